@@ -12,9 +12,8 @@ from ostraca.model.errors import DataDamaged, NotServing, Unavailable
 from ostraca.model.filters import KEYS_ONLY
 from ostraca.model.mutations import DELETE_ROW, Mutation, RowWrite
 from ostraca.model.ranges import EVERYTHING
-from ostraca.model.world import RealWorld
 from ostraca.storage import object_log
-from tests.support.clusters import InnerCluster, eventually
+from tests.support.clusters import eventually
 
 
 @pytest.fixture
@@ -146,19 +145,3 @@ def test_a_damaged_log_is_reported_and_not_skipped(cluster, table):
     cluster.bucket.put(name, sound)
     eventually(lambda: not any(node.session.local.damaged for node in cluster.nodes))
     assert table.get("row", "f:") == b"new"
-
-
-def test_an_expired_cell_stays_expired_on_a_node_whose_clock_is_behind(tmp_path):
-    fast, times = RealWorld(), [RealWorld().micros()]
-    fast.micros = lambda: times[-1]
-    with InnerCluster(tmp_path, nodes=1, world=fast) as cluster:
-        table = cluster.db.create_table("t", {"f": "maxage=1h"})
-        table.put("row", {"f:": "brief"})
-        (old,) = cluster.nodes
-        times.append(times[0] + 2 * 3600 * 10**6)
-        assert table.get("row", "f:") is None
-        eventually(lambda: old.session.membership.published.clock == fast.micros())
-        new = cluster.add_node(RealWorld())
-        eventually(lambda: new.address in cluster.db._backend._owners._spares.values())
-        old.close()
-        assert table.get("row", "f:") is None

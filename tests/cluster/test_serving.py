@@ -10,11 +10,11 @@ from contextlib import closing
 import pytest
 
 import ostraca
-from ostraca.cluster import session, steward
 from ostraca.cluster.records import Move, Order
 from ostraca.model.errors import Conflict, FamilyNotFound, TableNotFound
 from ostraca.model.filters import KEYS_ONLY
 from ostraca.model.ranges import single_key
+from ostraca.node import clock
 from ostraca.node.options import Options
 from ostraca.wire.connection import Connection
 from ostraca.wire.remote import RemoteBackend
@@ -240,8 +240,7 @@ class ClusterPlace:
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("OSTRACA_SEEDS", 1))))
 def test_a_random_history_agrees_with_the_model(tmp_path, seed, monkeypatch):
-    for module in (session, steward):
-        monkeypatch.setattr(module, "CLOCK_MICROS", 0)  # This clock does not run by itself.
+    monkeypatch.setattr(clock, "LEAD_MICROS", 0)  # This clock does not run by itself.
     world = FakeWorld(seed)
     world.monotonic = lambda: 0.0
     options = Options(background=False, tablet_size=40_000)

@@ -141,7 +141,7 @@ class LogEntry(Record, frozen=True):
 
 
 class ClockEntry(Record, frozen=True):
-    """A time that a folder's clock has reached, kept for tables that are only read."""
+    """The time from which a folder's clock goes on: its horizon, or where it stood at the close."""
 
     KIND = "clock"
 

@@ -149,7 +149,7 @@ class ClusterHost(Host):
         make_all_obey(self._lock.session())
 
     def _stop(self, table: TableEntry) -> None:
-        """Writes resume when the lock is released, if the table is still there."""
+        """Requests resume when the lock is released, if the table is still there."""
         session, key = self._lock.session(), key_of(Closing(table.id))
         session.membership.keys.commit({}, {key: encode(Closing(table.id))}, leased=[key])
         make_all_obey(session)

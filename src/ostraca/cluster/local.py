@@ -12,7 +12,6 @@ from ostraca.cluster.tables import Tables
 from ostraca.model.errors import DataDamaged, Error, NotServing
 from ostraca.model.escapes import escape
 from ostraca.model.filters import Filter
-from ostraca.model.layout import Layout
 from ostraca.model.mutations import RowWrite, Written
 from ostraca.model.page import Page
 from ostraca.model.ranges import KeyRange, intersect, single_key
@@ -39,7 +38,14 @@ class LocalTablets:
         self.tables = Tables(self._obey)
         self.log = ObjectLog(membership.bucket, membership.id, membership.publish_mark)
         self.node: Node = Node(
-            membership.catalog, files, self.log, options, membership.world, self.check_lease, lost
+            membership.catalog,
+            files,
+            self.log,
+            options,
+            membership.world,
+            membership.publish_horizon,
+            self.check_lease,
+            lost,
         )
         # Tablets that this node owns and cannot load, each with the reason, by their keys.
         self.damaged: dict[str, tuple[TabletEntry, str]] = {}
@@ -63,13 +69,16 @@ class LocalTablets:
         budget: int,
     ) -> Page:
         try:
-            return self.node.read(table, ranges, filter, reverse, limit, budget)
+            page = self.node.read(table, ranges, filter, reverse, limit, budget)
         except NotServing:
             self._refuse_damaged(table, ranges[:1])
             raise
         except DataDamaged:  # A read that stalled may have outlasted a file that was compacted.
             self.check_lease()
-            return self.node.read(table, ranges, filter, reverse, limit, budget)
+            page = self.node.read(table, ranges, filter, reverse, limit, budget)
+        if table.id == self.tables.closing:  # The clock that it keeps may not cover this read.
+            raise NotServing(f"table {table.short_name!r} is being deleted")
+        return page
 
     def write(self, table: TableEntry, rows: list[RowWrite]) -> Future[Written]:
         # Safety does not need this. But a node that kept writing could stay ahead of the seal.
@@ -116,10 +125,6 @@ class LocalTablets:
             finally:
                 self._holding.release()
         return entry
-
-    def ages_cells(self) -> bool:
-        tables = filter(None, map(self.tables.by_id.get, self._held.copy()))
-        return any(f.expires for table in tables for f in Layout(table.schema).families)
 
     def _refuse_damaged(self, table: TableEntry, ranges: list[KeyRange]) -> None:
         for entry, reason in list(self.damaged.values()):

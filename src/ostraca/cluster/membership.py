@@ -4,6 +4,7 @@ import random
 import secrets
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from importlib.metadata import version
 
@@ -17,7 +18,7 @@ from ostraca.cluster.records import LogMark, Mastership, Member
 from ostraca.cluster.routing.peers import Peers
 from ostraca.cluster.settings import NodeSettings
 from ostraca.cluster.witness import Witnessed, establish
-from ostraca.model.errors import Conflict, NotServing
+from ostraca.model.errors import Conflict, Error, NotServing
 from ostraca.model.world import World
 from ostraca.storage.object_bucket import Bucket
 from ostraca.storage.object_log_format import Mark
@@ -56,6 +57,8 @@ class Membership:
         )
         self.peers = Peers(settings.credentials.as_node(self.id, secret), self.address_of)
         self._stack.callback(self.peers.close)
+        self._publisher = ThreadPoolExecutor(1, "ostraca-horizon")
+        self._stack.callback(self._publisher.shutdown, wait=False)
 
     def announce(self, draining: bool, elected: Callable[[], None]) -> None:
         """`elected` is called if this node becomes the master, which it then is to its end."""
@@ -69,9 +72,14 @@ class Membership:
         with self._lock:
             self._publish(replace(self.published, mark=mark))
 
-    def publish_clock(self, clock: int) -> None:
-        with self._lock:
-            self._publish(replace(self.published, clock=clock))
+    def publish_horizon(self, horizon: int) -> None:
+        """Requests wait for this. So it gives up when the lease lapses, which no commit does."""
+        with suppress(Error, RuntimeError):  # The latter once the membership has ended.
+            publishing = self._publisher.submit(self._publish_horizon, horizon)
+            while self.lease.holds():
+                with suppress(TimeoutError):
+                    return publishing.result(0.05)
+        raise NotServing(f"node {self.record.address} has lost touch with etcd")
 
     def set_state(self, draining: bool, leaving: bool = False) -> None:
         with self._lock:
@@ -93,6 +101,10 @@ class Membership:
 
     def end(self) -> None:
         self._stack.close()
+
+    def _publish_horizon(self, horizon: int) -> None:
+        with self._lock:
+            self._publish(self.published.with_horizon(horizon))
 
     def _publish(self, record: LogMark) -> None:
         self.keys.commit({}, {key_of(record): encode(record)})

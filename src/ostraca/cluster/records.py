@@ -3,10 +3,13 @@
 from typing import TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ostraca.catalog.etcd import COUNTER
 from ostraca.catalog.records import NamedRecord, Record, TabletEntry
 from ostraca.storage.object_log_format import Mark
+
+_CLOCK_SLACK = 2_000_000  # Part of the stored format.
 
 
 class Identity(Record, frozen=True):
@@ -52,11 +55,18 @@ class LogMark(NamedRecord, frozen=True):
     KIND = "marks"
 
     mark: Mark
-    clock: int = 0  # Its reads have applied age limits at no time much later than this.
+    clock: int = 0  # `_CLOCK_SLACK` before the horizon of the node's clock.
+
+    @property
+    def horizon(self) -> int:
+        return self.clock + _CLOCK_SLACK
+
+    def with_horizon(self, horizon: int) -> "LogMark":
+        return replace(self, clock=max(self.clock, horizon - _CLOCK_SLACK))
 
 
 class Closing(Record, frozen=True):
-    """A table takes no writes, because it is about to be deleted. It lasts as long as a lease."""
+    """A table takes no requests, because it is about to be deleted. It lasts as long as a lease."""
 
     KIND = "tables.closing"  # One watch gives these and tables' entries, in the order of events.
 

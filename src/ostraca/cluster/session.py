@@ -13,7 +13,7 @@ from ostraca.cluster.master import Master
 from ostraca.cluster.membership import Membership
 from ostraca.cluster.placement.overseer import Overseer
 from ostraca.cluster.settings import NodeSettings
-from ostraca.cluster.steward import CLOCK_MICROS, Steward
+from ostraca.cluster.steward import Steward
 from ostraca.cluster.witness import cluster_id
 from ostraca.model.errors import Error, Unavailable
 from ostraca.model.limits import MIB
@@ -112,9 +112,7 @@ class Session:
 
     def _keep_up(self) -> None:
         self.uploads.expire()
-        clock, bucket = self.node.clock.latest, self.membership.bucket
+        bucket = self.membership.bucket
         with suppress(Error):
             if bucket.failing_since is not None:
                 cluster_id(bucket)  # One failure must not count against an idle node for ever.
-            if clock > self.membership.published.clock + CLOCK_MICROS and self.local.ages_cells():
-                self.membership.publish_clock(clock)

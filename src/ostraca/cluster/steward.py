@@ -22,9 +22,6 @@ from ostraca.storage.object_log_recovery import replay
 
 _logger = logging.getLogger(__name__)
 
-# A node publishes its clock once that has advanced by this much, if reads depend on it.
-CLOCK_MICROS = 2_000_000
-
 _DAMAGE_PAUSE = 2.0
 
 
@@ -124,11 +121,7 @@ class Steward:
         record = self._catalog.get(LogMark, log)
         if record is None or record.mark.seal is None:
             raise DataDamaged(f"the catalog has no sealed mark for the log of node {log}")
-        # If clocks agree, that time has passed or soon will. Jumping there would stop the clock.
-        latest = record.clock + CLOCK_MICROS
-        ahead = min(latest - self._membership.world.micros(), CLOCK_MICROS)
-        self._membership.lease.ended.wait(max(ahead, 0) / 1e6)
-        self._local.node.clock.reach(latest)
+        self._local.node.clock.resume(record.horizon)
         return replay(self._membership.bucket, log, record.mark, position)
 
     # The other orders. One that fails is given up: the master will give it again if it must.

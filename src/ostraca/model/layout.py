@@ -33,9 +33,23 @@ from ostraca.model.schema import Schema
 
 
 @final
+class Expiries:
+    """Every cell that was dropped for its age would be dropped at any time from `latest` on."""
+
+    def __init__(self) -> None:
+        self.latest: i64 = 0
+
+
+@final
 class FamilyLayout:
     def __init__(
-        self, id: i64, name: str, group: i64, aggregate: str, gc: tuple[Clause, ...]
+        self,
+        id: i64,
+        name: str,
+        group: i64,
+        aggregate: str,
+        gc: tuple[Clause, ...],
+        expiries: Expiries,
     ) -> None:
         self.id = id
         self.name = name
@@ -45,6 +59,7 @@ class FamilyLayout:
         # Beyond this many newer versions, a cell's fate depends on its age alone.
         self.counted_versions: i64 = max([versions for versions, _ in gc], default=0)
         self.expires = any(age > 0 for _, age in gc)
+        self._expiries = expiries
 
     def excludes(self, newer: i64, timestamp: i64, now: i64) -> bool:
         """Whether the GC rule drops a cell that has `newer` versions above it.
@@ -53,26 +68,34 @@ class FamilyLayout:
         """
         for versions, age in self.gc:
             if newer >= versions and (age == 0 or timestamp < now - age):
+                if age > 0 and timestamp + age >= self._expiries.latest:
+                    self._expiries.latest = timestamp + age + 1
                 return True
         return False
 
 
-TOKENS: Final = FamilyLayout(TOKEN_FAMILY, "", 0, "", ((0, TOKEN_LIFETIME_MICROS),))
+TOKENS: Final = FamilyLayout(TOKEN_FAMILY, "", 0, "", ((0, TOKEN_LIFETIME_MICROS),), Expiries())
 
 
 @final
 class Layout:
     """With `collect` off, no family has a GC rule."""
 
-    def __init__(self, schema: Schema, collect: bool = True) -> None:
+    def __init__(
+        self, schema: Schema, collect: bool = True, expiries: Expiries | None = None
+    ) -> None:
+        expiries = expiries or Expiries()
         self.schema = schema
         self.order = KEY_ORDERS[schema.key_order]
         self.tick: i64 = 1000 if schema.granularity == "millis" else 1
         self.groups: i64 = len(schema.groups)
         self.families = [
-            FamilyLayout(f.id, f.name, f.group, f.aggregate or "", clauses(f.gc) if collect else ())
+            FamilyLayout(
+                f.id, f.name, f.group, f.aggregate or "", clauses(f.gc) if collect else (), expiries
+            )
             for f in schema.families
         ]
+        self.expires = any(family.expires for family in self.families)
         self.names = {family.id: family.name for family in schema.families}
         self._by_name = {family.name: family for family in self.families}
 

@@ -121,6 +121,7 @@ class Committer:
                 break
             requests.append(request)
             group.add(request)
+        self._clock.cover()  # A condition that writes nothing may have found a cell expired.
         if not group.edits:
             if self._check is not None:
                 self._check()

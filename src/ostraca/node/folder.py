@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -11,7 +12,13 @@ from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.key_values import KeyValues
 from ostraca.catalog.records import ClockEntry, LogEntry, TableEntry, TabletEntry
 from ostraca.catalog.sqlite import SqliteKeyValues
-from ostraca.model.errors import DataDamaged, Error, FailedPrecondition, TableNotFound
+from ostraca.model.errors import (
+    DataDamaged,
+    Error,
+    FailedPrecondition,
+    StorageFailed,
+    TableNotFound,
+)
 from ostraca.model.limits import MIB
 from ostraca.model.world import RealWorld, World
 from ostraca.node import folder_marks as marks
@@ -23,8 +30,6 @@ from ostraca.node.options import Options
 from ostraca.storage.disk import Disk, RealDisk
 from ostraca.storage.local_files import LocalFiles
 from ostraca.storage.local_log import LocalLog
-
-_CLOCK_MICROS = 10_000_000  # How far the stored clock may lag.
 
 _LARGEST_SEGMENT = 64 * MIB  # Recovery reads one whole.
 _open_folders: set["Folder"] = set()
@@ -72,6 +77,8 @@ class Folder(Host):
         self._closed = ""  # Once it is: why.
         self._tables: dict[str, TableEntry] = {}
         self._kept: set[str] = set()  # Files that no tablet here has, but a snapshot does.
+        self._clock_lock = threading.Lock()
+        self._stored_clock = (self.catalog.get(ClockEntry, "") or ClockEntry()).micros
         self._log = LocalLog(
             disk,
             path / marks.LOG,
@@ -87,6 +94,7 @@ class Folder(Host):
             self._log,
             options,
             world,
+            self._store_horizon,
             missing=self._missing,
             freed=self._chore.wake,
         )
@@ -139,7 +147,7 @@ class Folder(Host):
             tablets = self.catalog.scan(TabletEntry)
             needed = {ref.file.name for tablet in tablets for ref in tablet.files}
             if unused - needed:
-                self._store_clock()  # Any commit undoes failed ones that may name these files.
+                self._store_clock(0)  # Any commit undoes failed ones that may name these files.
             for name in sorted(unused - needed):
                 self.files.delete(name)
             self._kept = unused & needed
@@ -157,8 +165,9 @@ class Folder(Host):
             self.node.close()
             with suppress(Error):
                 self.delete_garbage()
-                if self.node.clock.latest > self._stored_clock:
-                    self._store_clock()
+                if self.node.clock.latest != self._stored_clock:
+                    # Nothing more is answered, so the next to open it need not await the horizon.
+                    self.catalog.put(ClockEntry(self.node.clock.latest))
 
     def _let_go(self) -> None:
         self._log.close()
@@ -169,8 +178,8 @@ class Folder(Host):
         _open_folders.discard(self)
 
     def _recover(self) -> None:
-        self._stored_clock = (self.catalog.get(ClockEntry, "") or ClockEntry()).micros
-        self.node.clock.reach(self._stored_clock)
+        self.node.clock.resume(self._stored_clock)
+        self.node.clock.horizon = self._stored_clock
         tables = {table.id: table for table in self.tables()}
         for table in tables.values():
             self.node.set_table(table)
@@ -185,17 +194,18 @@ class Folder(Host):
         self.uploads.expire()
         self.remove_expired()
         self.delete_garbage()
-        if self.node.clock.latest > self._stored_clock + _CLOCK_MICROS and self._ages_cells():
-            self._store_clock()
+        if self.node.clock.horizon > self._stored_clock:
+            self._store_clock(self.node.clock.horizon)
 
-    def _ages_cells(self) -> bool:
-        layouts = (self.node.rules(table).layout for table in list(self._tables.values()))
-        return any(family.expires for layout in layouts for family in layout.families)
+    def _store_horizon(self, horizon: int) -> None:
+        with suppress(StorageFailed):  # Reads outlast the disk. Housekeeping tries again.
+            self._store_clock(horizon)
 
-    def _store_clock(self) -> None:
-        micros = self.node.clock.latest
-        self.catalog.put(ClockEntry(micros))
-        self._stored_clock = micros
+    def _store_clock(self, micros: int) -> None:
+        with self._clock_lock:
+            micros = max(micros, self._stored_clock)
+            self.catalog.put(ClockEntry(micros))
+            self._stored_clock = micros
 
     def _place(self, table: TableEntry, tablets: list[TabletEntry]) -> list[TabletEntry]:
         return [replace(one, log=self._log.name, position=self._log.position) for one in tablets]

@@ -41,7 +41,7 @@ class Node:
     `check` is called after every read, and raises if the node may have lost its tablets. `lost`
     is told when a tablet's entry may no longer be as the node believes; it must not wait.
     `missing` makes the error for a row that is not here. `freed` is called when files may have
-    fallen out of use. Thread-safe.
+    fallen out of use. `store_horizon` is the `Clock`'s. Thread-safe.
     """
 
     def __init__(
@@ -51,6 +51,7 @@ class Node:
         log: Log,
         options: Options,
         world: World,
+        store_horizon: Callable[[int], None],
         check: Callable[[], None] | None = None,
         lost: Callable[[Error], None] = lambda error: None,
         missing: Callable[[TableEntry], Error] = not_serving,
@@ -58,7 +59,7 @@ class Node:
     ) -> None:
         self.log = log
         self.options = options
-        self.clock = clock = Clock(world)
+        self.clock = clock = Clock(world, store_horizon)
         self.shelf = shelf = Shelf(files, log.name, options.cache_bytes, world)
         self._roster = roster = Roster(missing)
         self.gauge = Gauge(roster, world, options.tablet_size)
@@ -96,7 +97,7 @@ class Node:
         known = self._roster.tables.get(table.id)
         if known is not None and known.rules.entry.version >= table.version:
             return
-        rules = Rules(table, self.options.collect)
+        rules = Rules(table, self.options.collect, self.clock.expiries)
         with self._reshaper.lock, self._roster.lock:
             served = self._roster.tables.setdefault(table.id, ServedTable(rules))
             if served.rules.entry.version < table.version:

@@ -59,6 +59,8 @@ class Reads:
             page = reader.read(tablet.view, bounds, tablet.vacancies, writes, ranges, reverse)
             if tablet.serving:
                 break
+        if plan.selection.needs_clock:
+            self._clock.cover()
         if self._check is not None:
             self._check()
         nanos: i64 = thread_time_ns() - began if timed else self._small_nanos

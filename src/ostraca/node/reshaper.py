@@ -66,7 +66,7 @@ class Reshaper:
         """Returns a time before which the files hold every write, and after which none."""
         with self._roster.lock:
             position, now = self._log.position, self._clock.now()
-            if dropping is None and not tablet.unflushed:
+            if dropping is None and not tablet.unflushed and not self._is_behind(tablet):
                 return now
             frozen = [memtable for memtable in tablet.view.memtables if memtable.rows]
             tablet.view = View([Memtable(), *frozen], tablet.view.sstables)
@@ -183,6 +183,11 @@ class Reshaper:
     def install(self, tablet: Tablet, entry: TabletEntry, memtables: list[Memtable]) -> None:
         tablet.view = self.view(entry, memtables)
         tablet.entry = entry
+
+    def _is_behind(self, tablet: Tablet) -> bool:
+        """Whether a copy of its entry, as in a backup, could show a cell that has expired here."""
+        expires = self._roster.at_work(tablet.table).rules.layout.expires
+        return expires and tablet.entry.clock < self._clock.expiries.latest
 
     def _flush_most(self, tablet: Tablet) -> None:
         """While it still takes writes, so that they wait only for a small second flush."""

@@ -11,7 +11,7 @@ from mypy_extensions import i64
 from ostraca.catalog.records import TableEntry
 from ostraca.model.errors import Error
 from ostraca.model.filters import Filter
-from ostraca.model.layout import Layout
+from ostraca.model.layout import Expiries, Layout
 from ostraca.model.ranges import before_end
 from ostraca.node.chores import Stopped
 from ostraca.node.tablet import Tablet
@@ -60,9 +60,9 @@ def _is_whole(tablet: Tablet) -> bool:
 class Rules:
     """One version of a table's schema, with the filters lately planned for it."""
 
-    def __init__(self, entry: TableEntry, collect: bool) -> None:
+    def __init__(self, entry: TableEntry, collect: bool, expiries: Expiries) -> None:
         self.entry = entry
-        self.layout = Layout(entry.schema, collect)
+        self.layout = Layout(entry.schema, collect, expiries)
         self._plans: dict[Filter, Plan] = {}
         self._terms: i64 = 0
 

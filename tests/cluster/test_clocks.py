@@ -1,0 +1,101 @@
+"""A tablet's clock does not go back when it comes to a node whose wall clock is behind."""
+
+import threading
+
+import pytest
+
+from ostraca import mutations
+from ostraca.catalog.catalog import decode, encode
+from ostraca.cluster.records import LogMark
+from ostraca.model.errors import NotServing
+from ostraca.model.filters import KEYS_ONLY
+from ostraca.model.ranges import EVERYTHING
+from tests.support.clusters import InnerCluster
+from tests.support.world import DAY, FakeWorld
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """One node. Its wall clock has just jumped past the age limit of the one cell in table t."""
+    with InnerCluster(tmp_path, nodes=1, world=FakeWorld()) as cluster:
+        table = cluster.db.create_table("t", {"f": "maxage=1d"})
+        table.put("row", {"f:": "brief"})
+        table.flush()
+        cluster.world.wall += 2 * DAY
+        yield cluster
+
+
+def restart_behind(cluster):
+    cluster.world.wall -= 3 * DAY
+    cluster.nodes[0].crash()
+
+
+def read(table):
+    return table.get("row", "f:") is not None
+
+
+def condition(table):
+    return table.check_and_mutate("row", then=[mutations.delete_row()])
+
+
+@pytest.mark.parametrize("finds_cell", [read, condition])
+def test_a_cell_that_an_answer_found_expired_stays_so_after_a_crash(cluster, finds_cell):
+    table = cluster.db.table("t")
+    assert not finds_cell(table)
+    restart_behind(cluster)
+    assert not read(table)
+    cluster.nodes[0].crash()
+    assert not read(table)
+
+
+def test_and_after_its_table_is_deleted_and_brought_back(cluster):
+    assert not read(cluster.db.table("t"))
+    cluster.db.delete_table("t")
+    restart_behind(cluster)
+    cluster.db.undelete_table("t")
+    assert not read(cluster.db.table("t"))
+
+
+def test_timestamps_go_on_rising_and_not_from_far_ahead(cluster):
+    table, seen = cluster.db.table("t"), cluster.world.wall
+    assert not read(table)
+    restart_behind(cluster)
+    table.put("row", {"f:": "new"})
+    (cell,) = table.cells("row", versions="all")
+    assert seen < cell.timestamp < seen + 1_100_000
+
+
+def test_etcd_is_written_once_a_second_at_most_and_only_as_cells_expire(cluster):
+    table, membership = cluster.db.table("t"), cluster.nodes[0].session.membership
+    for n in range(50):
+        table.put("row", {f"f:{n}": "v"}, timestamp=cluster.world.wall - DAY + n * 100_000 + 10)
+    horizons = set()
+    for _ in range(100):
+        cluster.world.wall += 100_000
+        table.row("row")
+        horizons.add(membership.published.horizon)
+    assert table.row("row") is None
+    assert len(horizons) == 5
+
+
+def test_no_cell_is_hidden_while_the_horizon_cannot_be_stored(cluster, monkeypatch):
+    session, entry = cluster.nodes[0].session, cluster.db.table("t")._entry()
+    membership, back = session.membership, threading.Event()
+
+    def commit_without_end(record):
+        monkeypatch.setattr(membership.lease, "holds", lambda: False)
+        back.wait(60)
+
+    monkeypatch.setattr(membership, "_publish", commit_without_end)
+    with pytest.raises(NotServing, match="lost touch with etcd"):
+        session.local.read(entry, [EVERYTHING], KEYS_ONLY, False, 1, 1)
+    monkeypatch.undo()
+    back.set()
+    assert not read(cluster.db.table("t"))
+    assert membership.published.horizon > cluster.world.wall
+
+
+def test_a_stored_mark_keeps_its_meaning_and_its_bytes():
+    stored = b'{"name":"n","mark":{},"clock":5000000}'
+    assert decode(LogMark, stored).horizon == 7_000_000
+    assert encode(decode(LogMark, stored)) == stored
