@@ -48,6 +48,10 @@ def test_read_chooses_rows(users, options, keys):
         ("columns=profile:", ["Paris", "Ada"]),
         ("columns=name,visits", ["Ada", 5]),
         ("columns=profile:n.*", ["Ada"]),
+        ("columns=profile:n.*,profile:city,visits", ["Paris", "Ada", 5]),
+        ("columns=profile:n.*,profile:c.ty", ["Ada"]),
+        ("columns=profile:n.*,profile:name,:.*e", ["Ada"]),
+        ("columns=profile,profile:n.*", ["Paris", "Ada"]),
     ],
 )
 def test_lookup_chooses_cells(users, options, values):

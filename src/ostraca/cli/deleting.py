@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ostraca.cli.printing import show_key, show_size
-from ostraca.cli.schema import no_such_family
+from ostraca.cli.schema import find_family
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import confirm, progress
 from ostraca.cli.words import FamilyName, RowKey, TableName, Yes, parse_bytes
@@ -27,8 +27,7 @@ def deletecolumn(
     """
     with target.open() as db:
         changed = db.table(table)
-        if family not in changed.families:
-            raise no_such_family(changed, family)
+        find_family(changed, family)
         changed.delete(parse_bytes(row), [parse_bytes(f"{family}:{qualifier}")])
 
 
@@ -89,8 +88,7 @@ def deletefamily(target: Target, table: TableName, family: FamilyName, yes: Yes 
     """
     with target.open() as db:
         changed = db.table(table)
-        if family not in changed.families:
-            raise no_such_family(changed, family)
+        find_family(changed, family)
         confirm(f"This deletes the family {family!r} from every row of {table!r}, for good.", yes)
         changed.delete_family(family)
 

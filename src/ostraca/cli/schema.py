@@ -124,9 +124,7 @@ def setgcpolicy(
     new = parse_policy(text)
     with target.open() as db:
         changed = db.table(table)
-        if family not in changed.families:
-            raise no_such_family(changed, family)
-        old = parse_policy(changed.families[family].gc)
+        old = parse_policy(find_family(changed, family).gc)
         unasked = not yes and words == policy
         if unasked and tightens(old, new) and _has_cells(changed, family):
             confirm(
@@ -168,9 +166,12 @@ def updatetable(
             db.table(table).set_deletion_protection(protected)
 
 
-def no_such_family(table: Table, name: str) -> FamilyNotFound:
-    others = ", ".join(table.families) or "none"
-    return FamilyNotFound(f"table {table.name!r} has no family {name!r}; it has: {others}")
+def find_family(table: Table, name: str) -> Family:
+    """If it is missing, the error lists those that there are."""
+    if name not in (families := table.families):
+        others = ", ".join(families) or "none"
+        raise FamilyNotFound(f"table {table.name!r} has no family {name!r}; it has: {others}")
+    return families[name]
 
 
 def _has_cells(table: Table, family: str) -> bool:

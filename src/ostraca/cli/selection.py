@@ -10,7 +10,7 @@ import typer
 from ostraca.api.arguments import Versions
 from ostraca.api.table import Table
 from ostraca.cli.option_groups import option_group
-from ostraca.cli.schema import no_such_family
+from ostraca.cli.schema import find_family
 from ostraca.cli.words import TIME_FORMS, parse_bytes, parse_list, parse_time
 from ostraca.model import filters
 from ostraca.model.errors import InvalidArgument
@@ -71,34 +71,48 @@ class Cells:
         """Exact names if that is all there is, since those are sought; else a filter."""
         if not self.columns:
             return None, filters.PASS_ALL
-        families = list(table.families)
-        names: list[bytes] = []
-        choices: list[filters.Filter] = []
-        for item in parse_list(self.columns):
-            family, colon, qualifier = item.partition(":")
-            if not colon and family not in families:
-                family, qualifier = "", family  # As in `cbt`, but it may be a slip.
-                print(
-                    f"warning: there is no family {item!r}, so that is taken as a qualifier in any "
-                    f"family. If you mean that, write {':' + item!r}",
-                    file=sys.stderr,
-                )
-            if family and family not in families:
-                raise no_such_family(table, family)
-            exact = parse_bytes(qualifier)
-            for name in [family] if family else families:
-                if "*" in qualifier:
-                    regex = filters.QualifierRegex(os.fsencode(qualifier))
-                    choices.append(filters.chain(filters.ColumnRange(name), regex))
-                elif family and not qualifier:
-                    names.append(name.encode())
-                    choices.append(filters.ColumnRange(name))
-                else:
-                    names.append(name.encode() + b":" + exact)
-                    choices.append(filters.ColumnRange(name, exact, exact + b"\0"))
-        if names and len(names) == len(choices):
-            return names, filters.PASS_ALL
-        return None, filters.interleave(*choices)
+        wanted = _named_columns(table, self.columns)
+        if wanted and not any("*" in (qualifier or "") for _, qualifier in wanted):
+            names = [family if q is None else f"{family}:{q}" for family, q in wanted]
+            return list(map(parse_bytes, names)), filters.PASS_ALL
+        by_family: dict[str, list[str | None]] = {}
+        for family, qualifier in wanted:
+            by_family.setdefault(family, []).append(qualifier)
+        return None, filters.interleave(*map(_any_of, by_family, by_family.values()))
+
+
+def _named_columns(table: Table, listed: str) -> list[tuple[str, str | None]]:
+    """Families, each with a qualifier as it was typed, or with None for all of its columns."""
+    families = table.families
+    wanted: list[tuple[str, str | None]] = []
+    for item in parse_list(listed):
+        family, colon, qualifier = item.partition(":")
+        if not colon and family not in families:
+            family, qualifier = "", family  # As in `cbt`, but it may be a slip.
+            print(
+                f"warning: there is no family {item!r}, so that is taken as a qualifier in any "
+                f"family. If you mean that, write {':' + item!r}",
+                file=sys.stderr,
+            )
+        if family:
+            find_family(table, family)
+            wanted.append((family, qualifier or None))
+        else:
+            wanted += [(name, qualifier) for name in families]
+    return wanted
+
+
+def _any_of(family: str, qualifiers: list[str | None]) -> filters.Filter:
+    """One pattern for them all: an interleave would repeat a cell that two of them match."""
+    if None in qualifiers:
+        return filters.ColumnRange(family)
+    patterns = [
+        os.fsencode(q) if "*" in q else b"".join(rb"\x%02x" % byte for byte in parse_bytes(q))
+        for q in qualifiers
+        if q is not None
+    ]
+    either = b"|".join(b"(?:%b)" % each for each in patterns) if patterns[1:] else patterns[0]
+    return filters.chain(filters.ColumnRange(family), filters.QualifierRegex(either))
 
 
 with_rows = option_group(Rows)
