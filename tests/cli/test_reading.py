@@ -146,3 +146,8 @@ def test_a_mistyped_family_does_not_pass_for_an_empty_table(users):
     meant = users.run("read users columns=:city")
     assert "Paris" in meant.stdout
     assert meant.stderr == ""
+
+
+def test_commands_within_a_group_take_cbts_forms_too(users):
+    (profile,) = users.json("profile set batch priority=low max-requests=5")
+    assert (profile["priority"], profile["requests"]) == ("low", 5)

@@ -84,6 +84,8 @@ class _LazyCommands(Mapping[str, Any]):
         found = getattr(import_module(module), attribute)
         holder = typer.Typer()
         if isinstance(found, typer.Typer):
+            for command in found.registered_commands:
+                command.cls = CbtCommand
             holder.add_typer(found, name=name, rich_help_panel=heading)
         else:
             holder.command(name, cls=CbtCommand, rich_help_panel=heading)(found)
