@@ -84,5 +84,6 @@ def test_a_file_is_replaced_only_with_consent_and_only_whole(users, tmp_path):
 
 def test_a_row_of_more_cells_than_one_write_takes(shell):
     cells = [{"family": "f", "qualifier": str(n), "value": ""} for n in range(100_001)]
-    shell("import t - --format jsonl", input=json.dumps({"key": "k", "cells": cells}))
+    said = shell("import t - --format jsonl", input=json.dumps({"key": "k", "cells": cells}))
+    assert "Imported 1 row (100,001 cells)" in said
     assert len(contents("t")[0][1]) == 100_001

@@ -35,6 +35,7 @@ class Chunk:
         self.lines: list[int] = []
         self.families: dict[str, None] = {}  # In the order of their first use.
         self.empty_lines: list[int] = []  # With a key and no value.
+        self.new_rows: i64 = 0  # The parts of a large row count once.
         self.cells: i64 = 0
         self.size: i64 = 0
 
@@ -58,13 +59,13 @@ class Chunker:
         self._allow_expired = allow_expired
         self._aggregates = {family.name for family in layout.families if family.aggregate}
         self._held: Record | None = None
+        self._last_key = b""
         self._probe = RowWrite(b"", [Mutation(SET)])
         self._now: i64 = time.time_ns() // 1000
         self._aging = {family.name: family for family in layout.families if family.gc}
 
     def next(self) -> Chunk | None:
         chunk = Chunk()
-        last_key = b""
         family: str | None = None
         room: i64 = 0  # Bytes that the last row may still take.
         record = self._held or next(self._records, None)
@@ -72,11 +73,14 @@ class Chunker:
             if self._place.number < self._first_line:
                 record = next(self._records, None)
                 continue
-            if not record.partial or record.key != last_key:
+            starts_row = not record.partial or record.key != self._last_key
+            if starts_row:
                 room = 0
             if room <= 0 and chunk.size >= CHUNK_BYTES:
                 break
             self._note(record, chunk)
+            if starts_row and record.cells:
+                chunk.new_rows += 1
             for cell in record.cells:
                 if room <= 0 or len(chunk.rows[-1].mutations) >= _PART_CELLS:
                     self._start_row(record.key, chunk)
@@ -89,7 +93,7 @@ class Chunker:
                 room -= size
                 chunk.size += size
                 self._add(cell, chunk.rows[-1].mutations)
-            last_key = record.key
+            self._last_key = record.key
             record = next(self._records, None)
         self._held = record
         return chunk if chunk.size else None

@@ -161,7 +161,7 @@ class Import:
             raise self._at(chunk.row_lines[first], failures[first])
         self._in_part = ""
         self._written_to = chunk.lines[-1]
-        self._done.rows += len(chunk.rows)
+        self._done.rows += chunk.new_rows
         self._done.cells += chunk.cells
 
     def _span(self, chunk: Chunk) -> str:
