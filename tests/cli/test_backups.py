@@ -209,3 +209,9 @@ def test_a_folder_with_other_things_is_refused(shell, original):
     assert "not a backup" in shell.fails("backup data", 1)
     assert "no backup" in shell.fails("restore nowhere --data other", 3)
     assert not Path("other").exists()
+
+
+def test_other_users_cannot_read_a_file_on_its_way_to_an_object_store():
+    with open_medium(new_store_url()).draft() as draft:
+        assert Path(draft.name).stat().st_mode & 0o077 == 0
+    assert not Path(draft.name).exists()

@@ -4,7 +4,7 @@ import os
 import secrets
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Protocol
 
@@ -22,8 +22,11 @@ class Medium(Protocol):
 
     url: str
 
-    def prepare(self) -> Path:
-        """Get ready for writing, and return a local folder for drafts."""
+    def prepare(self) -> None:
+        """Get ready for writing."""
+
+    def draft(self) -> AbstractContextManager[IO[bytes]]:
+        """A local file to fill and give to `keep`. Its `name` is its path."""
 
     def keep(self, draft: IO[bytes], name: str) -> None:
         """Store a finished draft, in place of any file of that name."""
@@ -46,23 +49,12 @@ def open_medium(place: str) -> Medium:
     return BucketMedium(place, timeout=30)
 
 
-@contextmanager
-def drafting(folder: Path) -> Iterator[IO[bytes]]:
-    """A local file to give to `Medium.keep`. Its `name` is its path."""
-    path = folder / f"ostraca-{secrets.token_hex(8)}.part"
-    try:
-        with refused("write", path), path.open("x+b") as draft:
-            yield draft
-    finally:
-        path.unlink(missing_ok=True)
-
-
 class _Folder:
     def __init__(self, path: Path) -> None:
         self.url = str(path)
         self._path = path
 
-    def prepare(self) -> Path:
+    def prepare(self) -> None:
         path = self._path
         with refused("open", path):
             names = {entry.name for entry in path.iterdir()} if path.exists() else set()
@@ -80,7 +72,15 @@ class _Folder:
                 with suppress(FileNotFoundError):
                     if draft.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
                         draft.unlink()
-        return path / _DRAFTS
+
+    @contextmanager
+    def draft(self) -> Iterator[IO[bytes]]:
+        path = self._path / _DRAFTS / f"ostraca-{secrets.token_hex(8)}.part"
+        try:
+            with refused("write", path), path.open("x+b") as draft:
+                yield draft
+        finally:
+            path.unlink(missing_ok=True)
 
     def keep(self, draft: IO[bytes], name: str) -> None:
         path, disk = self._path / name, RealDisk()

@@ -20,7 +20,7 @@ from ostraca.integrations.backups.manifests import (
     read_manifest,
     table_tag,
 )
-from ostraca.integrations.backups.media import Medium, drafting
+from ostraca.integrations.backups.media import Medium
 from ostraca.integrations.backups.stored_files import (
     Advance,
     list_digests,
@@ -68,7 +68,7 @@ class Saver:
         self._backend = backend
         self._medium = medium
         self._recheck = recheck
-        self._drafts = medium.prepare()
+        medium.prepare()
         self._digests = list_digests(medium)
         self._entries = list_entries(medium)
 
@@ -99,18 +99,18 @@ class Saver:
 
     def _copy(self, snapshot: Snapshot, file: FileInfo, advance: Advance) -> str:
         digest = xxh3_128()
-        with drafting(self._drafts) as draft:
+        with self._medium.draft() as draft:
             for offset, length in spans(file.size):
                 part = self._backend.read_file(snapshot.name, file.name, offset, length)
                 digest.update(part)
                 draft.write(part)
                 advance(length)
             draft.flush()
-            drafts = LocalFiles(RealDisk(), self._drafts)
+            path = Path(draft.name)
             try:
-                verifying.verify(drafts, replace(file, name=Path(draft.name).name))
+                verifying.verify(LocalFiles(RealDisk(), path.parent), replace(file, name=path.name))
             except DataDamaged as error:
-                fault = str(error).replace(Path(draft.name).name, file.name)
+                fault = str(error).replace(path.name, file.name)
                 raise DataDamaged(
                     f"table {snapshot.table.short_name!r} was not backed up: {fault}"
                 ) from error
@@ -124,7 +124,7 @@ class Saver:
         data = encode_manifest(manifest)
         # The latest copy must sort last, even if a clock has been set back.
         entry = Entry(tag, max([manifest.taken, *(it.time + 1 for it in earlier)]), len(data))
-        with drafting(self._drafts) as draft:
+        with self._medium.draft() as draft:
             draft.write(data)
             self._medium.keep(draft, entry.path)
         read_manifest(self._medium, entry)
