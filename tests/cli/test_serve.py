@@ -72,3 +72,4 @@ def test_options_that_make_no_sense_are_refused(tmp_path, monkeypatch):
     monkeypatch.delenv("OSTRACA_DATA", raising=False)
     assert "--data DIR" in refusal()
     assert "--tls-key" in refusal("--temporary", "--tls-cert", tmp_path)
+    assert "--tls-ca is for a cluster" in refusal("--temporary", "--tls-ca", tmp_path)

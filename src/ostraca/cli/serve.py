@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -122,17 +123,11 @@ def serve(
     options = Options(memory=parse_size(memory), collect=not no_gc, tablet_size=largest)
     tls = Tls.of(tls_cert, tls_key, tls_client_ca)
     needs_tokens = not no_auth and check_transport(host, tls)
+    in_cluster = _is_node(services, node, has_folder=bool(data or temporary))
     await_signal = stop_on_signals()
-    sys.setswitchinterval(_SWITCH_SECONDS)
-    gc.set_threshold(_YOUNG_OBJECTS)
+    _tune_process(in_cluster)
     with ExitStack() as stack:
         stack.enter_context(logging_to_stderr(log_format, log_level))
-        in_cluster = services.given or node != NodeOptions()
-        if in_cluster and (data or temporary):
-            raise InvalidArgument("a cluster's node has no data folder: it takes --cache DIR")
-        if in_cluster and platform.libc_ver()[0] == "glibc":
-            # With a heap for each thread, what one frees is of no use to the others.
-            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
         place = services.store if in_cluster else _folder(stack, data, temporary)
         server = stack.enter_context(Server(host, port, tls, guard))
         address = _advertised(advertise, host, server.port)
@@ -171,6 +166,29 @@ def serve(
         await_signal()
         if cluster is not None:
             cluster.host.tenure.hand_over()
+
+
+def _is_node(services: Services, node: NodeOptions, has_folder: bool) -> bool:
+    """Any of a cluster's options makes the server one of its nodes."""
+    given = [
+        f"--{name.replace('_', '-')}"
+        for group in (services, node)
+        for name, value in asdict(group).items()
+        if value != getattr(type(group), name)
+    ]
+    if given and has_folder:
+        raise InvalidArgument(
+            f"{given[0]} is for a cluster's node, which has no data folder: it takes --cache DIR"
+        )
+    return bool(given)
+
+
+def _tune_process(in_cluster: bool) -> None:
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.set_threshold(_YOUNG_OBJECTS)
+    if in_cluster and platform.libc_ver()[0] == "glibc":
+        # With a heap for each thread, what one frees is of no use to the others.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _folder(stack: ExitStack, data: Path | None, temporary: bool) -> Path:
