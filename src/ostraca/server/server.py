@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
 from ostraca.model.errors import FailedPrecondition
+from ostraca.node.host import Host
 from ostraca.server.access.gate import Gate
 from ostraca.server.access.service import token_methods
 from ostraca.server.admin.automated_backups import AutomatedBackups
-from ostraca.server.admin.context import Host
 from ostraca.server.admin.methods import admin_methods
 from ostraca.server.admin.profile_check import ProfileCheck
 from ostraca.server.admin.reflection import add_reflection

@@ -1,7 +1,13 @@
 """To a caller with rights to some families, a table is one that never had the others."""
 
 import pytest
-from google.cloud.bigtable_v2.types import ReadRowsRequest, ReadRowsResponse
+from google.cloud.bigtable_v2.types import (
+    MutateRowsRequest,
+    MutateRowsResponse,
+    ReadRowsRequest,
+    ReadRowsResponse,
+)
+from google.rpc import code_pb2
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -167,3 +173,17 @@ def test_request_stats_count_nothing_hidden(served):
     stats = ReadRowsResponse.pb().FromString(last).request_stats.full_read_stats_view
     counts = stats.read_iteration_stats
     assert (counts.rows_seen_count, counts.cells_seen_count) == (len(VISIBLE), 2 * len(VISIBLE))
+
+
+def test_googles_batch_write_cannot_tell_a_hidden_family_from_a_missing_one(served):
+    metadata = bearer(issue(served, *RIGHTS))
+
+    def codes(family):
+        entry = {"row_key": b"k", "mutations": [{"set_cell": {"family_name": family}}]}
+        request = MutateRowsRequest.pb()(table_name=TABLE, entries=[entry])
+        with served.channel() as channel:
+            call = channel.unary_stream("/google.bigtable.v2.Bigtable/MutateRows")
+            (answer,) = call(request.SerializeToString(), metadata=metadata)
+        return [each.status.code for each in MutateRowsResponse.pb().FromString(answer).entries]
+
+    assert codes("secret") == codes("absent") == [code_pb2.NOT_FOUND]

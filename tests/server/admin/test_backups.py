@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 from google.api_core.exceptions import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound
 
+from ostraca.catalog.records import SetAttribute
 from ostraca.server.admin.automated_backups import AutomatedBackups
 from tests.support.admin import from_now, ids, mask
 
@@ -155,6 +156,16 @@ def test_a_backup_policy_gives_one_backup_a_day_until_it_is_removed(cloud, runni
             assert cloud.keys(restore(cloud, newest, f"day{day}").name) == [b"a"]
             pass_time(days=1, seconds=1)
     assert counts == [1, 2, 2, 1]
+
+
+def test_one_tables_unreadable_policy_does_not_stop_the_others_backups(cloud, running):
+    policy = {"retention_period": timedelta(days=3)}
+    broken, sound = (cloud.create_table(id, automated_backup_policy=policy) for id in "ab")
+    running.host.alter_table(broken, [SetAttribute("google.automated_backup_policy", b"\xff")])
+    with closing(AutomatedBackups(running.host, running.server.profiles)) as backups:
+        backups.take_due()
+    taken = cloud.tables.list_backups(parent=f"{cloud.instance}/clusters/-")
+    assert [backup.source_table for backup in taken] == [sound]
 
 
 def test_lists_are_filtered_ordered_and_paged(cloud):

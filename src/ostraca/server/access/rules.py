@@ -51,7 +51,6 @@ _MANAGED = {
     },
     _OPERATIONS: {"GetOperation": "name", "CancelOperation": "name", "DeleteOperation": "name"},
 }
-_ODD_REQUESTS = {"UpdateInstance": "Instance", "UpdateCluster": "Cluster"}
 
 
 def _narrowed(caller: Caller, call: Call) -> None:
@@ -60,7 +59,7 @@ def _narrowed(caller: Caller, call: Call) -> None:
 
 def _managed(rpc: str, field: str) -> Rule:
     def check(caller: Caller, call: Call) -> None:
-        request = call.parse(getattr(pb, _ODD_REQUESTS.get(rpc, f"{rpc}Request")))
+        request = call.parse(pb.request_of(rpc))
         # An operation's name has that of its resource within it.
         caller.require_admin(attrgetter(field)(request).removeprefix("operations/"))
 

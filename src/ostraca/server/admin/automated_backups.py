@@ -1,16 +1,17 @@
 """The daily backups that a table's `automated_backup_policy` asks for."""
 
 import logging
-import threading
 from contextlib import suppress
 from datetime import UTC, datetime
 
 from ostraca.catalog.records import TableEntry
 from ostraca.model.errors import AlreadyExists, Error, TableNotFound
+from ostraca.node.chores import Chore
+from ostraca.node.host import Host
 from ostraca.server.admin import instance_store, paths
 from ostraca.server.admin import protos as pb
 from ostraca.server.admin.backup_store import attributes_of
-from ostraca.server.admin.context import Admin, Host
+from ostraca.server.admin.context import Admin
 from ostraca.server.admin.fields import micros_of, timestamp
 from ostraca.server.admin.profile_check import ProfileCheck
 from ostraca.server.admin.table_settings import attribute_of, stored_settings
@@ -26,9 +27,8 @@ class AutomatedBackups:
     def __init__(self, host: Host, profiles: ProfileCheck) -> None:
         self._host = host
         self._profiles = profiles
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="backups", daemon=True)
-        self._thread.start()
+        self._chore = Chore("backups", self.take_due, _ROUND_SECONDS)
+        self._chore.start()
 
     def take_due(self) -> None:
         """One table's failure does not hold up the others. The next round tries it again."""
@@ -36,19 +36,12 @@ class AutomatedBackups:
             if attribute_of("automated_backup_policy") in table.attributes:
                 try:
                     self._take(table)
-                except Error as error:
-                    _log.warning("cannot back up %s: %s", table.name, error)
+                except Exception as error:
+                    unforeseen = not isinstance(error, Error)
+                    _log.warning("cannot back up %s: %s", table.name, error, exc_info=unforeseen)
 
     def close(self) -> None:
-        self._stopping.set()
-        self._thread.join()
-
-    def _run(self) -> None:
-        while not self._stopping.wait(_ROUND_SECONDS):
-            try:
-                self.take_due()
-            except Error as error:
-                _log.warning("cannot list the tables to back up: %s", error)
+        self._chore.stop()
 
     def _take(self, table: TableEntry) -> None:
         policy = stored_settings(table).automated_backup_policy

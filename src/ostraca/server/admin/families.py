@@ -4,6 +4,7 @@ from ostraca.catalog.records import SetAttribute, TableChange, TableEntry
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.gc import AllOf, AnyOf, GcRule, MaxAge, MaxVersions
 from ostraca.model.schema import AddFamily, Aggregate, DropFamily, FamilySchema, SetGcRule
+from ostraca.server.access.view import FAMILY_ATTRIBUTE
 from ostraca.server.admin import protos as pb
 from ostraca.server.admin.fields import masked_fields, micros_of, pack, timestamp
 from ostraca.server.admin.protos import Proto
@@ -49,18 +50,14 @@ def family_message(table: TableEntry, family: FamilySchema) -> Proto:
         aggregator = next(field for field, kind in _AGGREGATORS.items() if kind == family.aggregate)
         aggregate = {"input_type": _INT64, "state_type": _INT64, aggregator: {}}
         message.value_type.CopyFrom(pb.Type(aggregate_type=aggregate))
-    elif declared := table.attributes.get(_type_attribute(family.name)):
+    elif declared := table.attributes.get(FAMILY_ATTRIBUTE + family.name):
         message.value_type.ParseFromString(declared)
     return message
 
 
-def _type_attribute(family: str) -> str:
-    return f"google.value_type.{family}"
-
-
 def _declare_type(family: str, value_type: Proto | None) -> SetAttribute:
     """A type that is no aggregate only describes the bytes, so the engine need not know it."""
-    return SetAttribute(_type_attribute(family), (value_type and pack(value_type)) or None)
+    return SetAttribute(FAMILY_ATTRIBUTE + family, (value_type and pack(value_type)) or None)
 
 
 def _aggregate_of(value_type: Proto) -> Aggregate | None:

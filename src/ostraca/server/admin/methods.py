@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from ostraca.model.errors import NotFound
+from ostraca.node.host import Host
 from ostraca.server.admin import app_profiles, backups, clusters, iam, instances, operations, tables
 from ostraca.server.admin import protos as pb
-from ostraca.server.admin.context import Admin, Host
+from ostraca.server.admin.context import Admin
 from ostraca.server.admin.fields import pack
 from ostraca.server.admin.profile_check import ProfileCheck
 from ostraca.server.admin.protos import Proto
@@ -24,7 +25,7 @@ def check(admin: Admin, request: Proto) -> Proto:
     return pb.HealthCheckResponse(status="SERVING")
 
 
-# An RPC is named as its handler is, and its request as the RPC is.
+# An RPC is named after its handler: `get_table` serves GetTable.
 _SERVICES: dict[str, list[Handler]] = {
     "google.bigtable.admin.v2.BigtableTableAdmin": [
         tables.create_table,
@@ -74,11 +75,6 @@ _SERVICES: dict[str, list[Handler]] = {
     ],
     "grpc.health.v1.Health": [check],
 }
-_ODD_REQUESTS = {
-    "Check": "HealthCheckRequest",
-    "UpdateCluster": "Cluster",
-    "UpdateInstance": "Instance",
-}
 _ACCESS: dict[str, Access] = {
     "Check": "open",
     "CheckConsistency": "read",
@@ -95,7 +91,7 @@ def admin_methods(host: Host, profiles: ProfileCheck) -> list[Method]:
         rpc = handler.__name__.title().replace("_", "")
 
         def handle(call: Call) -> bytes:
-            request = call.parse(getattr(pb, _ODD_REQUESTS.get(rpc, f"{rpc}Request")))
+            request = call.parse(pb.request_of(rpc))
             return pack(handler(Admin(call.backend, host, profiles, host.world.micros()), request))
 
         return Method(f"/{service}/{rpc}", handle, access=_ACCESS.get(rpc, "admin"))

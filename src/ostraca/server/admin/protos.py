@@ -24,6 +24,16 @@ _ELSEWHERE = {
     "TestIamPermissionsRequest": "google.iam.v1.iam_policy_pb2",
     "TestIamPermissionsResponse": "google.iam.v1.iam_policy_pb2",
 }
+# The RPCs whose requests are not named after them.
+_ODD_REQUESTS = {
+    "Check": "HealthCheckRequest",
+    "UpdateCluster": "Cluster",
+    "UpdateInstance": "Instance",
+}
+
+
+def request_of(rpc: str) -> Any:
+    return __getattr__(_ODD_REQUESTS.get(rpc, f"{rpc}Request"))
 
 
 def __getattr__(name: str) -> Any:

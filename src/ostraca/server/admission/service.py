@@ -2,7 +2,8 @@
 
 import time
 
-from ostraca.server.admin.context import Admin, Host
+from ostraca.node.host import Host
+from ostraca.server.admin.context import Admin
 from ostraca.server.admin.profile_check import ProfileCheck
 from ostraca.server.admission.quotas import DIVIDE_LIMITS, Broker
 from ostraca.server.admission.reservation import Reservation
