@@ -68,15 +68,9 @@ def make_app(site: Site) -> ASGIApp:
 
         return Route(path, answer)
 
-    named: list[Page] = [
-        pages.schema,
-        pages.rows,
-        pages.row,
-        pages.value,
-        pages.tablets,
-        pages.heat,
-    ]
-    named += [pages.nodes, pages.requests, metrics]
+    # Each is served at its own name.
+    named: list[Page] = [pages.schema, pages.rows, pages.row, pages.value, pages.tablets]
+    named += [pages.heat, pages.nodes, pages.requests, metrics]
     routes = [
         route("/", pages.tables),
         *(route(f"/{page.__name__}", page) for page in named),
@@ -90,8 +84,7 @@ def make_app(site: Site) -> ASGIApp:
 
 def _figure(number: float) -> str:
     """Three significant digits, or all of the whole ones."""
-    return (
-        f"{number:,.0f}"
-        if number >= 100
-        else f"{float(f'{number:.3g}'):.5f}".rstrip("0").rstrip(".")
-    )
+    if number >= 100:
+        return f"{number:,.0f}"
+    rounded = float(f"{number:.3g}")
+    return f"{rounded:.5f}".rstrip("0").rstrip(".")

@@ -96,8 +96,5 @@ class Console:
 
 
 def _listen(interface: str, port: int) -> socket.socket:
-    family, *_, address = socket.getaddrinfo(interface.strip("[]"), port, type=socket.SOCK_STREAM)[
-        0
-    ]
-    both = interface.strip("[]") == "::"
-    return socket.create_server(address, family=family, dualstack_ipv6=both)
+    family, *_, address = socket.getaddrinfo(interface.strip("[]"), port)[0]
+    return socket.create_server(address, family=family, dualstack_ipv6=address[0] == "::")

@@ -1,1 +1,1 @@
-"""Ostraca with other tools: Arrow, Dask and pytest."""
+"""What is built on tables: files, backups, Dask jobs, pytest fixtures and the webtable."""
