@@ -49,7 +49,10 @@ class FrameWriter:
         _check_names(names, needed, key)
         self._columns: dict[str, tuple[str, bytes]] = {}
         if not self._long:
-            self._columns = {name: self._column(name) for name in names if name not in needed}
+            found = {name: self._column(name) for name in names if name not in needed}
+            # Cells that come in the order of a row are the quickest to write.
+            order = {name: (self._layout.family(f).id, q) for name, (f, q) in found.items()}
+            self._columns = {name: found[name] for name in sorted(found, key=order.__getitem__)}
             if len(set(self._columns.values())) < len(self._columns):
                 raise InvalidArgument("two columns of the frame name the same column of the table")
         families = [family for family, _ in self._columns.values()]

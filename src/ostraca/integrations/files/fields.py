@@ -63,6 +63,10 @@ class Fields:
                     raise InvalidArgument(f"two columns are named {name!r}")
                 taken.add((family, qualifier))
                 self._columns.append((index, family, qualifier))
+        # Cells that come in the order of a row are the quickest to write. New families go last.
+        order = dict.fromkeys(families + [column[1] for column in self._columns])
+        rank = {family: at for at, family in enumerate(order)}
+        self._columns.sort(key=lambda column: (rank[column[1]], column[2]))
 
     def unused(self) -> list[int]:
         return [at for at, name in enumerate(self._names) if not name and at not in self._key]
