@@ -10,7 +10,7 @@ import ostraca
 
 AWKWARD = [b"", b"007", b" a ", b"=1+1", b"-5", b"@x", b'"', b",", b"\r", b"a\r\nb\n", b"\t=1"]
 AWKWARD += [b"\\x41", b"\\", b"\0", b"\xff\xfe", "é\u2028\x9b".encode(), b"\x1b[2J", b"12345678"]
-AWKWARD += [b"\xef\xbb\xbf", bytes(range(256)), b" ", b"sep=;"]
+AWKWARD += [b"\xef\xbb\xbf", bytes(range(256)), b" ", b"sep=;", b"  =1", b" +a", b"#1"]
 
 
 def contents(name):

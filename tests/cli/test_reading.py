@@ -59,6 +59,17 @@ def test_lookup_chooses_cells(users, options, values):
     assert [cell["value"] for cell in row["cells"]] == values
 
 
+def test_each_row_is_printed_with_its_own_columns(users):
+    users("set users b profile:x=1@0")
+    users("set users c profile:y=2@0")
+    users("set users d profile:y=@0")
+    assert users("read users start=b end=e").split() == [
+        *("b", "profile:x", "1970-01-01T00:00:00.000000Z", "1"),
+        *("c", "profile:y", "1970-01-01T00:00:00.000000Z", "2"),
+        *("d", "profile:y", "1970-01-01T00:00:00.000000Z"),
+    ]
+
+
 def test_count(users):
     assert users("count users prefix=a") == "2\n"
     assert users.json("count users") == [{"rows": 3}]

@@ -3,67 +3,95 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Final
+from typing import Final, final
 
-from ostraca.api.row import Row
+from ostraca.api.row import Cell, Row
 from ostraca.model.display import show_size as show_size
 from ostraca.model.display import show_time as show_time
 from ostraca.model.escapes import escape, spell
 from ostraca.model.mutations import unpack_int
 
-# Besides spaces that would not be seen, what has a meaning where each is typed.
-_IN_KEY: Final = re.compile(r"\A[ -]| \Z")
+# What has a meaning where a qualifier, or a value, is typed.
 _IN_QUALIFIER: Final = re.compile(r'[=,*"]| \Z')
-_IN_VALUE: Final = re.compile(r"\A | \Z|@(?=-?[0-9]+\Z)")
-
+_IN_VALUE: Final = re.compile(r"@(?=-?[0-9]+\Z)")
 _WIDEST_PADDING: Final = 40
 
 
-def _shown(data: bytes, special: re.Pattern[str]) -> str:
-    return special.sub(lambda match: spell(match[0]), escape(data))
-
-
 def show_key(key: bytes) -> str:
-    return _shown(key, _IN_KEY)
+    text = _with_visible_ends(escape(key))
+    return "\\x2d" + text[1:] if text.startswith("-") else text
 
 
 @lru_cache(1024)
 def show_column(family: str, qualifier: bytes) -> str:
-    return f"{family}:{_shown(qualifier, _IN_QUALIFIER)}"
+    return f"{family}:{_spelled(_IN_QUALIFIER, escape(qualifier))}"
 
 
 def show_value(value: bytes) -> str:
-    if ord("@") in value or value.startswith(b" ") or value.endswith(b" "):
-        return _shown(value, _IN_VALUE)
-    return escape(value)
+    text = escape(value)
+    return _with_visible_ends(_spelled(_IN_VALUE, text) if "@" in text else text)
+
+
+def _spelled(special: re.Pattern[str], text: str) -> str:
+    return special.sub(lambda match: spell(match[0]), text)
+
+
+def _with_visible_ends(text: str) -> str:
+    if text.startswith(" "):
+        text = "\\x20" + text[1:]
+    return text[:-1] + "\\x20" if text.endswith(" ") else text
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def show_row(row: Row, aggregates: Collection[str] = ()) -> str:
-    """The key, then a line for each cell. Cells of the `aggregates` families are numbers."""
-    cells = row.cells
-    columns: list[str] = [show_column(cell.family, cell.qualifier) for cell in cells]
-    width = min(max([len(column) for column in columns]), _WIDEST_PADDING)
-    parts = [show_key(row.key)]
-    timestamp = -1
-    time = ""
-    for at, cell in enumerate(cells):
-        if cell.timestamp != timestamp:
-            timestamp = cell.timestamp
-            time = f"  {show_time(timestamp)}"
-        column = columns[at]
-        parts.append("\n  ")
-        parts.append(column if len(column) >= width else column.ljust(width))
-        parts.append(time)
-        if value := cell.value:
-            parts.append("  ")
-            parts.append(str(unpack_int(value)) if cell.family in aggregates else show_value(value))
-    return "".join(parts)
+@final
+class RowPrinter:
+    """Cells of the `aggregates` families are shown as numbers."""
+
+    def __init__(self, aggregates: set[str]) -> None:
+        self._aggregates = aggregates
+        # Most rows have the columns of the one before, and so can share its labels.
+        self._columns: list[tuple[str, bytes]] = []
+        self._labels: list[str] = []
+
+    def show(self, row: Row) -> str:
+        """The key, then a line for each cell."""
+        cells = row.cells
+        if not self._has_labels_for(cells):
+            self._make_labels(cells)
+        parts = [show_key(row.key)]
+        timestamp = -1
+        time = ""
+        for at, cell in enumerate(cells):
+            if cell.timestamp != timestamp:
+                timestamp = cell.timestamp
+                time = show_time(timestamp)
+            parts.append(self._labels[at])
+            parts.append(time)
+            if value := cell.value:
+                number = cell.family in self._aggregates
+                parts.append("  ")
+                parts.append(str(unpack_int(value)) if number else show_value(value))
+        return "".join(parts)
+
+    def _has_labels_for(self, cells: list[Cell]) -> bool:
+        if len(cells) != len(self._columns):
+            return False
+        for at, cell in enumerate(cells):
+            family, qualifier = self._columns[at]
+            if cell.qualifier != qualifier or cell.family != family:
+                return False
+        return True
+
+    def _make_labels(self, cells: list[Cell]) -> None:
+        self._columns = [(cell.family, cell.qualifier) for cell in cells]
+        names: list[str] = [show_column(cell.family, cell.qualifier) for cell in cells]
+        width = min(max([len(name) for name in names]), _WIDEST_PADDING)
+        self._labels = [f"\n  {name.ljust(width)}  " for name in names]
 
 
 def print_json(value: object) -> None:

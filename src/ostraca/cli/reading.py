@@ -8,7 +8,7 @@ import typer
 
 from ostraca.api.row import Row
 from ostraca.api.table import Table
-from ostraca.cli.printing import print_json, show_key, show_row
+from ostraca.cli.printing import RowPrinter, print_json, show_key
 from ostraca.cli.selection import Cells, Rows, with_cells, with_rows
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import progress
@@ -112,4 +112,5 @@ def _printer(table: Table, keys_only: bool, json: bool) -> Callable[[Row], objec
     aggregates = {name for name, family in table.families.items() if family.aggregate}
     if json:
         return lambda row: write(row_line(row, aggregates))
-    return lambda row: print(show_row(row, aggregates))
+    printer = RowPrinter(aggregates)
+    return lambda row: print(printer.show(row))

@@ -4,13 +4,17 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 
-@lru_cache(64)
 def show_time(micros: int) -> str:
     seconds, fraction = divmod(micros, 1_000_000)
     try:
-        return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}.{fraction:06}Z"
+        return f"{_show_second(seconds)}.{fraction:06}Z"
     except ValueError:  # Google's clients may write past the year 9999.
         return str(micros)
+
+
+@lru_cache(64)
+def _show_second(seconds: int) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat().removesuffix("+00:00")
 
 
 def show_size(size: int) -> str:

@@ -8,6 +8,8 @@ regular expressions can be typed as they are.
 import re
 from typing import Final
 
+from mypy_extensions import i64
+
 _ESCAPE: Final = re.compile(rb"\\x([0-9a-fA-F]{2})")
 _LOOKS_ESCAPED: Final = re.compile(r"\\(?=x[0-9a-fA-F]{2})")
 
@@ -34,10 +36,20 @@ def spell(text: str) -> str:
 
 def escape(data: bytes, lines: bool = False) -> str:
     """Printable UTF-8 stays as it is, and with `lines` so do line feeds and tabs."""
+    if _is_plain(data):
+        return data.decode("ascii")
     text = data.decode("utf-8", "surrogateescape")
     if "\\x" in text:
         text = _LOOKS_ESCAPED.sub(r"\\x5c", text)
     return text if text.isprintable() else text.translate(_MANY_LINES if lines else _ONE_LINE)
+
+
+def _is_plain(data: bytes) -> bool:
+    for at in range(i64(len(data))):
+        byte: i64 = data[at]
+        if not 0x20 <= byte < 0x7F or byte == 0x5C:  # Printable ASCII, but for the backslash.
+            return False
+    return True
 
 
 def unescape(data: bytes) -> bytes:

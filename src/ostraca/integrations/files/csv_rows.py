@@ -21,7 +21,7 @@ _LOOKS_ESCAPED: Final = re.compile(rb"\\(?=x[0-9a-fA-F]{2})")
 _NOT_TEXT: Final = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\udc80-\udcff]+|\r(?!\n)")
 
 
-def cell_lines(row: Row, aggregates: Collection[str]) -> bytes:
+def cell_lines(row: Row, aggregates: set[str]) -> bytes:
     """A line for each cell, from which the very same bytes can be read back."""
     out = BytesWriter()
     key = _exact(row.key) + b","
@@ -33,14 +33,14 @@ def cell_lines(row: Row, aggregates: Collection[str]) -> bytes:
             time = b",%d," % cell.timestamp
         out.write(key)
         out.write(cell.family.encode())
-        out.append(ord(","))
+        out.write(b",")
         out.write(_exact(cell.qualifier))
         out.write(time)
         if cell.family in aggregates:  # Spelled in full, so as never to pass for decimal digits.
             out.write(b"".join([b"\\x%02x" % byte for byte in cell.value]))
         else:
             out.write(_exact(cell.value))
-        out.append(ord("\n"))
+        out.write(b"\n")
     return out.getvalue()
 
 
@@ -50,7 +50,7 @@ def wide_header(columns: Collection[tuple[str, bytes]], guard: bool) -> bytes:
 
 
 def wide_line(
-    places: dict[tuple[str, bytes], int], guard: bool, row: Row, aggregates: Collection[str]
+    places: dict[tuple[str, bytes], int], guard: bool, row: Row, aggregates: set[str]
 ) -> bytes:
     """The row's one version of each column, in the field that `places` gives, counted from 1."""
     fields = [b""] * (len(places) + 1)
@@ -71,12 +71,14 @@ def wide_line(
 
 def _is_plain(data: bytes) -> bool:
     """Printable ASCII with no quote, comma, semicolon or backslash, that starts no formula."""
-    if len(data) == 0:
-        return True
-    first: i64 = data[0]
-    if first == ord("=") or first == ord("@") or first < ord("0"):
-        return False
-    for at in range(i64(len(data))):
+    start: i64 = 0
+    while start < len(data) and data[start] == 0x20:
+        start += 1
+    if start < len(data):
+        first: i64 = data[start]
+        if first == ord("=") or first == ord("@") or first == ord("+") or first == ord("-"):
+            return False
+    for at in range(start, i64(len(data))):
         byte: i64 = data[at]
         if not 0x20 <= byte < 0x7F or byte == 0x22 or byte == 0x2C or byte == 0x3B or byte == 0x5C:
             return False

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -45,7 +45,7 @@ def export_rows(
         from ostraca.integrations.files.parquet_writer import write_parquet
 
         return write_parquet(table.scan(**where), out, wide, text, advance)
-    line: Callable[[Row, Collection[str]], bytes]
+    line: Callable[[Row, set[str]], bytes]
     if format == "jsonl":
         line = flat_line if wide else row_line
     elif wide:

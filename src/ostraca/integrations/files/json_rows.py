@@ -2,7 +2,6 @@
 """Rows as lines of JSON."""
 
 import re
-from collections.abc import Collection
 from typing import Any, Final
 
 import msgspec
@@ -22,7 +21,7 @@ def key_line(key: bytes) -> bytes:
     return _line({"key_base64": key} if text is None else {"key": text})
 
 
-def row_line(row: Row, aggregates: Collection[str]) -> bytes:
+def row_line(row: Row, aggregates: set[str]) -> bytes:
     """Everything in the row. Cells of the `aggregates` families have numbers for values."""
     cells: list[CellObject] = []
     for cell in row.cells:
@@ -42,7 +41,7 @@ def row_line(row: Row, aggregates: Collection[str]) -> bytes:
     return _line(RowObject(key=key, key_base64=row.key if key is None else None, cells=cells))
 
 
-def flat_line(row: Row, aggregates: Collection[str]) -> bytes:
+def flat_line(row: Row, aggregates: set[str]) -> bytes:
     """A field for each column's newest value. Bytes that are not UTF-8 are escaped."""
     fields: dict[str, object] = {"key": _readable(row.key)}
     for cell in row.cells:
