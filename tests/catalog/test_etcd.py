@@ -1,11 +1,9 @@
 import queue
 import random
-import subprocess
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import pytest
-import trustme
 
 from ostraca.catalog.etcd import EtcdKeyValues
 from ostraca.catalog.etcd_client import EtcdClient, EtcdSettings
@@ -21,6 +19,7 @@ from ostraca.model.errors import (
 )
 from ostraca.model.world import RealWorld
 from tests.support.clusters import new_etcd_settings
+from tests.support.secured_etcd import SecuredEtcd
 
 
 @pytest.fixture
@@ -147,30 +146,14 @@ def test_one_member_of_three_may_be_lost(stack, tmp_path):
     assert lease.holds()
 
 
-def test_tls_and_passwords(stack, tmp_path):
-    authority = trustme.CA()
-    ca, pair = tmp_path / "ca.pem", tmp_path / "pair.pem"
-    authority.cert_pem.write_to_path(ca)
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pair)
-    flags = ["--cert-file", pair, "--key-file", pair, "--trusted-ca-file", ca, "--bcrypt-cost", 4]
-    (etcd,) = own_etcd(stack, tmp_path, scheme="https", flags=flags)
-    control = ["etcdctl", f"--endpoints=https://{etcd.address}", "--command-timeout=30s"]
-    control += [f"--cacert={ca}", f"--cert={pair}", f"--key={pair}"]
-    for command in (
-        "user add root:secret",
-        "user add ostraca:secret",
-        "role add ostraca",
-        "role grant-permission ostraca --prefix readwrite /ostraca/",
-        "user grant-role ostraca ostraca",
-        "auth enable",
-    ):
-        subprocess.run([*control, *command.split()], check=True, capture_output=True)
-
-    settings = EtcdSettings(etcd.address, "/ostraca/", ca, pair, pair, "ostraca", "secret")
+def test_a_client_logs_in_again_when_etcd_has_forgotten_its_token(stack, tmp_path):
+    etcd = stack.enter_context(SecuredEtcd(tmp_path))
+    (member,), pair = etcd.members, etcd.pair
+    settings = EtcdSettings(member.address, "/ostraca/", etcd.ca, pair, pair, "ostraca", "secret")
     keys = connect(stack, settings).keys
     keys.commit({"a": None}, {"a": b"1"})
-    etcd.kill()  # etcd forgets its tokens.
-    etcd.start()
+    member.kill()
+    member.start()
     keys.counted(patience=60)
     assert keys.get("a") == b"1"
     with pytest.raises(Unauthenticated, match="authentication failed"):

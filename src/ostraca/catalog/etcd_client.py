@@ -33,6 +33,15 @@ _CHANNEL_OPTIONS = [
     ("grpc.enable_http_proxy", 0),
 ]
 _STALE_TOKEN = ("invalid auth token", "revision of auth store is old", "user name is empty")
+# In plain words, by what gRPC's account of a failed connection contains.
+_CAUSES = {
+    "local issuer certificate": "its certificate's signer is unknown. Give it with --etcd-ca",
+    "self signed certificate": "its certificate's signer is unknown. Give it with --etcd-ca",
+    "certificate has expired": "its certificate has expired",
+    "Hostname Verification": "its certificate is for another name than the one in --etcd",
+    "WRONG_VERSION_NUMBER": "it does not serve TLS",
+}
+_HUNG_UP = ("Socket closed", "reset by peer", "Broken pipe", "TSI_DATA_CORRUPTED", "_ALERT_")
 
 
 @dataclass(frozen=True)
@@ -59,10 +68,9 @@ class _Member:
         match = _ENDPOINT.fullmatch(endpoint.strip())
         if match is None:
             raise InvalidArgument(f"{endpoint!r} is not an etcd address: write HOST:PORT")
-        if bool(settings.cert) != bool(settings.key):
-            raise InvalidArgument("give both --etcd-cert and --etcd-key, or neither")
         self.address = match[2]
-        if match[1] == "https" or settings.ca or settings.cert:
+        self.tls = bool(match[1] == "https" or settings.ca or settings.cert)
+        if self.tls:
             files = map(_read, (settings.ca, settings.key, settings.cert))
             credentials = grpc.ssl_channel_credentials(*files)
             self.channel = grpc.secure_channel(self.address, credentials, _CHANNEL_OPTIONS)
@@ -71,6 +79,18 @@ class _Member:
         stubs = (rpc.KVStub, rpc.LeaseStub, rpc.WatchStub, rpc.AuthStub)
         self.methods = {k: v for stub in stubs for k, v in vars(stub(self.channel)).items()}
         self.token = ""
+
+    def in_plain_words(self, details: str) -> str:
+        if not details.startswith("failed to connect"):
+            return details.removeprefix("etcdserver: ")
+        for sign, cause in _CAUSES.items():
+            if sign in details:
+                return cause
+        if not any(sign in details for sign in _HUNG_UP):
+            return details.rpartition("Failed to connect to remote host: ")[2]
+        if self.tls:
+            return "it hung up. It may want a certificate that it trusts: --etcd-cert, --etcd-key"
+        return "it hung up. If it serves TLS, give --etcd-ca"
 
 
 class EtcdClient:
@@ -128,7 +148,7 @@ class EtcdClient:
                 login = rpc.AuthenticateRequest(
                     name=self.settings.user, password=self.settings.password
                 )
-                member.token = member.methods["Authenticate"](login, max(timeout, 2.0)).token
+                member.token = member.methods["Authenticate"](login, timeout).token
             metadata.append(("token", member.token))
         return metadata
 
@@ -137,15 +157,14 @@ class EtcdClient:
         if self.closed.is_set() or not isinstance(failure, grpc.RpcError):
             return Unavailable(f"the connection to etcd at {member.address} is closed")
         code, details = failure.code(), failure.details() or ""
-        details = details.rpartition("Failed to connect to remote host: ")[2]
-        message = f"etcd at {member.address}: {details.removeprefix('etcdserver: ')}"
+        message = f"etcd at {member.address}: {member.in_plain_words(details)}"
         if any(reason in details for reason in _STALE_TOKEN):
             if not self.settings.user:
                 return Unauthenticated(f"{message}; give --etcd-user and OSTRACA_ETCD_PASSWORD")
             member.token = ""
             return Unavailable(message)
         if "authentication failed" in details:
-            return Unauthenticated(message)
+            return Unauthenticated(f"{message}; check --etcd-user and OSTRACA_ETCD_PASSWORD")
         if code == grpc.StatusCode.PERMISSION_DENIED:
             return PermissionDenied(
                 f"{message}; the user needs readwrite on {self.settings.prefix}"

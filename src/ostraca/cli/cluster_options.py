@@ -41,6 +41,7 @@ class Services:
     def checked(self) -> "tuple[EtcdSettings, str]":
         """How to reach etcd, and the store's URL."""
         from ostraca.catalog.etcd_client import EtcdSettings
+        from ostraca.wire.credentials import Credentials
 
         if not (self.etcd and self.store):
             raise InvalidArgument(
@@ -49,6 +50,10 @@ class Services:
         password = os.environ.get("OSTRACA_ETCD_PASSWORD", "")
         if self.etcd_user and not password:
             raise InvalidArgument("--etcd-user needs its password in OSTRACA_ETCD_PASSWORD")
+        if bool(self.etcd_cert) != bool(self.etcd_key):
+            raise InvalidArgument("give both --etcd-cert and --etcd-key, or neither")
+        # This names a file that is no good, which gRPC would not.
+        Credentials.load(tls_ca=self.etcd_ca, tls_cert=self.etcd_cert, tls_key=self.etcd_key)
         prefix = self.etcd_prefix.rstrip("/") + "/"
         tls = (self.etcd_ca, self.etcd_cert, self.etcd_key)
         return EtcdSettings(self.etcd, prefix, *tls, self.etcd_user, password), self.store

@@ -1,6 +1,7 @@
 """The table of commands. A command's module is imported only when the command is used."""
 
 import io
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from importlib import import_module
@@ -154,4 +155,6 @@ def _root(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Keys and values are UTF-8 in every locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    # gRPC would print each failed handshake, and bury the error that says what to do.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     app(prog_name="ostraca")
