@@ -7,31 +7,23 @@ import signal
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import ostraca
 from ostraca.cluster import trial
 from tests.support.clusters import Cluster, eventually, new_etcd_settings, new_store_url
+from tests.support.counting import counting
 from tests.support.shell import Shell
 
 SPLITS = [b"%d" % digit for digit in range(1, 6)]
 shell = Shell()
 
 
-def test_nodes_are_drained_stopped_added_and_killed(tmp_path):
+def test_tablets_stay_even_as_nodes_are_drained_stopped_added_and_killed(tmp_path):
     def counts():
         return sorted(node.tablets for node in cluster.settle().nodes)
 
-    def count(key):
-        done = 0
-        # Slowly enough that the planner sees no load, and so splits no tablet.
-        while not stop.wait(0.5) and done < 100_000:
-            done += 1
-            assert table.increment(key, "f:n") == done
-
-    stop = threading.Event()
     with Cluster(tmp_path) as cluster, cluster.connect(cluster.nodes[0]) as db:
         first, second, third = cluster.nodes
         table = db.create_table("t", ["f"], splits=SPLITS)
@@ -41,20 +33,14 @@ def test_nodes_are_drained_stopped_added_and_killed(tmp_path):
         }
         assert re.search(f"{status['master']} .* master", shell(f"status --server {third.address}"))
 
-        with ThreadPoolExecutor(5) as pool:
-            counting = pool.map(count, SPLITS)
-            try:
-                assert "can be stopped" in shell(f"drain {second.address} --server {third.address}")
-                assert counts() == [0, 3, 3]
-                shell(f"drain {second.address} --undo")
-                first.stop()
-                assert first.child.returncode == 0
-                first.start()
-                first.wait_until_ready()
-                eventually(lambda: counts() == [2, 2, 2])
-            finally:
-                stop.set()
-            list(counting)
+        assert "can be stopped" in shell(f"drain {second.address} --server {third.address}")
+        assert counts() == [0, 3, 3]
+        shell(f"drain {second.address} --undo")
+        first.stop()
+        assert first.child.returncode == 0
+        first.start()
+        first.wait_until_ready()
+        eventually(lambda: counts() == [2, 2, 2])
 
         rows = [(b"%03d" % number, b"x" * 2000) for number in range(600)]
         with table.batch() as batch:
@@ -65,6 +51,27 @@ def test_nodes_are_drained_stopped_added_and_killed(tmp_path):
         cluster.node(cluster.status().master).kill()
         assert [(row.key, row["f:"]) for row in (*seen, *scan)] == rows
         assert counts() == [3, 3]
+
+
+def test_draining_stopping_and_adding_nodes_under_load_fails_no_request(tmp_path):
+    """The planner follows this load, so it may cut and place the tablets in any way."""
+
+    def tablets_on(node):
+        return next(each.tablets for each in cluster.settle().nodes if each.address == node.address)
+
+    with Cluster(tmp_path) as cluster, cluster.connect(cluster.nodes[0]) as db:
+        first, second, third = cluster.nodes
+        table = db.create_table("t", ["f"], splits=SPLITS)
+        with counting(cluster, table, SPLITS) as counters:
+            assert "can be stopped" in shell(f"drain {second.address} --server {third.address}")
+            assert tablets_on(second) == 0
+            shell(f"drain {second.address} --undo")
+            first.stop()
+            assert first.child.returncode == 0
+            first.start()
+            first.wait_until_ready()
+            eventually(lambda: all(map(tablets_on, cluster.nodes)))
+        assert [error for counter in counters for error in counter.errors] == []
 
 
 def test_a_trial_cluster_restores_a_folders_backup_and_back(tmp_path):

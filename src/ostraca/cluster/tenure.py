@@ -19,7 +19,7 @@ _logger = logging.getLogger(__name__)
 
 _HANDOVER_PATIENCE = 30.0  # Without a tablet leaving.
 _ABSENCE = 1.0
-_LINGER = 1.5  # Clients ask each second which of their nodes are still there.
+_LINGER = 2.0  # Clients ask each second which of their nodes are still there.
 
 
 class Tenure:
@@ -32,6 +32,7 @@ class Tenure:
         bucket.check_create_if_absent()
         self.session = Session(settings, self.files, world)  # The latest, which may have ended.
         self.trouble = ""  # While the node is out of the cluster: why.
+        self.is_closing = False  # It has handed its tablets over, and is about to close its port.
         self._draining = False
         self._watches: list[tuple[str, Callable[[], None]]] = []
         self._lock = threading.Lock()  # Held to change the session, its watches or `_leaving`.
@@ -46,6 +47,9 @@ class Tenure:
             reason = self.trouble or session.trouble() or "it cannot reach etcd"
             raise Unavailable(f"node {self._settings.address} is out of the cluster: {reason}")
         return session
+
+    def is_leaving(self) -> bool:
+        return self._leaving.is_set()
 
     def is_cut_off(self) -> bool:
         """Whether callers had better try another node than wait for this one."""
@@ -93,6 +97,7 @@ class Tenure:
             session.node.close()  # What is left is flushed, so that its next owner starts at once.
             membership.set_state(draining=True, leaving=True)
             if takers and not left:
+                self.is_closing = True
                 time.sleep(_LINGER)
 
     def _stay(self, admin: Admin) -> None:

@@ -60,6 +60,8 @@ def health(site: Site) -> Response:
 def _is_healthy(site: Site, stats: NodeStats) -> bool:
     if stats.failure or site.tenure is None:
         return not stats.failure
+    if site.tenure.is_leaving():  # So that a load balancer turns away before the port closes.
+        return False
     session = site.tenure.session
     return session.membership.lease.holds() and not (site.tenure.trouble or session.trouble())
 

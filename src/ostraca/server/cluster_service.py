@@ -15,9 +15,10 @@ from ostraca.server.backend_service import resolve, serve
 from ostraca.server.calls import Aside, Call, Later, Method, Reply
 from ostraca.server.threads import Threads
 from ostraca.wire.backend_rpcs import TableRef
-from ostraca.wire.rpc import encode
+from ostraca.wire.rpc import SERVICE, encode
 
 _INLINE_BUDGET = 128 * 1024
+_OURS = f"/{SERVICE}/"
 
 
 class ClusterService:
@@ -50,6 +51,10 @@ class ClusterService:
                 raise NotServing(f"the node at {self.host.address} has a new id")
             call.backend = self.host.direct
             call.lane = self._workers
+        elif self._tenure.is_closing and call.method.path.startswith(_OURS):
+            # Our clients then turn to another node, and have no write under way as the port
+            # closes. Google's would ask here again, so they are served to the last.
+            raise Unavailable(f"node {self.host.address} is shutting down")
 
     def end(self, call: Call, error: Error | None) -> None:
         pass
@@ -67,9 +72,10 @@ class ClusterService:
         ]
 
     def _members(self, call: Call) -> bytes:
-        members = self._tenure.live().membership.members
-        asked = rpcs.MEMBERS.request(call.request)
-        found = filter(None, map(members.get, [*heapq.nsmallest(rpcs.SPARES, members), *asked]))
+        membership = self._tenure.live().membership
+        spares = heapq.nsmallest(rpcs.SPARES, membership.members)
+        # The client cuts off its calls to a node that is left out, so a late watch will not do.
+        found = filter(None, map(membership.member, [*spares, *rpcs.MEMBERS.request(call.request)]))
         return encode({member.name: member.address for member in found if not member.leaving})
 
     def _status(self, call: Call, request: None) -> ClusterStatus:

@@ -136,7 +136,7 @@ class _Owners:
         self._peers.close()
 
     def _ask(self, rpc: Rpc[Q, A], request: Q) -> A:
-        """These calls have a time limit, so they find out for the others that a node has frozen."""
+        """These calls find out for the others that their node has frozen, or is about to stop."""
         before = self._directory.address
         answer = self._directory.call(rpc, request)
         if self._entry.address == before:
@@ -152,6 +152,7 @@ class _Owners:
         while not self.closed.is_set():
             with suppress(Error):
                 used = self._peers.nodes()
+                self._directory.switch_to(self._entry.address)
                 living = self._ask(rpcs.MEMBERS, used)
                 for node in used - living.keys():
                     self._addresses.pop(node, None)
