@@ -108,7 +108,7 @@ def _as_written(source: bytes) -> bytes | None:
     """A string's text. Numbers, arrays and objects keep their spelling: `1.50` stays `1.50`."""
     if source[0] != ord('"'):
         return None if source == b"null" else source
-    if b"\\" not in source:
+    if source.find(b"\\") < 0:  # With bytes, `in` is slower.
         return source[1:-1]
     text: str = _TEXT(source)
     return text.encode()

@@ -64,6 +64,6 @@ def _readable(data: bytes) -> str:
 
 def _line(value: object) -> bytes:
     line: bytes = _ENCODE(value)
-    if b"\x7f" in line or b"\xc2" in line:
+    if line.find(b"\x7f") >= 0 or line.find(b"\xc2") >= 0:  # With bytes, `in` is slower.
         line = _CONTROL.sub(lambda match: b"\\u%04x" % match[0][-1], line)
     return line + b"\n"
