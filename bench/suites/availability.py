@@ -5,6 +5,7 @@ row and check every answer. One goes straight to the owner, and the other throug
 Google's clients do. A recovery is timed from `kill -9` until the last caller has had a new write
 answered. Write latency is measured on an owner through Google's API, and compared with
 conditional puts of about a group commit's size, made one at a time to the idle store.
+`-w point-write` measures only that, and `-w changes` only the rest.
 """
 
 import os
@@ -33,6 +34,13 @@ _PATIENCE = 60
 
 
 def run(plan: Plan) -> Iterator[Reading]:
+    if plan.wants("changes"):
+        yield from _failures_and_changes(plan)
+    if plan.wants("point-write"):
+        yield from write_latency(plan)
+
+
+def _failures_and_changes(plan: Plan) -> Iterator[Reading]:
     with start_cluster(plan, 3) as cluster:
         addresses = [node.address for node in cluster.nodes]
         with (
@@ -44,7 +52,6 @@ def run(plan: Plan) -> Iterator[Reading]:
             yield from scene.recoveries(min(plan.scaled(120), 120))
             yield from scene.changes()
             yield from scene.moves()
-    yield from write_latency(plan)
 
 
 class _Scene:
