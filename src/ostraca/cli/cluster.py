@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 import sys
 import tempfile
 import time
@@ -153,7 +154,9 @@ def up(
     """
     from ostraca.cluster.trial import Trial
 
-    await_signal = stop_on_signals()
+    # A closed terminal would not reach the children, which have process groups of their own.
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    await_signal = stop_on_signals() if under_nohup else stop_on_signals(signal.SIGHUP)
     with ExitStack() as stack:
         if folder is None:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ostraca-")))

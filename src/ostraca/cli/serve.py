@@ -206,8 +206,8 @@ def _advertised(advertise: str | None, host: str, port: int) -> str:
     return join_address(*split_address(advertise if has_port else join_address(advertise, port)))
 
 
-def stop_on_signals() -> Callable[[], object]:
-    """A function that waits for SIGINT or SIGTERM, unless one has come since this call.
+def stop_on_signals(*others: signal.Signals) -> Callable[[], object]:
+    """A function that waits for SIGINT, SIGTERM or `others`, unless one has come since this call.
 
     A second signal ends the process at once, which loses no acknowledged write either.
     """
@@ -215,6 +215,6 @@ def stop_on_signals() -> Callable[[], object]:
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, signal.SIGTERM, *others):
         signal.signal(number, lambda number, frame: signal.signal(number, signal.SIG_DFL))
     return lambda: os.read(woken, 1)
