@@ -53,7 +53,7 @@ class Session:
         memory = max(memory - min(memory // 4, _SET_ASIDE), MIN_MEMORY)
         options = replace(settings.options, memory=memory)
         log_size = options.log_size or min(options.log_bytes, _LOG_SIZE)
-        options = replace(options, merges=False, log_size=log_size)
+        options = replace(options, merges=False, gathers=True, log_size=log_size)
         self.local = LocalTablets(self.membership, files, options, self._lose)
         self.node = self.local.node
         self.steward = Steward(self.membership, self.local, self._lose)

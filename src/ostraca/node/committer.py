@@ -16,6 +16,7 @@ from ostraca.model.errors import Error, OutcomeUnknown, Unavailable
 from ostraca.model.limits import MIB
 from ostraca.model.mutations import RowWrite, Written
 from ostraca.node.clock import Clock
+from ostraca.node.gathering import Gathering
 from ostraca.node.group import Group, Request
 from ostraca.node.roster import Roster
 from ostraca.storage import edits
@@ -43,6 +44,7 @@ class Committer:
         high_water: i64,
         make_room: Callable[[], None],
         check: Callable[[], None] | None,
+        gathers: bool,
     ) -> None:
         self.syncs: i64 = 0
         self.sync_seconds = 0.0
@@ -52,6 +54,7 @@ class Committer:
         self._clock = clock
         self._high_water = high_water
         self._make_room = make_room
+        self._gathering = Gathering() if gathers else None
         self._check = check
         self._queue: SimpleQueue[Request | None] = SimpleQueue()
         self._door = threading.Lock()  # Nothing is queued behind the None that stops the thread.
@@ -67,6 +70,8 @@ class Committer:
             if not self._open:
                 raise self._roster.missing(table)
             self._queue.put(request)
+            if self._gathering is not None:
+                self._gathering.arrive()
         return request.future
 
     def stop(self) -> None:
@@ -91,6 +96,7 @@ class Committer:
             return False
         requests = [first]
         failure: Exception | None = None
+        synced = self.sync_seconds
         try:
             if self._roster.unflushed >= self._high_water:
                 self._make_room()
@@ -101,12 +107,16 @@ class Committer:
         except Exception as error:
             _logger.exception("a group commit failed")
             failure = OutcomeUnknown(f"a group commit failed: {error!r}")
+        gathering = self._gathering
+        waits = gathering is not None and gathering.expect(len(requests), self._queue.qsize())
         for request in requests:
             answer = request.answer if failure is None else failure
             if isinstance(answer, Written):
                 request.future.set_result(answer)
             else:
                 request.future.set_exception(answer)
+        if waits and gathering is not None:
+            gathering.wait(self.sync_seconds - synced)
         return True
 
     def _commit(self, requests: list[Request]) -> None:

@@ -78,7 +78,13 @@ class Node:
             roster, reshaper, compactor, clock, options, world, self._flushing.idle_for, freed
         )
         self._committer = Committer(
-            roster, log, clock, options.memtable_bytes // 2, self._flushing.make_room, check
+            roster,
+            log,
+            clock,
+            options.memtable_bytes // 2,
+            self._flushing.make_room,
+            check,
+            options.gathers,
         )
         # The two calls of `Backend` that are hot. They are bound here to save a frame.
         self.read = Reads(roster, clock, check).read

@@ -33,6 +33,8 @@ class Options(Struct, frozen=True, kw_only=True):
     tablet_size: int = 256 * MIB
     # Off in a cluster, whose planner knows which small tablets were split for their load.
     merges: bool = True
+    # On in a cluster, whose syncs are slow: a group commit may wait for the last one's callers.
+    gathers: bool = False
     # Past this size of log, the tablets that need its start are flushed. 0 suits the memory.
     log_size: int = 0
     # Seconds without a write after which a tablet is flushed and tidied.
