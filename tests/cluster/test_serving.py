@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 
 import ostraca
+from ostraca.cluster import errands
 from ostraca.cluster.records import Move, Order
 from ostraca.model.errors import Conflict, FamilyNotFound, TableNotFound
 from ostraca.model.filters import KEYS_ONLY
@@ -154,6 +155,19 @@ def test_range_drops_splits_and_compactions_reach_every_owner(cluster, table):
     table.compact()
     assert [tablet.start for tablet in table.tablets()] == sorted([b"", b"15", *SPLITS])
     assert keys(table.scan()) == [k for k in KEYS if not (k[:1] == b"1" or b"25" <= k < b"75")]
+
+
+def test_a_drop_that_reaches_only_some_owners_does_not_claim_to_have_changed_nothing(
+    cluster, table, monkeypatch
+):
+    def refuse(*arguments):
+        raise ostraca.Unavailable("it is away")
+
+    monkeypatch.setattr(errands, "_PATIENCE", 0)
+    monkeypatch.setattr(cluster.owner(table).session.local, "tend", refuse)
+    with pytest.raises(ostraca.OutcomeUnknown, match="only some of the rows"):
+        table.delete_all_rows()
+    assert 0 < table.count() < len(KEYS)
 
 
 def test_a_table_made_anew_is_found_by_those_who_knew_the_old_one(cluster, table):

@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from itertools import islice
@@ -26,9 +27,22 @@ def tend(
     session: Session, table: TableEntry, errand: Errand, bounds: KeyRange
 ) -> list[TabletStatus]:
     """Have the owners do an errand on every tablet in `bounds`, however those move meanwhile."""
+    done: list[TabletStatus] = []
+    try:
+        for statuses in _tend_in_parts(session, table, errand, bounds):
+            done += statuses
+    except Unavailable as error:
+        if errand == "drop" and done:  # `Unavailable` would promise that nothing has changed.
+            raise OutcomeUnknown(f"only some of the rows have been dropped: {error}") from error
+        raise
+    return sorted(done, key=lambda status: status.start)
+
+
+def _tend_in_parts(
+    session: Session, table: TableEntry, errand: Errand, bounds: KeyRange
+) -> Iterator[list[TabletStatus]]:
     rpc = rpcs.TEND_ONCE if errand == "drop" else rpcs.TEND
     ref = TableRef(table.name, table.id, table.schema.key_order)
-    done: list[TabletStatus] = []
     left, since = [bounds], time.monotonic()
     while True:
         reason = "they are not served just now"
@@ -44,12 +58,12 @@ def tend(
             if (failure := answer.exception()) is not None and is_misrouted(failure):
                 reason = str(failure)
             elif statuses := answer.result():
-                done += statuses
+                yield statuses
                 since = time.monotonic()
                 for covered in union([(status.start, status.end) for status in statuses]):
                     left = [rest for each in left for rest in subtract(each, covered)]
         if not left:
-            return sorted(done, key=lambda status: status.start)
+            return
         if (waited := time.monotonic() - since) > _PATIENCE:
             raise Unavailable(f"cannot reach some tablets of {table.short_name!r}: {reason}")
         time.sleep(pause_after(waited))
