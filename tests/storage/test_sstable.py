@@ -33,6 +33,7 @@ def test_a_packed_block_is_searched_like_a_sorted_list(stored, wanted):
         builder.add(key, key[::-1])
     block = Block(builder.take())
     assert block.search(wanted) == bisect_left(sorted(stored), wanted)
+    assert block.holds(block.search(wanted), wanted) == (wanted in stored)
     assert [block.value(at)[::-1] for at in range(block.count)] == sorted(stored)
 
 
@@ -83,6 +84,28 @@ def test_ranges_cross_blocks_and_sections(sstable, reverse):
 
 def test_the_middle_key_halves_the_rows(sstable):
     assert KEYS[1300] < middle_key([sstable]) < KEYS[1700]
+
+
+@pytest.mark.parametrize(
+    ("compression", "repeated", "spared"),
+    [("lz4", 300, True), ("lz4", 800, False), ("zstd", 300, False)],
+)
+def test_an_interim_file_is_compressed_only_where_that_pays(
+    tmp_path, compression, repeated, spared
+):
+    files, chance = LocalFiles(RealDisk(), tmp_path), random.Random(0)
+    origin = Origin("t", 1, Schema(groups=(LocalityGroup("default", compression),)), 0)
+    runs = {key: run_of(bytes(repeated) + chance.randbytes(1000 - repeated)) for key in KEYS}
+    sizes = []
+    for name, interim in (("lasting", False), ("interim", True)):
+        out = SSTableWriter(files.create(name), origin, 7, lambda: None, interim)
+        for key, run in runs.items():
+            out.add_row(key, run)
+        ref = FileRef.whole(out.finish(name, 0, ""), 0)
+        sstable = SSTable(ref, Pin(), files, BlockCache(CACHE_BYTES), Share(0))
+        assert {key: sstable.get(key, bloom.hash_key(key)) for key in KEYS} == runs
+        sizes.append(ref.size)
+    assert 1.3 < sizes[1] / sizes[0] < 2 if spared else sizes[1] == sizes[0]
 
 
 def test_a_block_too_large_to_expand_can_be_read_back():

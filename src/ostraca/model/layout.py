@@ -107,6 +107,8 @@ class Layout:
 
     def check_shape(self, row: RowWrite) -> None:
         """The first stage of checks: those that hold for both branches of a condition."""
+        if row.checked_for == self.tick:
+            return
         if not row.mutations and not row.otherwise:
             raise InvalidArgument("No mutations provided: a write needs at least one")
         if row.token and not MIN_TOKEN_BYTES <= len(row.token) <= MAX_QUALIFIER_BYTES:
@@ -116,12 +118,18 @@ class Layout:
         self._check_mutations(row.mutations)
         if row.otherwise is not None:
             self._check_mutations(row.otherwise)
+        row.checked_for = self.tick
 
     def check_schema(self, mutations: list[Mutation]) -> None:
         """The second stage, for mutations that are about to be applied."""
+        settable: str | None = None
         for mutation in mutations:
+            if mutation.kind == SET and mutation.family is settable:
+                continue
             if mutation.kind != DELETE_ROW:
                 self.target(mutation)
+            if mutation.kind == SET:
+                settable = mutation.family
 
     def target(self, mutation: Mutation) -> FamilyLayout:
         """The family that `mutation` changes, which must be of a type that allows it."""
@@ -142,6 +150,7 @@ class Layout:
         if len(mutations) > MAX_MUTATIONS:
             raise InvalidArgument(f"a write has at most {MAX_MUTATIONS} mutations")
         size: i64 = 0
+        sound: i64 = 0  # The timestamp that was checked last.
         for mutation in mutations:
             kind = mutation.kind
             if not SET <= kind <= APPEND or (kind == INCREMENT and len(mutation.value) != 8):
@@ -150,8 +159,9 @@ class Layout:
                 raise _too_long("qualifier", mutation.qualifier, MAX_QUALIFIER_BYTES)
             check_value(mutation.value)
             size += len(mutation.qualifier) + len(mutation.value)
-            if kind != SET or mutation.timestamp != NOW:
-                self._check_timestamp(mutation.timestamp)
+            if mutation.timestamp != sound and (kind != SET or mutation.timestamp != NOW):
+                sound = mutation.timestamp
+                self._check_timestamp(sound)
             if kind == DELETE_CELLS and mutation.end != 0:
                 self._check_timestamp(mutation.end)
                 if mutation.end < mutation.timestamp:

@@ -3,10 +3,34 @@
 
 from typing import Final, TypeAlias
 
+from librt.strings import read_u64_be
+from mypy_extensions import i64
+
 # From the first key up to, and not including, the second. An empty second key means no end.
 KeyRange: TypeAlias = tuple[bytes, bytes]
 
 EVERYTHING: Final[KeyRange] = (b"", b"")
+
+
+def compare(content: bytes, start: i64, end: i64, key: bytes) -> i64:
+    """Negative, zero or positive, as `content[start:end]` is below, at or above `key`."""
+    common = min(end - start, i64(len(key)))
+    done: i64 = 0
+    while done + 8 <= common:
+        own, other = read_u64_be(content, start + done), read_u64_be(key, done)
+        if own != other:
+            return i64(-1) if own < other else i64(1)
+        done += 8
+    while done < common:
+        if content[start + done] != key[done]:
+            return i64(content[start + done]) - i64(key[done])
+        done += 1
+    return end - start - len(key)
+
+
+def is_below(key: bytes, other: bytes) -> bool:
+    """Faster than `<`, where both sides are compiled."""
+    return compare(key, 0, len(key), other) < 0
 
 
 def single_key(key: bytes) -> KeyRange:
@@ -23,15 +47,15 @@ def with_prefix(prefix: bytes) -> KeyRange:
 
 
 def before_end(key: bytes, end: bytes) -> bool:
-    return len(end) == 0 or key < end
+    return len(end) == 0 or is_below(key, end)
 
 
 def contains(bounds: KeyRange, key: bytes) -> bool:
-    return bounds[0] <= key and before_end(key, bounds[1])
+    return not is_below(key, bounds[0]) and before_end(key, bounds[1])
 
 
 def intersect(a: KeyRange, b: KeyRange) -> KeyRange | None:
-    start = a[0] if a[0] > b[0] else b[0]
+    start = a[0] if is_below(b[0], a[0]) else b[0]
     end = a[1] if len(a[1]) > 0 and before_end(a[1], b[1]) else b[1]
     return (start, end) if before_end(start, end) else None
 

@@ -74,7 +74,7 @@ class RunReader:
 
     def __init__(self, run: bytes, skim: bool = False) -> None:
         self.run = run
-        self._skim = skim
+        self.skim = skim
         self.flags: i64 = 0
         self.family: i64 = 0
         self.qualifier = b""
@@ -108,7 +108,7 @@ class RunReader:
             end = at + 2 + i64(read_u16_le(run, at))
             self.qualifier_start = at + 2
             self.qualifier_end = end
-            if not self._skim:
+            if not self.skim:
                 self.qualifier = run[at + 2 : end]
             at = end
         if flags & NEW_TIMESTAMP:

@@ -9,6 +9,7 @@ from queue import Empty, SimpleQueue
 from time import perf_counter, thread_time_ns
 from typing import Final, final
 
+from librt.threading import Lock
 from mypy_extensions import i64
 
 from ostraca.catalog.records import TableEntry
@@ -57,7 +58,7 @@ class Committer:
         self._gathering = Gathering() if gathers else None
         self._check = check
         self._queue: SimpleQueue[Request | None] = SimpleQueue()
-        self._door = threading.Lock()  # Nothing is queued behind the None that stops the thread.
+        self._door = Lock()  # Nothing is queued behind the None that stops the thread.
         self._open = True
         self._thread = threading.Thread(target=self._run, name="ostraca-commit", daemon=True)
         self._thread.start()

@@ -16,7 +16,7 @@ from ostraca.node.reshaper import Reshaper
 from ostraca.node.roster import Roster, Rules
 from ostraca.node.shelf import Shelf
 from ostraca.node.tablet import Tablet
-from ostraca.storage.compaction_policy import rules_digest
+from ostraca.storage.compaction_policy import is_interim, rules_digest
 from ostraca.storage.copying import copy_rows, families_of, sweep_rows
 from ostraca.storage.file_ref import FileRef
 from ostraca.storage.sstable import SSTable
@@ -59,7 +59,8 @@ class Compactor:
         rules, group = served.rules, inputs[0].group
         fill = partial(copy_rows, View([], inputs), [EVERYTHING], rules.layout, group)
         created = max(sstable.ref.file.created for sstable in inputs)
-        output = self._shelf.write(served, rules, group, fill, created, "", self._pause)
+        interim = is_interim(sum(one.ref.size for one in inputs), tablet.entry.files, group)
+        output = self._shelf.write(served, rules, group, fill, created, "", self._pause, interim)
         return self._replace(tablet, inputs, output, None)
 
     def sweep(self, tablet: Tablet, group: int) -> bool:

@@ -16,6 +16,7 @@ from ostraca.node.interrupts import uninterrupted
 from ostraca.node.roster import Roster
 from ostraca.node.shelf import Shelf
 from ostraca.node.tablet import Tablet
+from ostraca.storage.compaction_policy import is_interim
 from ostraca.storage.copying import copy_rows
 from ostraca.storage.file_ref import FileRef
 from ostraca.storage.log import Log
@@ -167,7 +168,8 @@ class Reshaper:
         sstables = []
         for group in range(rules.layout.groups if memtables and ranges else 0):
             fill = partial(copy_rows, View(memtables, []), ranges, rules.layout, group)
-            sstables += self._shelf.write(served, rules, group, fill, now)
+            interim = is_interim(sum(one.size for one in memtables), tablet.entry.files, group)
+            sstables += self._shelf.write(served, rules, group, fill, now, interim=interim)
         return sstables
 
     def commit(self, old: Sequence[Record], new: Sequence[Record]) -> None:

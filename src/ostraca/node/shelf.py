@@ -61,6 +61,7 @@ class Shelf:
         created: int,
         swept: str = "",
         pause: Callable[[], None] = give_way,
+        interim: bool = False,
     ) -> list[SSTable]:
         """A durable SSTable of the rows from `fill`, unless there are none."""
         name = self.new_name()
@@ -68,7 +69,7 @@ class Shelf:
         origin = Origin(rules.entry.name, rules.entry.id, rules.entry.schema, group)
         file = self.files.create(name)
         try:
-            out = SSTableWriter(file, origin, self._world.new_id(), pause)
+            out = SSTableWriter(file, origin, self._world.new_id(), pause, interim)
             fill(out)
             if out.rows == 0:
                 file.abandon()

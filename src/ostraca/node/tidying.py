@@ -29,8 +29,8 @@ _logger = logging.getLogger(__name__)
 # With this many files in a locality group, flushing stops to compact, and so writers wait.
 _TOO_MANY = 24
 _TOO_MANY_PARTS = 200  # And with this many, whoever drops a range does.
-# Flushing also waits for a sweep whose tablet has meanwhile grown by this factor. Otherwise
-# overwrites could pile up garbage faster than it is freed.
+# Flushing also waits for a sweep of garbage whose tablet has meanwhile grown by this factor.
+# Otherwise overwrites could pile up garbage faster than it is freed.
 _OUTRUN = 1.1
 _DAMAGE_PAUSE_SECONDS = 600
 
@@ -165,7 +165,7 @@ class Tidying:
         self._rest(tablet, self._options.idle / 3)
         if job.sweep:
             ended = threading.Event()
-            self._sweep = (tablet, tablet.entry.size, ended)
+            self._sweep = (tablet, tablet.entry.size, ended) if job.reclaims else None
             try:
                 self._guarded(tablet, self._compactor.sweep, tablet, inputs[0].group)
             finally:

@@ -11,8 +11,8 @@ from librt.strings import BytesWriter, read_u32_le, write_u32_le
 from mypy_extensions import i64, u32
 
 from ostraca.model.errors import DataDamaged
+from ostraca.model.ranges import compare
 from ostraca.storage.cache import Cached
-from ostraca.storage.sorted_keys import is_below
 
 _OVERHEAD: Final = 300  # The objects and slots that keep a block in the cache.
 
@@ -54,17 +54,23 @@ class Block(Cached):
     def __init__(self, content: bytes) -> None:
         super().__init__(len(content) + _OVERHEAD)
         self.content = content
-        self.count = i64(read_u32_le(content, 0)) if len(content) >= 4 else 0
-        self._keys = 4 + 8 * self.count
+        if len(content) < 4:
+            raise _cut_short()
+        self.count: i64 = i64(read_u32_le(content, 0))
+        self._keys: i64 = 4 + 8 * self.count
         if self.count == 0 or self._keys > len(content):
-            raise DataDamaged("a block is cut short")
-        self._values = self._keys + self._end(self.count - 1, 0)
-        self.tail = self._values + self._end(self.count - 1, 4)  # Where it starts.
+            raise _cut_short()
+        self._values: i64 = self._keys + self._end(self.count - 1, 0)
+        self.tail: i64 = self._values + self._end(self.count - 1, 4)  # Where it starts.
         if self.tail > len(content):
-            raise DataDamaged("a block is cut short")
+            raise _cut_short()
 
     def key(self, at: i64) -> bytes:
         return self.content[self._keys + self._end(at - 1, 0) : self._keys + self._end(at, 0)]
+
+    def holds(self, at: i64, key: bytes) -> bool:
+        """`at` may be `count`, as from `search`."""
+        return at < self.count and self._compare(at, key) == 0
 
     def value(self, at: i64) -> bytes:
         return self.content[self.value_start(at) : self.value_start(at + 1)]
@@ -78,15 +84,21 @@ class Block(Cached):
         high = self.count
         while low < high:
             middle = (low + high) >> 1
-            start = self._keys + self._end(middle - 1, 0)
-            end = min(self._keys + self._end(middle, 0), self._values)
-            if is_below(self.content, start, end - start, key):
+            if self._compare(middle, key) < 0:
                 low = middle + 1
             else:
                 high = middle
         return low
 
+    def _compare(self, at: i64, key: bytes) -> i64:
+        end = min(self._keys + self._end(at, 0), self._values)
+        return compare(self.content, self._keys + self._end(at - 1, 0), end, key)
+
     def _end(self, at: i64, field: i64) -> i64:
         if at < 0:
             return 0
         return i64(read_u32_le(self.content, 4 + 8 * at + field))
+
+
+def _cut_short() -> DataDamaged:
+    return DataDamaged("a block is cut short")

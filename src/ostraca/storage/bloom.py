@@ -32,7 +32,8 @@ def build(hashes: bytes) -> bytes:
         line = (digest * lines >> 32) * _LINE
         for _ in range(_PROBES):
             digest = _stir(digest)
-            bits[line + (digest >> 26)] |= u8(1 << (digest >> 23 & 7))
+            byte = line + (digest >> 26)
+            bits[byte] = bits[byte] | u8(1 << (digest >> 23 & 7))  # `|=` would not be compiled.
     return bits.getvalue()
 
 

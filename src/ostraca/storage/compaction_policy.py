@@ -1,6 +1,6 @@
 """Decides which of a locality group's files to compact. No I/O."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 from xxhash import xxh3_64_hexdigest
@@ -32,6 +32,7 @@ class Compaction(Struct, frozen=True):
     end: int
     sweep: bool
     urgency: float
+    reclaims: bool = False  # Whether it is for the garbage, and not for the number of files.
 
 
 def rules_digest(families: Sequence[FamilyLayout]) -> str:
@@ -48,7 +49,7 @@ def choose(state: GroupState) -> Compaction | None:
         worthwhile = waste > total / 3 and total > _SMALL
         cheap = total <= _SMALL and not _only_ages(state)
         if worthwhile or overdue or (state.idle and (waste > total / 20 or cheap)):
-            return Compaction(0, len(sizes), True, 1 + waste / total)
+            return Compaction(0, len(sizes), True, 1 + waste / total, reclaims=True)
     if window := crowded(sizes):
         return Compaction(*window, window == (0, len(sizes)), len(sizes) / _TIER)
     return None
@@ -73,6 +74,11 @@ def crowded(sizes: Sequence[int]) -> tuple[int, int] | None:
         return None
     start = min(range(len(sizes) - _TIER + 1), key=lambda at: sum(sizes[at : at + _TIER]))
     return start, start + _TIER
+
+
+def is_interim(size: int, refs: Iterable[FileRef], group: int) -> bool:
+    """Whether a new file is so small beside its locality group that it will be merged again."""
+    return _TIER * size < sum(ref.size for ref in refs if ref.group == group)
 
 
 def garbage(state: GroupState) -> float:

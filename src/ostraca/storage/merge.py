@@ -19,18 +19,29 @@ class Merge:
     """
 
     def __init__(self, runs: list[Run]) -> None:
-        self._cursors: list[Cursor] = []
-        for run in runs:
-            if not isinstance(run, bytes) and len(run.recent) > 0:
-                self._cursors.append(Cursor(run.recent))
-            self._cursors.append(Cursor(run))
         self.erased = False  # Whether any run erases the gap before the entry from `top`.
+        self._cursors: list[Cursor] = []
+        self._count: i64 = 0  # The cursors after these are spare.
+        for run in runs:
+            self.add(run)
+
+    def clear(self) -> None:
+        self._count = 0
+
+    def add(self, run: Run) -> None:
+        """A run that is older than those before."""
+        if not isinstance(run, bytes) and len(run.recent) > 0:
+            self.add(run.recent)
+        if self._count == len(self._cursors):
+            self._cursors.append(Cursor())
+        self._cursors[self._count].open(run)
+        self._count += 1
 
     def top(self) -> Cursor:
         """The cursor at the next entry. Its family is `EXHAUSTED` if there is none."""
         best = self._cursors[0]
         eraser = best if best.flags & ERASES else None
-        for index in range(1, len(self._cursors)):
+        for index in range(1, self._count):
             cursor = self._cursors[index]
             if eraser is not None:
                 cursor.seek(eraser.family, eraser.qualifier, eraser.timestamp)
@@ -49,14 +60,15 @@ class Merge:
 
     def step(self, top: Cursor) -> None:
         """Pass the entry from `top`, and those that it overwrote."""
-        for cursor in self._cursors:
+        for index in range(self._count):
+            cursor = self._cursors[index]
             if cursor is not top and cursor.level_with(top):
                 cursor.advance()
         top.advance()
 
     def seek(self, family: i64, qualifier: bytes, timestamp: i64) -> None:
-        for cursor in self._cursors:
-            cursor.seek(family, qualifier, timestamp)
+        for index in range(self._count):
+            self._cursors[index].seek(family, qualifier, timestamp)
 
 
 def overlay(runs: list[Run], out: RunWriter) -> None:

@@ -5,6 +5,7 @@ from typing import Final, TypeAlias, final
 
 from mypy_extensions import i64, mypyc_attr
 
+from ostraca.model.ranges import compare
 from ostraca.model.run import Position, RunReader
 
 # The family of a cursor that has passed its last entry. It sorts after every real one.
@@ -48,9 +49,8 @@ def precedes(
 ) -> bool:
     if family != other_family:
         return family < other_family
-    if qualifier != other_qualifier:
-        return qualifier < other_qualifier
-    return timestamp > other_timestamp
+    order = compare(qualifier, 0, len(qualifier), other_qualifier)
+    return order < 0 or (order == 0 and timestamp > other_timestamp)
 
 
 @final
@@ -58,11 +58,16 @@ def precedes(
 class Cursor(RunReader):
     """Moves forward through a short run, or a long one's pieces, from before the first entry."""
 
-    def __init__(self, run: Run) -> None:
-        super().__init__(run if isinstance(run, bytes) else b"")
-        self._long = None if isinstance(run, bytes) else run
+    def __init__(self) -> None:
+        super().__init__(b"")
+        self._long: LongRun | None = None
         self._piece: i64 = -1
-        self.family = -1
+
+    def open(self, run: Run) -> None:
+        self.restart(run if isinstance(run, bytes) else b"")
+        self._long = None if isinstance(run, bytes) else run
+        self._piece = self.family = -1
+        self.skim = False  # A seek may have been cut short.
 
     def before(self, other: "Cursor") -> bool:
         return self._before(other.family, other.qualifier, other.timestamp)
@@ -86,13 +91,17 @@ class Cursor(RunReader):
             index = self._long.find(family, qualifier, timestamp, max(self._piece, 0))
             if index != self._piece:
                 self._enter(index)
+        self.skim = True
         while self._before(family, qualifier, timestamp):
             self.advance()
+        self.skim = False
+        self.qualifier = self.run[self.qualifier_start : self.qualifier_end]
 
     def _before(self, family: i64, qualifier: bytes, timestamp: i64) -> bool:
-        return self.family != EXHAUSTED and precedes(
-            self.family, self.qualifier, self.timestamp, family, qualifier, timestamp
-        )
+        if self.family != family or family == EXHAUSTED:
+            return self.family < family
+        order = compare(self.run, self.qualifier_start, self.qualifier_end, qualifier)
+        return order < 0 or (order == 0 and self.timestamp > timestamp)
 
     def _enter(self, index: i64) -> None:
         self._piece = index

@@ -5,14 +5,15 @@ from typing import Final, final
 
 from mypy_extensions import i64, mypyc_attr
 
+from ostraca.model.ranges import is_below
+from ostraca.storage.merge import Merge
 from ostraca.storage.pieces import Run
-from ostraca.storage.sorted_keys import is_below
 
 ALL_GROUPS: Final = -1  # The locality group of a memtable's runs.
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class RowParts:
     """What the sources hold of one row: runs, newest first, and the locality group of each."""
 
@@ -24,6 +25,7 @@ class RowParts:
         self.newest: Run = b""
         self._newest_group: i64 = 0
         self._older: list[tuple[Run, i64]] | None = None
+        self._merge: Merge | None = None
 
     def reset(self, key: bytes) -> None:
         self.key = key
@@ -45,6 +47,18 @@ class RowParts:
         """The row's one run, if that is all it has, and is no longer."""
         run = self.newest
         return run if self.count == 1 and isinstance(run, bytes) and len(run) <= longest else None
+
+    def merged(self) -> Merge:
+        """Of all the runs. It is good until the next call, which uses it again."""
+        if self._merge is None:
+            self._merge = Merge([])
+        merge = self._merge
+        merge.clear()
+        merge.add(self.newest)
+        if self._older is not None:
+            for run, _ in self._older:
+                merge.add(run)
+        return merge
 
     def runs(self, group: i64 = ALL_GROUPS) -> list[Run]:
         runs: list[Run] = []
@@ -84,7 +98,7 @@ def next_row(sources: list[Rows], reverse: bool, row: RowParts) -> bool:
             source.advance()
             source.due = False
         own = source.key
-        if len(own) > 0 and (len(key) == 0 or is_below(own, 0, len(own), key) != reverse):
+        if len(own) > 0 and (len(key) == 0 or is_below(own, key) != reverse):
             key = own
     if not key:
         return False

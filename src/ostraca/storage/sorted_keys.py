@@ -3,8 +3,9 @@
 
 from typing import Final, final
 
-from librt.strings import read_u64_be
 from mypy_extensions import i64
+
+from ostraca.model.ranges import is_below
 
 _CHUNK: Final = 256
 
@@ -14,28 +15,11 @@ def first_at_least(keys: list[bytes], key: bytes) -> i64:
     high: i64 = len(keys)
     while low < high:
         middle = (low + high) >> 1
-        other = keys[middle]
-        if is_below(other, 0, len(other), key):
+        if is_below(keys[middle], key):
             low = middle + 1
         else:
             high = middle
     return low
-
-
-def is_below(content: bytes, start: i64, length: i64, key: bytes) -> bool:
-    """`content[start : start + length] < key`, without the slice, and faster than `<`."""
-    common = min(length, i64(len(key)))
-    done: i64 = 0
-    while done + 8 <= common:
-        own, other = read_u64_be(content, start + done), read_u64_be(key, done)
-        if own != other:
-            return own < other
-        done += 8
-    while done < common:
-        if content[start + done] != key[done]:
-            return content[start + done] < key[done]
-        done += 1
-    return length < len(key)
 
 
 @final
@@ -48,7 +32,7 @@ class SortedKeys:
 
     def add(self, key: bytes) -> None:
         """`key` must be new."""
-        if not self._lasts or key > self._lasts[-1]:
+        if not self._lasts or is_below(self._lasts[-1], key):
             if self._chunks and len(self._chunks[-1]) < _CHUNK:
                 self._chunks[-1].append(key)
                 self._lasts[-1] = key

@@ -12,7 +12,7 @@ from librt.strings import read_i64_le, read_u32_le
 from mypy_extensions import i64
 
 from ostraca.model.errors import DataDamaged
-from ostraca.model.ranges import KeyRange, before_end
+from ostraca.model.ranges import KeyRange, before_end, is_below
 from ostraca.storage.blocks import Block
 from ostraca.storage.bloom import may_hold
 from ostraca.storage.cache import BlockCache, Cached, Share
@@ -102,7 +102,7 @@ class SSTable:
             return None
         block = self.rows(section, min(section.search(key), section.count - 1), True)
         at = block.search(key)
-        return self.run(block, at, True) if at < block.count and block.key(at) == key else None
+        return self.run(block, at, True) if block.holds(at, key) else None
 
     def root(self) -> IndexBlock:
         if self._root is not None:
@@ -215,20 +215,24 @@ class SSTableRows(Rows):
         self._sstable = sstable
         self._start, self._end = bounds
         self._keep = keep
-        self._step: i64 = -1 if reverse else 1
+        self._step: i64 = i64(-1) if reverse else i64(1)
         edge = bounds[1] if reverse else bounds[0]
         root = self._root = sstable.root()
         self._in_root = min(root.search(edge), root.count - 1)
         section = self._section = sstable.section(root, self._in_root, keep)
         self._in_section = min(section.search(edge), section.count - 1)
         self._block = sstable.rows(section, self._in_section, keep)
-        self._in_block = self._block.search(edge) - (0 if reverse else 1)
+        self._in_block = self._block.search(edge)
+        if not reverse:
+            self._in_block -= 1
 
     def advance(self) -> None:
         self._in_block += self._step
         if 0 <= self._in_block < self._block.count or self._next_block():
             key = self._block.key(self._in_block)
-            inside = before_end(key, self._end) if self._step > 0 else key >= self._start
+            inside = (
+                before_end(key, self._end) if self._step > 0 else not is_below(key, self._start)
+            )
             self.key = key if inside else b""
         else:
             self.key = b""
@@ -246,7 +250,7 @@ class SSTableRows(Rows):
             if not 0 <= self._in_root < self._root.count:
                 return False
             self._section = self._sstable.section(self._root, self._in_root, self._keep)
-            self._in_section = 0 if forward else self._section.count - 1
+            self._in_section = i64(0) if forward else self._section.count - 1
         self._block = self._sstable.rows(self._section, self._in_section, self._keep)
-        self._in_block = 0 if forward else self._block.count - 1
+        self._in_block = i64(0) if forward else self._block.count - 1
         return True

@@ -27,6 +27,7 @@ from ostraca.storage.sstable_format import (
 )
 
 _BUFFER_BYTES: Final = MIB // 4
+_BLOCKS_PER_TRIAL: Final = 31
 _SECTION_BYTES: Final = 4096
 _SECTION_KEYS: Final = 8192
 _SECTION_BLOCKS: Final = 32  # Or long keys would fill the root, which is always in memory.
@@ -87,14 +88,24 @@ class SSTableWriter(RunWriter):
     """Takes rows in key order: whole, or as entries followed by `end_row`.
 
     It calls `pause` after each block, which may let other threads run, or raise to give up.
+    In an `interim` file, which is soon to be rewritten, LZ4 is used only where it halves the size.
     """
 
-    def __init__(self, file: NewFile, origin: Origin, salt: int, pause: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        file: NewFile,
+        origin: Origin,
+        salt: int,
+        pause: Callable[[], None],
+        interim: bool = False,
+    ) -> None:
         group = origin.schema.groups[origin.group]
         super().__init__(group.block_size)
         self.block_size: i64 = group.block_size
         self.rows: i64 = 0
         self._compression: str = group.compression
+        self._sparing = interim and group.compression == "lz4"
+        self._plain_blocks: i64 = 0  # To write before compression is tried again.
         self._file = file
         self._origin = origin
         self._salt = salt
@@ -124,7 +135,7 @@ class SSTableWriter(RunWriter):
         previous = self._lasts[-1] if self._lasts else (0, b"", 0)
         self._census.count(piece, previous[0] == first.family and previous[1] == first.qualifier)
         self._lasts.append(last)
-        self._offsets.append(self._emit(piece))
+        self._offsets.append(self._emit_cells(piece, False))
 
     def end_row(self, key: bytes) -> None:
         """A row without entries is left out."""
@@ -173,7 +184,7 @@ class SSTableWriter(RunWriter):
 
     def _end_block(self, tail: bytes = b"") -> None:
         if self._block.count:
-            offset = self._emit(self._block.take(tail), True)
+            offset = self._emit_cells(self._block.take(tail), True)
             self._section.add(self._block.last_key, PLACE.pack(offset, self._offset - offset))
             full = self._section.size() >= _SECTION_BYTES and self._section.count >= _SECTION_BLOCKS
             if full or len(self._hashes) >= 4 * _SECTION_KEYS:
@@ -185,9 +196,20 @@ class SSTableWriter(RunWriter):
             self._root.add(self._section.last_key, PLACE.pack(offset, self._offset - offset))
             self._hashes.truncate(0)
 
-    def _emit(self, content: bytes, has_rows: bool = False) -> int:
+    def _emit_cells(self, content: bytes, has_rows: bool) -> int:
+        if self._plain_blocks > 0:
+            self._plain_blocks -= 1
+            return self._emit(content, has_rows, False)
+        offset = self._emit(content, has_rows)
+        if self._sparing and 2 * (self._offset - offset) > len(content):
+            self._plain_blocks = _BLOCKS_PER_TRIAL
+        return offset
+
+    def _emit(self, content: bytes, has_rows: bool = False, compress: bool = True) -> int:
         offset = self._offset
-        block = seal(content, self._compression, self._salt ^ offset, has_rows)
+        block = seal(
+            content, self._compression if compress else "none", self._salt ^ offset, has_rows
+        )
         self._offset += len(block)
         self._buffer.append(block)
         if self._offset - self._written >= _BUFFER_BYTES:

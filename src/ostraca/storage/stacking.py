@@ -45,7 +45,7 @@ class _Cutter(RunWriter):
 
 
 def size_of(run: Held) -> i64:
-    return len(run) if isinstance(run, bytes) else run.size + len(run.recent)
+    return i64(len(run)) if isinstance(run, bytes) else run.size + len(run.recent)
 
 
 def stack(change: bytes, older: Held | None) -> Held:

@@ -5,7 +5,7 @@ from typing import final
 
 from mypy_extensions import i64
 
-from ostraca.model.ranges import KeyRange, intersect
+from ostraca.model.ranges import KeyRange, contains, intersect
 from ostraca.storage.bloom import hash_key
 from ostraca.storage.memtable import Memtable, MemtableRows
 from ostraca.storage.rows import ALL_GROUPS, RowParts, Rows
@@ -32,7 +32,7 @@ class View:
                 row.add(held, ALL_GROUPS)
         digest: i64 = -1
         for sstable in self.sstables:
-            if _wanted(sstable, groups) and sstable.start <= key < sstable.end:
+            if _wanted(sstable, groups) and contains((sstable.start, sstable.end), key):
                 if digest < 0:
                     digest = hash_key(key)
                 run = sstable.get(key, digest)

@@ -77,7 +77,7 @@ class Selection:
 
     def select(self, row: RowParts, now: i64, out: RunWriter) -> None:
         # A delete in one locality group's files says nothing of another's, so each merges alone.
-        only = Merge(row.runs()) if len(self.groups) == 1 else None
+        only = row.merged() if len(self.groups) == 1 else None
         merges: dict[int, Merge] | None = None
         count: i64 = 0
         for span in self.spans:
