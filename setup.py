@@ -28,7 +28,7 @@ if "bdist_wheel" in sys.argv:
             f"--cache-dir={scratch}/mypy",
             *(str(path) for path in sources if path.read_bytes().startswith(MARK)),
         ],
-        opt_level="2",
+        opt_level="3",
         debug_level="0",
         group_name="ostraca._compiled",
         target_dir=f"{scratch}/c",

@@ -93,7 +93,7 @@ class Call:
         self.table = self.profile = ""  # Of a data call. Nobody has checked that they exist.
         self.repeatable = False  # Set by the handler of a write that may be applied twice.
         self.caller: Any = None  # For access control.
-        self.tag: Any = None  # For metrics.
+        self.began = 0.0  # For metrics.
 
     def header(self, name: str) -> str:
         """The value of a text header, or nothing."""
@@ -138,14 +138,17 @@ class Interceptor(Protocol):
         """Once for each call that `begin` accepted, however it ends."""
 
 
-class Lane(Protocol):
+class Lane:
     """Decides when a call's steps run, and on which thread. Steps never raise."""
 
-    def run(self, step: Callable[..., None], *arguments: Any) -> None:
-        """A quick step, which may run at once on the thread that received the call."""
+    def lets_through(self) -> bool:
+        """Whether a quick first step may run at once, on the thread that received the call."""
+        return True
 
     def compute(self, step: Callable[..., None], *arguments: Any) -> None:
         """A longer step, for another thread that does not wait. May refuse with `Overloaded`."""
+        raise NotImplementedError
 
     def wait(self, step: Callable[..., None], *arguments: Any) -> None:
         """A step that may wait for a disk or the network."""
+        raise NotImplementedError

@@ -32,7 +32,8 @@ class Dispatcher:
     ) -> None:
         self.methods = methods
         self._backend = backend
-        self._interceptors = list(interceptors)
+        self._beginnings = [interceptor.begin for interceptor in interceptors]
+        self._ends = [interceptor.end for interceptor in interceptors]
         self._threads = Threads()
         # Each call that has not ended, with the number of interceptors that accepted it.
         self._open: dict[Call, int] = {}
@@ -65,8 +66,8 @@ class Dispatcher:
                 raise InvalidArgument(f"a request has at most {MAX_REQUEST_BYTES} bytes")
             if method.locate is not None:
                 call.table, call.profile = method.locate(call.request)
-            while accepted < len(self._interceptors):
-                self._interceptors[accepted].begin(call)
+            while accepted < len(self._beginnings):
+                self._beginnings[accepted](call)
                 accepted += 1
                 self._open[call] = accepted
         except WouldWait:
@@ -74,8 +75,8 @@ class Dispatcher:
         except Exception as error:
             self._fail(call, error)
         else:
-            if method.inline and size <= _INLINE_BYTES and not waited:
-                call.lane.run(self._run, call, method.handler, call)
+            if method.inline and size <= _INLINE_BYTES and not waited and call.lane.lets_through():
+                self._run(call, method.handler, call)
             else:
                 self._hand(call, method.handler, call)
 
@@ -175,7 +176,7 @@ class Dispatcher:
         while accepted:
             accepted -= 1
             try:
-                self._interceptors[accepted].end(call, error)
+                self._ends[accepted](call, error)
             except Exception:
                 _log.exception("an interceptor failed at the end of %s", call.method.path)
 

@@ -1,3 +1,4 @@
+# Compiled by mypyc.
 """Counts and times every call, and logs the slow ones."""
 
 import logging
@@ -6,7 +7,7 @@ import time
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from time import perf_counter
-from typing import Any
+from typing import Any, Final
 
 from google.rpc.code_pb2 import Code
 
@@ -15,16 +16,14 @@ from ostraca.server.calls import Call
 from ostraca.wire.status import code_of
 
 # The upper bounds of the latency buckets, in seconds.
-BOUNDS = tuple(float(f"{step}e{power}") for power in range(-5, 1) for step in (2.5, 5, 10))
+BOUNDS: Final = [float(f"{step}e{power}") for power in range(-5, 1) for step in (2.5, 5, 10)]
 
-_LINES_PER_SECOND = 10
+_LINES_PER_SECOND: Final = 10
 
-_log = logging.getLogger("ostraca.slow")
+_log: Final = logging.getLogger("ostraca.slow")
 
 
 class MethodStats:
-    __slots__ = ("buckets", "errors", "seconds")
-
     def __init__(self) -> None:
         self.buckets = [0] * (len(BOUNDS) + 1)
         self.seconds = 0.0
@@ -57,13 +56,14 @@ class RequestStats:
 
     def begin(self, call: Call) -> None:
         self.in_flight += 1
-        call.tag = perf_counter()
+        call.began = perf_counter()
 
     def end(self, call: Call, error: Error | None) -> None:
-        seconds = perf_counter() - call.tag
+        seconds = perf_counter() - call.began
         self.in_flight -= 1
         stats = self.methods[call.method.path]
-        stats.buckets[bisect_left(BOUNDS, seconds)] += 1
+        bucket: int = bisect_left(BOUNDS, seconds)
+        stats.buckets[bucket] += 1
         stats.seconds += seconds
         if error is not None:
             stats.errors[_code(error)] += 1

@@ -1,3 +1,4 @@
+# Compiled by mypyc.
 """The threads for steps that may wait. They are a call's lane until admission gives it one."""
 
 import contextlib
@@ -5,13 +6,12 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from ostraca.server.calls import Lane
 
-class Threads:
+
+class Threads(Lane):
     def __init__(self, count: int = 64) -> None:
         self._pool = ThreadPoolExecutor(count, "worker")
-
-    def run(self, step: Callable[..., None], *arguments: Any) -> None:
-        step(*arguments)
 
     def compute(self, step: Callable[..., None], *arguments: Any) -> None:
         self.wait(step, *arguments)

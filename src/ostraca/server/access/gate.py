@@ -1,8 +1,10 @@
+# Compiled by mypyc.
 """Recognizes callers, and holds each call to its caller's rights."""
 
 import hmac
 import threading
 from collections.abc import Sequence
+from typing import Final
 
 from ostraca.catalog.catalog import Catalog
 from ostraca.model.errors import Error, PermissionDenied, Unauthenticated
@@ -15,7 +17,7 @@ from ostraca.server.peers import Peers
 from ostraca.storage.files import about_to_wait
 from ostraca.wire.credentials import NODE_SCHEME, digest_of
 
-_MAX_STRANGERS = 1024
+_MAX_STRANGERS: Final = 1024
 
 
 class Gate:

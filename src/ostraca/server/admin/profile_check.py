@@ -1,3 +1,4 @@
+# Compiled by mypyc.
 """What a data call's app profile allows."""
 
 import threading

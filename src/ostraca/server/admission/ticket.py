@@ -18,7 +18,7 @@ SCAN_BYTES: Final = MIB
 
 
 @final
-class Ticket:
+class Ticket(Lane):
     def __init__(self, call: Call, profile: Profile, scheduler: Scheduler, scans: Ledger) -> None:
         self.limited = False  # Whether the profile's limits apply to it.
         self.queued = False  # Whether its first step must wait its turn, and pay its way then.
@@ -35,12 +35,9 @@ class Ticket:
         self._scans = scans
         self._held: list[tuple[Ledger, int]] = []
 
-    def run(self, step: Callable[..., None], *arguments: Any) -> None:
-        if self.queued:
-            self.compute(step, *arguments)
-        else:
-            self._started = True
-            step(*arguments)
+    def lets_through(self) -> bool:
+        self._started = not self.queued
+        return self._started
 
     def compute(self, step: Callable[..., None], *arguments: Any) -> None:
         # A call that was not queued has paid on arrival, and must not wait for its own debt.

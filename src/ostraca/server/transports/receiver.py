@@ -1,11 +1,11 @@
 # Compiled by mypyc.
 """Turns the front's events into calls, and their replies into the front's responses."""
 
-import time
 from collections.abc import Callable
 from functools import partial
 from threading import get_ident
-from typing import Any, Final, final
+from time import monotonic
+from typing import Any, Final, TypeAlias, final
 
 from pygrpc_native import EVENT_CALL, STREAM_CLOSED, STREAM_FULL
 
@@ -17,14 +17,22 @@ from ostraca.server.transports.senders import Senders
 from ostraca.storage.files import forbid_waiting
 from ostraca.wire.status import to_status, trailer_key
 
+_CALL: Final[int] = EVENT_CALL
 _BATCH: Final = 64
 _GATHER_SECONDS: Final = 0.0005
+
+# Its kind and the call's number; for a new call, also the method's, the request, a key that we do
+# not use, and the metadata, peer and seconds left.
+_Event: TypeAlias = tuple[int, int, int, Any, object, tuple[Metadata, str, float | None] | None]
 
 
 @final
 class Receiver:
     def __init__(self, front: Any, dispatcher: Dispatcher, senders: Senders, door_key: str) -> None:
         self.front = front
+        # Looked up once, since each call needs some of them.
+        self.respond, self.try_send = front.respond, front.stream_try_send
+        self.end_stream = front.stream_end
         self.senders = senders
         self.calls: dict[int, _FrontCall] = {}
         self._dispatcher = dispatcher
@@ -32,7 +40,7 @@ class Receiver:
         # The thread that is beginning a batch of calls, or 0, and the answers that it has ready.
         # Handed over together, they wake the front's thread once and leave in one write.
         self.gatherer = 0
-        self.gathered: list[tuple[_FrontCall, bytes]] = []
+        self.gathered: list[_FrontCall] = []
 
     def run(self) -> None:
         """Until the front is closed."""
@@ -42,14 +50,14 @@ class Receiver:
             self._begin_all(events, methods)
             del events  # An idle server must not keep a large request alive.
 
-    def _begin_all(self, events: list[Any], methods: list[Method]) -> None:
+    def _begin_all(self, events: list[_Event], methods: list[Method]) -> None:
         self.gatherer = get_ident() if len(events) > 1 else 0
-        arrived = handed = time.monotonic()
-        for event in events:
-            number: int = event[1]
-            if event[0] == EVENT_CALL:
-                metadata, peer, time_left = event[5]
-                call = _FrontCall(self, number, methods[event[2]], event[3], metadata, peer)
+        arrived = handed = monotonic()
+        for kind, number, method, request, _, details in events:
+            if kind == _CALL:
+                assert details is not None
+                metadata, peer, time_left = details
+                call = _FrontCall(self, number, methods[method], request, metadata, peer)
                 if time_left is not None:
                     call.deadline = arrived + time_left
                 if self._door_key:
@@ -60,15 +68,15 @@ class Receiver:
                 self._dispatcher.begin(call)
             elif (left := self.calls.get(number)) is not None:
                 left.cancelled = True
-            if self.gathered and (now := time.monotonic()) > handed + _GATHER_SECONDS:
+            if self.gathered and (now := monotonic()) > handed + _GATHER_SECONDS:
                 self._hand_over()
                 handed = now
         self.gatherer = 0
         self._hand_over()
 
     def _hand_over(self) -> None:
-        for call, message in self.gathered:
-            call.answer(message)
+        for call in self.gathered:
+            call.answer()
         self.gathered.clear()
 
 
@@ -86,6 +94,7 @@ class _FrontCall(Call):
         super().__init__(method, request, metadata, peer)
         self._receiver = receiver
         self._number = number
+        self._last_message = b""
         self.names: tuple[str, ...] = ()
 
     def certificate_names(self) -> list[str]:
@@ -97,19 +106,20 @@ class _FrontCall(Call):
 
     def finish(self, message: bytes) -> None:
         receiver = self._receiver
+        self._last_message = message
         if receiver.gatherer and receiver.gatherer == get_ident():
-            receiver.gathered.append((self, message))
+            receiver.gathered.append(self)
         else:
-            self.answer(message)
+            self.answer()
 
-    def answer(self, message: bytes) -> None:
-        receiver = self._receiver
+    def answer(self) -> None:
+        receiver, message = self._receiver, self._last_message
         if not self.method.streaming:
-            receiver.front.respond(self._number, message)
+            receiver.respond(self._number, message)
         else:
             if message:  # There is always room for the first.
-                receiver.front.stream_try_send(self._number, message)
-            receiver.front.stream_end(self._number)
+                receiver.try_send(self._number, message)
+            receiver.end_stream(self._number)
         receiver.calls.pop(self._number, None)
 
     def fail(self, error: Error) -> None:

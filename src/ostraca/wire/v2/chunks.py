@@ -38,10 +38,14 @@ RESPONSE_BYTES: Final = 1 << 20
 # Some clients cannot join a row that spans responses, so a response ends within a row only here,
 # where one more piece could take it past the 4 MiB that gRPC clients accept by default.
 _SPANNING_BYTES: Final = (3 << 20) - (64 << 10)
+_LONG_VALUE_BYTES: Final = 16 << 10
+
+# Kept from one response to the next, since growing a buffer costs about as much as filling it.
+_spare_buffers: Final[list[BytesWriter]] = []
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class ChunkWriter:
     """The responses for one page."""
 
@@ -55,6 +59,9 @@ class ChunkWriter:
         self._value_at: i64 = 0  # Where the rest of a split value starts, or 0.
         self._last_family: i64 = 0
         self._last_name = b""
+        # What precedes the buffer's content in the response. Long values are copied only once.
+        self._parts: list[bytes | memoryview] | None = None
+        self._parts_size: i64 = 0
         self.cells: i64 = 0
 
     def done(self) -> bool:
@@ -71,13 +78,27 @@ class ChunkWriter:
 
         Within a value it does so only on request, since other clients refuse that.
         """
-        out = BytesWriter()
+        try:
+            out = _spare_buffers.pop()
+        except IndexError:
+            out = BytesWriter()
+        self._fill(out, key_in_value)
+        response = out.getvalue()
+        out.truncate(0)
+        if len(_spare_buffers) < 4:
+            _spare_buffers.append(out)
+        if self._parts is not None:
+            response = b"".join([*self._parts, response])
+            self._parts, self._parts_size = None, 0
+        return response
+
+    def _fill(self, out: BytesWriter, key_in_value: bool) -> None:
         cell = self._cell
-        while not self.done() and self._has_room(len(out)):
+        while not self.done() and self._has_room(used := self._parts_size + len(out)):
             if self._value_at:
-                self._write_piece(out, key_in_value and len(out) == 0)
+                self._write_piece(out, key_in_value and used == 0)
                 continue
-            with_key = len(out) == 0 or not self._in_row
+            with_key = used == 0 or not self._in_row
             if not self._in_row:
                 self._key = self._order.decode(self._page.keys[self._row])
                 cell.restart(self._page.runs[self._row])
@@ -87,7 +108,6 @@ class ChunkWriter:
             cell.next()
             self.cells += 1
             self._write_piece(out, with_key)
-        return out.getvalue()
 
     def _has_room(self, used: i64) -> bool:
         if self._in_row:
@@ -136,7 +156,11 @@ class ChunkWriter:
             write_number(out, _TIMESTAMP, timestamp)
         if len(label):
             write_blob(out, _LABEL, label)
-        write_part(out, _VALUE, cell.run, start, end)
+        if end - start < _LONG_VALUE_BYTES:
+            write_part(out, _VALUE, cell.run, start, end)
+        else:
+            write_number(out, _VALUE, end - start)
+            self._set_aside(out, memoryview(cell.run)[start:end])
         if total:
             write_number(out, _VALUE_SIZE, total)
         if commit:
@@ -146,6 +170,13 @@ class ChunkWriter:
         self._value_at = 0
         if total:
             self._value_at = end
+
+    def _set_aside(self, out: BytesWriter, value: memoryview) -> None:
+        if self._parts is None:
+            self._parts = []
+        self._parts += [out.getvalue(), value]
+        self._parts_size += len(out) + len(value)
+        out.truncate(0)
 
     def _family_name(self, id: i64) -> bytes:
         if id != self._last_family:

@@ -7,8 +7,8 @@ named by its tag, so that one of the wrong wire type is skipped as unknown, as p
 
 from typing import Final, final
 
-from librt.strings import BytesWriter, read_i64_le, write_i64_le
-from mypy_extensions import i64, mypyc_attr, u8
+from librt.strings import BytesWriter, read_i64_le, write_i64_le, write_u16_le
+from mypy_extensions import i64, mypyc_attr, u8, u16
 
 from ostraca.model.errors import InvalidArgument
 
@@ -18,12 +18,12 @@ SIZED: Final = 2
 _FIXED64: Final = 1
 _FIXED32: Final = 5
 
-_SHORT_BYTES: Final = 160
+_SHORT_BYTES: Final = 48
 _MAX_INT64: Final = 0x7FFF_FFFF_FFFF_FFFF
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Fields:
     """Steps through a message. The attributes describe the field that `next` last reached."""
 
@@ -86,11 +86,17 @@ class Fields:
         self._stop = outer
 
     def _varint(self) -> i64:
+        data, at = self._data, self._at
+        if at < self._stop and (byte := i64(data[at])) < 128:
+            self._at = at + 1
+            return byte
+        return self._long_varint(data, at)
+
+    def _long_varint(self, data: bytes, at: i64) -> i64:
         value: i64 = 0
         shift: i64 = 0
-        at = self._at
         while at < self._stop:
-            byte: i64 = self._data[at]
+            byte: i64 = data[at]
             at += 1
             if shift == 63:
                 if byte > 1:
@@ -128,6 +134,9 @@ def field_size(length: i64) -> i64:
 
 def write_number(out: BytesWriter, tag: i64, value: i64) -> None:
     """A varint field, or the head of a sized one. `value` is not negative."""
+    if value < 128:
+        write_u16_le(out, u16(tag | value << 8))
+        return
     # Only with a `u8` does `append` compile to a store, and not to a call by name.
     out.append(u8(tag))
     while value > 127:
