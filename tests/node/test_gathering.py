@@ -11,11 +11,11 @@ from tests.support.places import Place
 from tests.support.waiting import eventually
 
 
-def waits(gathering, groups, answered, queued, returning):
+def waits(gathering, groups, answered, queued, returning, size=4000):
     """How many of so many like groups it waits after."""
     count = 0
     for _ in range(groups):
-        waiting = gathering.expect(answered, queued)
+        waiting = gathering.expect(answered, queued, size)
         for _ in range(returning):
             gathering.arrive()
         if waiting:
@@ -30,6 +30,10 @@ def test_a_lone_caller_never_waits():
 
 def test_callers_who_come_back_are_always_waited_for():
     assert waits(Gathering(), 100, answered=32, queued=0, returning=32) == 100
+
+
+def test_a_bulk_load_never_waits():
+    assert waits(Gathering(), 100, answered=4, queued=0, returning=4, size=2**20) == 0
 
 
 def test_callers_who_do_not_come_back_are_seldom_waited_for():

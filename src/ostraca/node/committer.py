@@ -98,18 +98,19 @@ class Committer:
         requests = [first]
         failure: Exception | None = None
         synced = self.sync_seconds
+        size: i64 = 0
         try:
             if self._roster.unflushed >= self._high_water:
                 self._make_room()
             with self._roster.lock:
-                self._commit(requests)
+                size = self._commit(requests)
         except Error as error:
             failure = error
         except Exception as error:
             _logger.exception("a group commit failed")
             failure = OutcomeUnknown(f"a group commit failed: {error!r}")
         gathering = self._gathering
-        waits = gathering is not None and gathering.expect(len(requests), self._queue.qsize())
+        waits = gathering is not None and gathering.expect(len(requests), self._queue.qsize(), size)
         for request in requests:
             answer = request.answer if failure is None else failure
             if isinstance(answer, Written):
@@ -120,8 +121,8 @@ class Committer:
             gathering.wait(self.sync_seconds - synced)
         return True
 
-    def _commit(self, requests: list[Request]) -> None:
-        """Adds to `requests` those that have queued behind the first."""
+    def _commit(self, requests: list[Request]) -> i64:
+        """Adds to `requests` those that have queued behind the first. Returns their edits' size."""
         began: i64 = thread_time_ns()
         group = Group(self._roster, self._clock)
         group.add(requests[0])
@@ -136,10 +137,11 @@ class Committer:
         if not group.edits:
             if self._check is not None:
                 self._check()
-            return
+            return 0
         position = self._log.position
         self._append(edits.encode(self._clock.latest, group.edits))
         group.apply(position, thread_time_ns() - began)
+        return group.size
 
     def _append(self, record: bytes) -> None:
         began = perf_counter()

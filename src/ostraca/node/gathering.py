@@ -12,8 +12,12 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
+from ostraca.model.limits import KIB
+
 _LONGEST_BREAK: Final = 127  # In groups.
 _LONGEST_WAIT: Final = 0.01  # One stalled sync must not lead to a long wait.
+# A larger group's sync takes as long as its bytes do, and is better overlapped with the next group.
+_LARGE: Final = 256 * KIB
 
 
 @final
@@ -34,15 +38,15 @@ class Gathering:
         if self._arrivals == self._awaited:
             self._complete.set()
 
-    def expect(self, answered: i64, queued: i64) -> bool:
-        """Before a group's requests are answered. Returns whether to `wait` afterwards."""
+    def expect(self, answered: i64, queued: i64, size: i64) -> bool:
+        """Before the requests of a group of `size` bytes are answered: whether to `wait` after."""
         if self._waited:
             self._waited = False
             self._judge(3 * queued <= answered)  # If the crowds are one, few came meanwhile.
         if self._break_left > 0:
             self._break_left -= 1
             return False
-        if answered + queued < 2:
+        if answered + queued < 2 or size > _LARGE:
             return False
         self._complete.clear()
         self._answered = answered
