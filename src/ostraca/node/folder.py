@@ -24,6 +24,7 @@ from ostraca.model.world import RealWorld, World
 from ostraca.node import folder_marks as marks
 from ostraca.node.chores import Chore
 from ostraca.node.host import Host
+from ostraca.node.interrupts import uninterrupted
 from ostraca.node.lone_placement import LonePlacement
 from ostraca.node.node import Node
 from ostraca.node.options import Options
@@ -197,6 +198,7 @@ class Folder(Host):
         if self.node.clock.horizon > self._stored_clock:
             self._store_clock(self.node.clock.horizon)
 
+    @uninterrupted()  # It may be on the thread of a caller who reads.
     def _store_horizon(self, horizon: int) -> None:
         with suppress(StorageFailed):  # Reads outlast the disk. Housekeeping tries again.
             self._store_clock(horizon)
