@@ -10,7 +10,7 @@ from typing import Any, Self
 from ostraca.console.site import Site
 from ostraca.model.errors import FailedPrecondition
 from ostraca.server.transports.tls import Tls
-from ostraca.wire.addresses import join_address
+from ostraca.wire.addresses import join_address, listen
 
 _log = logging.getLogger(__name__)
 
@@ -24,14 +24,14 @@ class Console:
         self._tls = tls
         wanted = port if port is not None else (grpc_port + 1) % 65536 if grpc_port else 0
         try:
-            self._socket = _listen(interface, wanted)
+            self._socket = listen(interface, wanted)
         except OSError as error:
             if port is not None:
                 raise FailedPrecondition(
                     f"cannot listen on {join_address(interface, port)} for the console: "
                     f"{error.strerror}. Choose another port with --http-port"
                 ) from error
-            self._socket = _listen(interface, 0)
+            self._socket = listen(interface, 0)
             _log.warning("the console's usual port is taken", extra={"port": wanted})
         self.port: int = self._socket.getsockname()[1]
         self._wake, self._waker = socket.socketpair()
@@ -93,8 +93,3 @@ class Console:
         self._server = uvicorn.Server(config)
         if not self._stopping:
             self._server.run([self._socket])
-
-
-def _listen(interface: str, port: int) -> socket.socket:
-    family, *_, address = socket.getaddrinfo(interface.strip("[]"), port)[0]
-    return socket.create_server(address, family=family, dualstack_ipv6=address[0] == "::")

@@ -29,3 +29,10 @@ def is_loopback(host: str) -> bool:
     except (socket.gaierror, UnicodeError) as error:
         raise InvalidArgument(f"cannot resolve the host {host[:100]!r}: {error}") from error
     return all(ipaddress.ip_address(address[0]).is_loopback for *_, address in found)
+
+
+def listen(interface: str, port: int) -> socket.socket:
+    family, *_, address = socket.getaddrinfo(interface.strip("[]"), port)[0]
+    return socket.create_server(
+        address, family=family, backlog=socket.SOMAXCONN, dualstack_ipv6=address[0] == "::"
+    )

@@ -160,3 +160,19 @@ def test_another_protocol_is_hung_up_on():
     client, server = Peer(), Peer()
     Guard(Room(LIMIT, LIMIT), b"", client, server).from_client(b"GET / HTTP/1.1\r\n" * 5)
     assert not client.connected
+
+
+def test_calls_are_counted_until_they_end_in_any_way():
+    connection = Connection()
+    for stream in (1, 3, 5, 7):
+        connection.begin(stream, prefix(1) + b"x", END_STREAM)
+    connection.begin(9, prefix(LIMIT + 1))
+    connection.guard.from_server(frame(HEADERS, END_HEADERS, 1, b"h"))
+    assert connection.room.unanswered == 4
+    connection.guard.from_server(frame(HEADERS, END_HEADERS | END_STREAM, 1, b"trailers"))
+    connection.guard.from_server(frame(RST_STREAM, 0, 1, bytes(4)))
+    connection.guard.from_server(frame(RST_STREAM, 0, 3, bytes(4)))
+    connection.guard.from_client(frame(RST_STREAM, 0, 5, bytes(4)))
+    assert connection.room.unanswered == 1
+    connection.guard.close()
+    assert connection.room.unanswered == 0

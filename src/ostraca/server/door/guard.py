@@ -33,6 +33,7 @@ class Room:
         self.request_bytes = request_bytes
         self.free = total_bytes
         self.uploads: dict[Upload, Guard] = {}  # Oldest first.
+        self.unanswered: i64 = 0  # Calls.
         self._patience = patience
 
     def make_room(self) -> bool:
@@ -55,6 +56,7 @@ class Guard:
         self._server = server
         # Streams on which the transport takes data. It drops what comes on any other.
         self._open: dict[int, Upload | None] = {}
+        self._unanswered: set[int] = set()
         self._last_stream: i64 = 0
         self._request = _Direction(frames.PREFACE_BYTES)
         self._answer = _Direction(0)
@@ -104,9 +106,12 @@ class Guard:
                 self._client.write(data[:at] + side.take())
                 data, at = data[at:], 0
             kind: i64 = data[at + 3]
+            flags: i64 = data[at + 4]
             if kind == frames.RST_STREAM:
-                self._forget(stream_at(data, at))
-            side.note(kind, data[at + 4])
+                self._end(stream_at(data, at))
+            elif kind == frames.HEADERS and flags & END_STREAM:
+                self._note_answer(stream_at(data, at))
+            side.note(kind, flags)
             at += HEAD_BYTES + length_at(data, at)
         side.skip = max(0, at - len(data))
         side.rest = data[at:]
@@ -114,8 +119,8 @@ class Guard:
         self._tell_client()
 
     def close(self) -> None:
-        for stream in list(self._open):
-            self._forget(stream)
+        for stream in [*self._open, *self._unanswered]:
+            self._end(stream)
         self._client.hang_up()
         self._server.hang_up()
 
@@ -125,13 +130,17 @@ class Guard:
         if kind == frames.HEADERS and stream > self._last_stream:
             self._last_stream = stream
             self._open[stream] = None
+            self._unanswered.add(stream)
+            self._room.unanswered += 1
         elif kind == frames.DATA and stream in self._open:
             if flags & frames.PADDED and start < stop:
                 start, stop = start + 1, stop - data[start]
             upload = self._open[stream]
             if upload or not (flags & END_STREAM and is_plain_message(data, start, stop)):
                 self._count(stream, upload or self._begin(stream), data, start, stop)
-        if kind == frames.RST_STREAM or (kind <= frames.HEADERS and flags & END_STREAM):
+        if kind == frames.RST_STREAM:
+            self._end(stream)
+        elif kind <= frames.HEADERS and flags & END_STREAM:
             self._forget(stream)
 
     def _begin(self, stream: int) -> Upload:
@@ -148,12 +157,22 @@ class Guard:
             fault = error
         self._room.free -= upload.size
         if fault or not self._room.make_room():
-            self._forget(stream)
+            self._end(stream)
             self._request.added += frames.cancellation(stream)
             self._answer.added += frames.refusal(stream, fault or Overloaded(_FULL))
             self._tell_client()
 
+    def _end(self, stream: int) -> None:
+        self._forget(stream)
+        self._note_answer(stream)
+
+    def _note_answer(self, stream: int) -> None:
+        if stream in self._unanswered:
+            self._unanswered.remove(stream)
+            self._room.unanswered -= 1
+
     def _forget(self, stream: int) -> None:
+        """Its request has stopped arriving."""
         upload = self._open.pop(stream, None)
         if upload is not None:
             self._room.free += upload.size

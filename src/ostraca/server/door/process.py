@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import pickle
 import secrets
 import socket
@@ -11,8 +12,14 @@ import threading
 from typing import NamedTuple
 
 from ostraca.server.transports.tls import Tls
+from ostraca.wire.addresses import listen
 
 _RESTART_SECONDS = 0.5
+# Or glibc gives each large buffer back to the kernel, and the next one is faulted in afresh.
+_KEEP_FREED_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": f"{4 << 20}",
+    "MALLOC_TRIM_THRESHOLD_": f"{16 << 20}",
+}
 
 _log = logging.getLogger(__name__)
 
@@ -30,13 +37,7 @@ class Door:
     def __init__(self, interface: str, port: int, tls: Tls | None, inside: str) -> None:
         if tls is not None:
             tls.context()  # To fail here, if the files are bad.
-        family, *_, address = socket.getaddrinfo(interface.strip("[]"), port)[0]
-        self._listener = socket.create_server(
-            address,
-            family=family,
-            backlog=socket.SOMAXCONN,
-            dualstack_ipv6=address[0] == "::",
-        )
+        self._listener = listen(interface, port)
         # Connections inherit this, so those of machines that have vanished are closed at last.
         self._listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         self.port: int = self._listener.getsockname()[1]
@@ -58,6 +59,7 @@ class Door:
     def _spawn(self) -> subprocess.Popen[bytes]:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "ostraca.server.door.relay"],
+            env=_KEEP_FREED_MEMORY | dict(os.environ),
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,

@@ -5,11 +5,12 @@ import os
 import pickle
 import socket
 import sys
+import time
 from typing import Any
 
 import uvloop
 
-from ostraca.model.limits import MIB
+from ostraca.model.limits import KIB, MIB
 from ostraca.server.door import badges, frames
 from ostraca.server.door.guard import Guard, Room
 from ostraca.server.door.process import Settings
@@ -19,6 +20,26 @@ from ostraca.wire.rpc import MAX_REQUEST_BYTES
 _ROOM_BYTES = MAX_REQUEST_BYTES + 128 * MIB
 _HANDSHAKE_SECONDS = 20.0
 _LAST_ANSWERS_SECONDS = 1.0
+_CROWD = 12  # Calls, which keep the server busy for longer than a lull lasts.
+_LULL_SECONDS = 50e-6
+_SMALL_BYTES = 64 * KIB
+
+
+class _Lulls:
+    """In a crowd of small calls, lets frames gather so that they share system calls and records."""
+
+    def __init__(self, room: Room) -> None:
+        self._room = room
+        self._due = False
+
+    def after(self, answers: bytes) -> None:
+        if not self._due and self._room.unanswered >= _CROWD and len(answers) < _SMALL_BYTES:
+            self._due = True
+            asyncio.get_running_loop().call_soon(self._pause)
+
+    def _pause(self) -> None:
+        time.sleep(_LULL_SECONDS)  # The loop's own timers count whole milliseconds.
+        self._due = False
 
 
 class _End(asyncio.Protocol):
@@ -44,10 +65,14 @@ class _End(asyncio.Protocol):
 
 
 class _Server(_End):
+    def __init__(self, lulls: _Lulls) -> None:
+        self._lulls = lulls
+
     def connection_made(self, transport: Any) -> None:
         self.transport = transport
 
     def data_received(self, data: bytes) -> None:
+        self._lulls.after(data)
         self.guard.from_server(data)
 
     def connection_lost(self, error: Exception | None) -> None:
@@ -55,12 +80,14 @@ class _Server(_End):
 
 
 class _Client(_End):
-    def __init__(self, settings: Settings, room: Room, connected: set["_Client"]) -> None:
+    def __init__(
+        self, settings: Settings, room: Room, lulls: _Lulls, connected: set["_Client"]
+    ) -> None:
         self._settings = settings
         self._room = room
         self._connected = connected
         self._early: bytes | None = b""  # What has come before the other connection was made.
-        self.other = _Server()
+        self.other = _Server(lulls)
         self.other.other = self
 
     def connection_made(self, transport: Any) -> None:
@@ -107,8 +134,9 @@ def _visitor(transport: Any) -> badges.Visitor:
 async def _serve(settings: Settings) -> None:
     loop = asyncio.get_running_loop()
     room, connected = Room(MAX_REQUEST_BYTES, _ROOM_BYTES), set[_Client]()
+    lulls = _Lulls(room)
     listener = await loop.create_server(
-        lambda: _Client(settings, room, connected),
+        lambda: _Client(settings, room, lulls, connected),
         sock=socket.socket(fileno=settings.listener),
         backlog=socket.SOMAXCONN,
         ssl=settings.tls.context() if settings.tls else None,
