@@ -145,6 +145,8 @@ def test_a_bad_filter_is_refused_even_with_no_data(web, filter, error, words):
     ("read", "error", "words"),
     [
         (lambda t: t.row(""), ostraca.InvalidArgument, "non-empty"),
+        (lambda t: (t.row("r"), t.row("r", versions=True)), TypeError, "integer"),
+        (lambda t: (t.row("r", versions=2), t.row("r", versions=2.0)), TypeError, "integer"),
         (lambda t: t.row(7), TypeError, "'7'"),
         (lambda t: t.get("r", "anchor"), ostraca.InvalidArgument, "'anchor:qualifier'"),
         (lambda t: t.row("r", []), ostraca.InvalidArgument, "empty"),

@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 import ostraca
+from ostraca.model.errors import StorageFailed
 from ostraca.model.limits import KIB, MIB
 from ostraca.node.options import Options
 from tests.support.places import Place
@@ -95,6 +96,36 @@ def test_an_in_memory_group_outlasts_scans_of_other_data(place):
     misses = place.folder.node.stats().cache_misses
     assert hot.count() == 500
     assert place.folder.node.stats().cache_misses - misses < 10
+
+
+def test_an_in_memory_group_leaves_a_reservation_its_room(place):
+    groups = [ostraca.LocalityGroup("default", in_memory=True)]
+    greedy = place.db.create_table("greedy", ["f"], locality_groups=groups)
+    reserved, cold = (place.db.create_table(name, ["f"]) for name in ("reserved", "cold"))
+    reserved.set_cache_reservation(MIB)
+    for table, rows in ((greedy, 4000), (reserved, 500), (cold, 4000)):
+        load(table, rows)
+        table.compact()
+    assert [table.count() for table in (greedy, reserved, cold, greedy)] == [4000, 500, 4000, 4000]
+    misses = place.folder.node.stats().cache_misses
+    assert reserved.count() == 500
+    assert place.folder.node.stats().cache_misses - misses < 10
+
+
+def test_a_range_dropped_in_part_is_not_reported_as_untouched(place, monkeypatch):
+    table = place.db.create_table("t", ["f"], splits=["a5"])
+    for key in ("a1", "a7", "b"):
+        table.put(key, {"f:": "v"})
+
+    creations = iter([place.folder.files.create])
+
+    def refuse(name):
+        raise StorageFailed("the disk is full")
+
+    monkeypatch.setattr(place.folder.files, "create", lambda name: next(creations, refuse)(name))
+    with pytest.raises(ostraca.OutcomeUnknown, match="only some"):
+        table.delete_prefix("a")
+    assert [row.key for row in table.scan()] == [b"a7", b"b"]
 
 
 def test_a_split_copies_no_data(tmp_path):

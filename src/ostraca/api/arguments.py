@@ -148,7 +148,7 @@ def to_filter(
     """The filter for a read's arguments. `then` sees only the cells that the others select."""
     names = None if columns is None else to_names(columns)
     plain = since is None and at is None and then is None and (names is None or len(names) <= 32)
-    key = names if isinstance(versions, int) and versions == 1 else (names, versions, None)
+    key = names if type(versions) is int and versions == 1 else (names, versions, type(versions))
     if plain:
         known = _selections.get(key)
         if known is not None:

@@ -7,7 +7,7 @@ from functools import partial
 
 from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.records import TableEntry, TabletEntry
-from ostraca.model.errors import Conflict, Error, NotServing
+from ostraca.model.errors import Conflict, Error, NotServing, OutcomeUnknown, StorageFailed
 from ostraca.model.limits import MIB
 from ostraca.model.ranges import EVERYTHING, KeyRange, before_end
 from ostraca.model.world import World
@@ -71,8 +71,8 @@ class Node:
             log,
             options,
             world,
-            lambda tablet: self._tidying.flushing(tablet),
-            lambda tablet: self._tidying.flushed(tablet),
+            lambda tablet: self._tidying.before_flush(tablet),
+            lambda tablet: self._tidying.after_flush(tablet),
         )
         self._tidying: Tidying = Tidying(
             roster, reshaper, compactor, clock, options, world, self._flushing.idle_for, freed
@@ -154,8 +154,15 @@ class Node:
             self._tidying.chore.wake()
 
     def drop_range(self, table: TableEntry, bounds: KeyRange) -> None:
-        for tablet in self._each(table, bounds, partial(self._reshaper.drop_range, bounds=bounds)):
-            self._tidying.cut(tablet)
+        drop, begun = partial(self._reshaper.drop_range, bounds=bounds), False
+        try:
+            for tablet in self._each(table, bounds, drop):
+                begun = True
+                self._tidying.after_drop(tablet)
+        except StorageFailed as error:
+            if begun:  # That error would promise that nothing has changed.
+                raise OutcomeUnknown(f"only some of the rows have been dropped: {error}") from error
+            raise
 
     def compact(self, table: TableEntry, bounds: KeyRange = EVERYTHING) -> None:
         key, attempts = bounds[0], 0

@@ -89,7 +89,7 @@ class ServedTable:
         self.rules = rules
         self.map = TabletMap([])
         self.reserved = Share(0)  # Of the cache, by the table's reservation.
-        self.in_memory = Share(0)  # And for its in-memory locality groups.
+        self.in_memory = Share(0, True)  # And for its in-memory locality groups.
 
 
 @final

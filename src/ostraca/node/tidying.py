@@ -71,17 +71,17 @@ class Tidying:
         # Of the sweep under way: its tablet, the size that it began at, and its end.
         self._sweep: tuple[Tablet, int, threading.Event] | None = None
 
-    def flushing(self, tablet: Tablet) -> None:
+    def before_flush(self, tablet: Tablet) -> None:
         sweep = self._sweep
         if sweep and sweep[0] is tablet and tablet.size > _OUTRUN * sweep[1]:
             sweep[2].wait()
 
-    def flushed(self, tablet: Tablet) -> None:
+    def after_flush(self, tablet: Tablet) -> None:
         self.chore.wake()
         if self._options.background:
             self.thin_out(tablet, _TOO_MANY, self._options.tablet_size)
 
-    def cut(self, tablet: Tablet) -> None:
+    def after_drop(self, tablet: Tablet) -> None:
         """Each dropped range cuts files in two, and spoils the compactions that are under way."""
         self.chore.wake()
         if self._options.background:

@@ -22,10 +22,14 @@ class Cached:
 
 @final
 class Share:
-    """Up to `limit` bytes that other tables' reads cannot evict. Unused room is anyone's."""
+    """Up to `limit` bytes that other tables' reads cannot evict. Unused room is anyone's.
 
-    def __init__(self, limit: i64) -> None:
+    When shares together have too much, those that `yield_first` give theirs up.
+    """
+
+    def __init__(self, limit: i64, yield_first: bool = False) -> None:
         self.limit = limit
+        self.yield_first = yield_first
         self.size: i64 = 0
         self.ring: deque[Cached] = deque()
 
@@ -38,6 +42,7 @@ class BlockCache:
         self.hits: i64 = 0
         self.misses: i64 = 0
         self._reserved: i64 = 0  # In all shares, which together get at most three quarters.
+        self._yielding: dict[Share, None] = {}  # Those that yield first, and hold something.
         self._ring: deque[Cached] = deque()
         self._lock = Lock()
 
@@ -58,6 +63,8 @@ class BlockCache:
                 share.ring.append(entry)
                 share.size += entry.size
                 self._reserved += entry.size
+                if share.yield_first:
+                    self._yielding[share] = None
                 self._trim(share)
             while self.size > self.capacity:
                 victim = _victim(self._ring)
@@ -72,11 +79,20 @@ class BlockCache:
             self._trim(share)
 
     def _trim(self, share: Share) -> None:
-        while share.size > share.limit or (share.size and self._reserved > self.capacity * 3 // 4):
-            entry = _victim(share.ring)
-            share.size -= entry.size
-            self._reserved -= entry.size
-            self._ring.append(entry)
+        while share.size > share.limit:
+            self._expose(share)
+        while self._reserved > self.capacity * 3 // 4:
+            takes_over = not share.yield_first and len(self._yielding) > 0
+            self._expose(next(iter(self._yielding)) if takes_over else share)
+
+    def _expose(self, share: Share) -> None:
+        """Let anyone evict one of a share's entries."""
+        entry = _victim(share.ring)
+        share.size -= entry.size
+        self._reserved -= entry.size
+        self._ring.append(entry)
+        if share.size == 0:
+            self._yielding.pop(share, None)
 
 
 def _victim(ring: deque[Cached]) -> Cached:
