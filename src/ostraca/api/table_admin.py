@@ -12,6 +12,7 @@ from ostraca.model.names import split_table_path
 from ostraca.model.schema import DropFamily, LocalityGroup, SetGcRule, SetGroup
 from ostraca.node.backend import Backend
 from ostraca.node.options import parse_size
+from ostraca.node.shelf import CACHE_RESERVATION
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class TableAdmin:
 
     @property
     def cache_reservation(self) -> int:
-        return int(self._backend.describe(self.path).attributes.get("cache_reservation", 0))
+        return int(self._backend.describe(self.path).attributes.get(CACHE_RESERVATION, 0))
 
     def create_family(self, name: str, family: FamilySpec = None) -> None:
         self._alter(to_addition(name, family))
@@ -82,7 +83,7 @@ class TableAdmin:
         """Other tables cannot push this many bytes, such as `"64MiB"`, out of each node's cache."""
         if (count := parse_size(size)) < 0:
             raise InvalidArgument(f"a cache reservation must not be negative: {count}")
-        self._alter(SetAttribute("cache_reservation", b"%d" % count if count else None))
+        self._alter(SetAttribute(CACHE_RESERVATION, b"%d" % count if count else None))
 
     def tablets(self) -> list[TabletInfo]:
         table = self._entry()

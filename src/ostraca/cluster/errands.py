@@ -42,7 +42,7 @@ def _tend_in_parts(
     session: Session, table: TableEntry, errand: Errand, bounds: KeyRange
 ) -> Iterator[list[TabletStatus]]:
     rpc = rpcs.TEND_ONCE if errand == "drop" else rpcs.TEND
-    ref = TableRef(table.name, table.id, table.schema.key_order)
+    ref = TableRef.of(table)
     left, since = [bounds], time.monotonic()
     while True:
         reason = "they are not served just now"

@@ -1,6 +1,8 @@
+# Compiled by mypyc.
 """How a node finds the owners of tablets, itself among them."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Final
 
 from ostraca.catalog.catalog import decode
 from ostraca.catalog.records import TableEntry, TabletEntry
@@ -16,7 +18,7 @@ from ostraca.model.page import Page
 from ostraca.model.ranges import KeyRange, intersect
 from ostraca.wire.connection import Connection
 
-_THREADS = 256
+_THREADS: Final = 256
 
 
 class NodeOwners:

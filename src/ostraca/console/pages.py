@@ -105,7 +105,7 @@ def requests(visit: Visit) -> Context:
     stats = visit.site.requests
     methods = [(method_name(path), each) for path, each in stats.methods.copy().items()]
     methods.sort(key=lambda method: -sum(method[1].buckets))
-    return {"stats": stats, "methods": methods, "slow": list(stats.slowest)}
+    return {"stats": stats, "methods": methods, "slow": list(stats.slow_calls)}
 
 
 def stored_key(key: bytes, order: str) -> str:

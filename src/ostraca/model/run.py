@@ -24,6 +24,7 @@ from librt.strings import (
 from mypy_extensions import i64, mypyc_attr, u8, u16, u32
 
 from ostraca.model.errors import DataDamaged
+from ostraca.model.ranges import compare
 
 # An entry is a byte of these flags, the fields that the first four announce, and a value.
 NEW_FAMILY: Final = 1
@@ -42,6 +43,20 @@ TOKEN_FAMILY: Final = 0x7FFF_FFFE
 Position: TypeAlias = tuple[int, bytes, int]
 
 
+def precedes(
+    family: i64,
+    qualifier: bytes,
+    timestamp: i64,
+    other_family: i64,
+    other_qualifier: bytes,
+    other_timestamp: i64,
+) -> bool:
+    if family != other_family:
+        return family < other_family
+    order = compare(qualifier, 0, len(qualifier), other_qualifier)
+    return order < 0 or (order == 0 and timestamp > other_timestamp)
+
+
 @final
 @mypyc_attr(acyclic=True)
 class StoredCell:
@@ -55,11 +70,14 @@ class StoredCell:
         self.label = label
 
     def precedes(self, other: "StoredCell") -> bool:
-        if self.family != other.family:
-            return self.family < other.family
-        if self.qualifier != other.qualifier:
-            return self.qualifier < other.qualifier
-        return self.timestamp > other.timestamp
+        return precedes(
+            self.family,
+            self.qualifier,
+            self.timestamp,
+            other.family,
+            other.qualifier,
+            other.timestamp,
+        )
 
     def __lt__(self, other: "StoredCell") -> bool:
         return self.precedes(other)

@@ -32,7 +32,7 @@ from ostraca.wire.rpc import Rpc, decode, encode
 Q = TypeVar("Q")
 A = TypeVar("A")
 
-_INLINE_BUDGET = 128 * KIB
+INLINE_BUDGET = 128 * KIB
 _MAX_BUDGET = MIB
 _MAX_FAMILY_ID = 1 << 30
 _HEADS = Decoder(DataRequest)
@@ -110,7 +110,7 @@ def _read(profiles: ProfileCheck, call: Call) -> Reply:
     check_ranges(request.ranges, request.reverse)
     table = resolve(call.backend, request.table)
     profiles.check(call.table, call.profile, False)
-    if request.budget > _INLINE_BUDGET:
+    if request.budget > INLINE_BUDGET:
         return Aside(partial(_read_page, call.backend, table, request))
     return _read_page(call.backend, table, request)
 

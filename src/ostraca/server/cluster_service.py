@@ -1,7 +1,9 @@
+# Compiled by mypyc.
 """What the server of a cluster's node serves besides the usual."""
 
 import heapq
 from functools import partial
+from typing import Final
 
 from ostraca.cluster import rpcs
 from ostraca.cluster.host import ClusterHost
@@ -11,14 +13,13 @@ from ostraca.cluster.rpcs import DIRECT, ClusterStatus, Errand, Located
 from ostraca.model.errors import Error, NotFound, NotServing, PermissionDenied, Unavailable
 from ostraca.model.ranges import KeyRange
 from ostraca.node.backend import TabletStatus
-from ostraca.server.backend_service import resolve, serve
+from ostraca.server.backend_service import INLINE_BUDGET, resolve, serve
 from ostraca.server.calls import Aside, Call, Later, Method, Reply
 from ostraca.server.threads import Threads
 from ostraca.wire.backend_rpcs import TableRef
 from ostraca.wire.rpc import SERVICE, encode
 
-_INLINE_BUDGET = 128 * 1024
-_OURS = f"/{SERVICE}/"
+_OURS: Final = f"/{SERVICE}/"
 
 
 class ClusterService:
@@ -100,7 +101,7 @@ class ClusterService:
         requests = rpcs.READ_MANY.request(call.request)
         local = self._tenure.session.local
         read = partial(read_many, local, local.tables.by_id, requests)
-        return Aside(read) if sum(each.budget for each in requests) > _INLINE_BUDGET else read()
+        return Aside(read) if sum(each.budget for each in requests) > INLINE_BUDGET else read()
 
     def _write_many(self, call: Call) -> Reply:
         local, requests = self._tenure.session.local, rpcs.WRITE_MANY.request(call.request)

@@ -27,6 +27,7 @@ from ostraca.wire.v2.writes import (
 )
 
 _PATH: Final = "/google.bigtable.v2.Bigtable/"
+_STREAMING: Final = ("ReadRows", "SampleRowKeys", "MutateRows")
 _MAX_LAYOUTS: Final = 4096
 
 
@@ -34,8 +35,7 @@ def data_methods(world: World, profiles: ProfileCheck) -> list[Method]:
     def method(
         name: str, handler: Callable[[Call], Reply], access: Access, addressing: Addressing
     ) -> Method:
-        streaming = name.endswith("s")
-        return Method(_PATH + name, handler, streaming, True, access, addressing.read)
+        return Method(_PATH + name, handler, name in _STREAMING, True, access, addressing.read)
 
     data = _DataService(world, profiles)
     return [

@@ -51,7 +51,7 @@ class RequestStats:
         self.in_flight = 0
         self.slow_seconds = slow_seconds
         self.slow_count = 0
-        self.slowest: deque[dict[str, Any]] = deque(maxlen=20)  # The latest that were logged.
+        self.slow_calls: deque[dict[str, Any]] = deque(maxlen=20)  # The latest that were logged.
         self._logged: deque[float] = deque(maxlen=_LINES_PER_SECOND)
 
     def begin(self, call: Call) -> None:
@@ -86,7 +86,7 @@ class RequestStats:
             "caller": call.caller.name if call.caller else "",
             "peer": call.peer,
         }
-        self.slowest.append({"time": time.time(), **fields})
+        self.slow_calls.append({"time": time.time(), **fields})
         _log.warning("slow request", extra=fields)
 
 

@@ -40,8 +40,10 @@ def build(hashes: bytes) -> bytes:
 def may_hold(content: bytes, start: i64, digest: i64) -> bool:
     """The filter is what `content` holds from `start` on."""
     lines = (len(content) - start) // _LINE
+    if lines == 0:
+        return True
     line = start + (digest * lines >> 32) * _LINE
-    for _ in range(_PROBES if lines else 0):
+    for _ in range(_PROBES):
         digest = _stir(digest)
         if not i64(content[line + (digest >> 26)]) & (1 << (digest >> 23 & 7)):
             return False

@@ -23,10 +23,9 @@ from ostraca.model.mutations import (
     unpack_int,
 )
 from ostraca.model.ranges import single_key
-from ostraca.model.run import BLANK, ERASES, ROW_END, RunWriter, StoredCell, pack, unpack
+from ostraca.model.run import BLANK, ERASES, ROW_END, RunWriter, StoredCell, pack, precedes, unpack
 from ostraca.storage.filtering.plan import Plan
 from ostraca.storage.filtering.selection import UNLIMITED, Selection, Span
-from ostraca.storage.pieces import precedes
 from ostraca.storage.reading import Reader
 from ostraca.storage.rows import ALL_GROUPS, RowParts
 from ostraca.storage.stacking import Held, flatten, stack

@@ -60,13 +60,13 @@ def measure(header: bytes) -> tuple[int, bool]:
 def unseal(block: bytes, seed: int) -> bytes:
     if len(block) < HEADER or measure(block)[0] != len(block):
         raise DataDamaged("a block's header is not valid")
-    stored = memoryview(block)[HEADER:]
+    stored = block[HEADER:]
     size = i64(read_u32_le(block, _CHECKSUM + 1))
     if not block.startswith(_digest(stored, _mixed(seed, block[_CHECKSUM], size))):
         raise DataDamaged("a block's checksum is wrong")
     codec = i64(block[_CHECKSUM]) & ~_ROWS
     if codec == _PLAIN:
-        return block[HEADER:]
+        return stored
     if codec > _ZSTD or size > _LARGEST:
         raise DataDamaged("a block's header is not valid")
     try:
@@ -78,6 +78,6 @@ def unseal(block: bytes, seed: int) -> bytes:
     return content
 
 
-def _expand_zstd(stored: memoryview, most: i64) -> bytes:
+def _expand_zstd(stored: bytes, most: i64) -> bytes:
     content = bytearray(most)
     return bytes(memoryview(content)[: cramjam.zstd.decompress_into(stored, content)])

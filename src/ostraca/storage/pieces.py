@@ -6,7 +6,7 @@ from typing import Final, TypeAlias, final
 from mypy_extensions import i64, mypyc_attr
 
 from ostraca.model.ranges import compare
-from ostraca.model.run import Position, RunReader
+from ostraca.model.run import Position, RunReader, precedes
 
 # The family of a cursor that has passed its last entry. It sorts after every real one.
 EXHAUSTED: Final = 1 << 40
@@ -37,20 +37,6 @@ class LongRun:
 
 
 Run: TypeAlias = bytes | LongRun
-
-
-def precedes(
-    family: i64,
-    qualifier: bytes,
-    timestamp: i64,
-    other_family: i64,
-    other_qualifier: bytes,
-    other_timestamp: i64,
-) -> bool:
-    if family != other_family:
-        return family < other_family
-    order = compare(qualifier, 0, len(qualifier), other_qualifier)
-    return order < 0 or (order == 0 and timestamp > other_timestamp)
 
 
 @final

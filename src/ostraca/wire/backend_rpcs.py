@@ -31,6 +31,10 @@ class TableRef(Struct, array_like=True, gc=False):
     id: int
     key_order: KeyOrderName
 
+    @classmethod
+    def of(cls, table: TableEntry) -> "TableRef":
+        return cls(table.name, table.id, table.schema.key_order)
+
 
 class DataRequest(Struct, array_like=True, gc=False):
     table: TableRef

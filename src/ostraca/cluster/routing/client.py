@@ -109,7 +109,7 @@ class _Owners:
         threading.Thread(target=self._follow_members, name="ostraca-peers", daemon=True).start()
 
     def lookup(self, table: TableEntry, key: bytes, below: bool) -> list[Location]:
-        ref = TableRef(table.name, table.id, table.schema.key_order)
+        ref = TableRef.of(table)
         try:
             found = self._ask(rpcs.LOCATE, (ref, key, below))
         except TableNotFound:

@@ -84,7 +84,7 @@ class Relay:
         arrived: _Read | None = getattr(_thread, "arrived", None)
         if arrived is not None:
             return _take(arrived, table, ranges)
-        ref, profile = _ref(table), acting_profile.get()
+        ref, profile = TableRef.of(table), acting_profile.get()
         read = _Read(ReadRequest(ref, profile, ranges, encode(filter), reverse, limit, budget))
         raise Deferred(partial(self._send, read))
 
@@ -93,7 +93,7 @@ class Relay:
         if size == 0 or acting_profile.get():
             return self._remote.write(table, rows)
         answer: Future[Written] = Promise()
-        self._writes.add((write_request(_ref(table), "", rows), answer), size)
+        self._writes.add((write_request(TableRef.of(table), "", rows), answer), size)
         return answer
 
     def _send(self, read: _Read, resume: Callable[[], None]) -> None:
@@ -132,10 +132,6 @@ class Relay:
                 future.set_exception(unpack_error(answer))
             else:
                 future.set_result(to_written(answer))
-
-
-def _ref(table: TableEntry) -> TableRef:
-    return TableRef(table.name, table.id, table.schema.key_order)
 
 
 def _size_if_small(rows: list[RowWrite]) -> int:

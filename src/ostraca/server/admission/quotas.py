@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from ostraca.model.errors import Error
+from ostraca.node.chores import Chore
 from ostraca.server.admission.profile import Profile
 from ostraca.server.peers import Peers
 from ostraca.wire.rpc import Rpc, encode
@@ -68,23 +69,19 @@ class QuotaClient:
     def __init__(self, peers: Peers, profiles: Callable[[], Sequence[Profile]]) -> None:
         self._peers = peers
         self._profiles = profiles
-        self._closed = threading.Event()
-        threading.Thread(target=self._run, name="quotas", daemon=True).start()
+        self._last_round = time.monotonic()
+        self._chore = Chore("quotas", self._round, _ROUND_SECONDS)
+        self._chore.start()
 
     def equal_part(self) -> float:
         return 1 / max(self._peers.node_count(), 1)
 
     def close(self) -> None:
-        self._closed.set()
+        self._chore.stop()
 
-    def _run(self) -> None:
-        last = time.monotonic()
-        while not self._closed.wait(_ROUND_SECONDS):
-            now = time.monotonic()
-            self._round(now - last)
-            last = now
-
-    def _round(self, seconds: float) -> None:
+    def _round(self) -> None:
+        now = time.monotonic()
+        seconds, self._last_round = now - self._last_round, now
         buckets = {
             f"{profile.name}/{unit}": bucket
             for profile in self._profiles()

@@ -18,7 +18,7 @@ SIZED: Final = 2
 _FIXED64: Final = 1
 _FIXED32: Final = 5
 
-_SHORT_BYTES: Final = 48
+_SHORT_BYTES: Final = 160
 _MAX_INT64: Final = 0x7FFF_FFFF_FFFF_FFFF
 
 
