@@ -13,7 +13,7 @@ from ostraca.node.backend import Backend
 NO_LIMIT: Final = 1 << 62
 
 _RANGES_PER_PAGE: Final = 1024
-_FIRST_BUDGET: Final = 128 * KIB
+FIRST_BUDGET: Final = 128 * KIB
 
 
 @final
@@ -36,7 +36,7 @@ class Pager:
         self._filter = filter
         self._reverse = reverse
         self._limit = limit
-        self._budget = min(_FIRST_BUDGET, max_budget)
+        self._budget = min(FIRST_BUDGET, max_budget)
         self._max_budget = max_budget
         ranges = union(ranges)
         self._left = ranges.copy() if reverse else ranges[::-1]  # The next range is the last.

@@ -5,11 +5,11 @@ No thread waits for a forwarded read: the work that wants it is put off, and run
 page has come. Requests share calls, except those of an app profile: the owner schedules these.
 """
 
-import threading
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
+from contextvars import ContextVar
 from functools import partial
-from typing import Any, Final, final
+from typing import Final, final
 
 from ostraca.catalog.records import TableEntry
 from ostraca.cluster.routing.outbox import Outbox
@@ -19,6 +19,7 @@ from ostraca.model.limits import KIB
 from ostraca.model.mutations import RowWrite, Written
 from ostraca.model.page import Page
 from ostraca.model.ranges import KeyRange
+from ostraca.node.pager import FIRST_BUDGET
 from ostraca.node.promise import Promise
 from ostraca.storage.files import Deferred, WouldWait, forbid_waiting, may_wait
 from ostraca.wire.backend_rpcs import READ, ReadRequest, TableRef, WriteRequest
@@ -32,8 +33,8 @@ from ostraca.wire.status import unpack_error
 _ROW_BUDGET: Final = 16 * KIB  # What a read of one row counts for.
 _SMALL_WRITE: Final = 64 * KIB
 
-# Has `arrived`: on a thread that is running work again, the read that it was put off for.
-_thread: Final[Any] = threading.local()
+# On a thread that is running work again: the read that it was put off for.
+_arrived: Final[ContextVar["_Read | None"]] = ContextVar("arrived", default=None)
 
 
 @final
@@ -52,11 +53,11 @@ class _Read:
         assert self.resume is not None
         forbid_waiting()
         self.page = page
-        _thread.arrived = self
+        before = _arrived.set(self)
         try:
             self.resume()
         finally:
-            _thread.arrived = None
+            _arrived.reset(before)
 
 
 @final
@@ -64,8 +65,9 @@ class Relay:
     def __init__(self, connection: Connection, threads: Executor) -> None:
         self._connection = connection
         self._remote = RemoteBackend(connection)
-        # Apart, so that reads of one row do not queue behind scans.
+        # Apart, so that short reads do not queue behind longer ones.
         self._rows = Outbox(self._send_reads, threads, 1)
+        self._first_pages = Outbox(self._send_reads, threads, 1)
         self._pages = Outbox(self._send_reads, threads, 2)
         # A call lasts as long as a put to the store, and a write should not wait for another's.
         self._writes = Outbox(self._send_writes, threads, 4)
@@ -81,7 +83,7 @@ class Relay:
     ) -> Page:
         if may_wait():
             return self._remote.read(table, ranges, filter, reverse, limit, budget)
-        arrived: _Read | None = getattr(_thread, "arrived", None)
+        arrived: _Read | None = _arrived.get()
         if arrived is not None:
             return _take(arrived, table, ranges)
         ref, profile = TableRef.of(table), acting_profile.get()
@@ -103,6 +105,8 @@ class Relay:
             self._send_alone(read)
         elif budget <= _ROW_BUDGET:
             self._rows.add(read, _ROW_BUDGET)
+        elif budget <= FIRST_BUDGET:
+            self._first_pages.add(read, budget)
         else:
             self._pages.add(read, budget)
 
