@@ -2,9 +2,9 @@
 
 One profile reads or writes single rows on a fixed schedule, first alone and then while another
 floods the server with scans and bulk writes. The flood's client stands for another machine, so it
-runs at the lowest CPU priority. A call's time counts from when it was due, and includes the
-lateness of the client's timer. Quiet and flooded rounds alternate, and each figure is the median of
-its rounds. The reads are then measured with no profile configured.
+runs only when a core has nothing else to do. A call's time counts from when it was due, and
+includes the lateness of the client's timer. Quiet and flooded rounds alternate, and each figure is
+the median of its rounds. The reads are then measured with no profile configured.
 """
 
 import dataclasses
@@ -68,7 +68,7 @@ def _measure(
     quiet: list[Timing] = []
     served: list[Timing] = []
     floods: list[list[Timing]] = []
-    afar = dataclasses.replace(server, driver=["nice", "-n", 19, go_program("driver")])
+    afar = dataclasses.replace(server, driver=["chrt", "--idle", 0, go_program("driver")])
     with drive(plan, server) as caller, drive(plan, afar) as other, ThreadPoolExecutor() as pool:
         table = ROWS.holding(plan.cached.size)
         own, flood = _loaded(caller, replace(table, name="serving")), Flood(other, table)

@@ -9,7 +9,7 @@ from ostraca.server.admission.piecemeal import Piecemeal
 ROWS = [RowWrite(b"%d" % n, [Mutation(SET, "f", b"", 0, bytes(40_000))]) for n in range(6)]
 
 
-def write_in_pieces(*outcomes):
+def write_in_pieces(*outcomes, commit_seconds=0.0):
     """Each piece of two rows fails as a whole, or has these failures."""
     sent = []
 
@@ -24,7 +24,8 @@ def write_in_pieces(*outcomes):
             future.set_result(written)
         return future
 
-    failures = Piecemeal(write, ROWS, lambda step: step()).answer.result().failures
+    pieces = Piecemeal(write, ROWS, lambda step: step(), 65536, lambda: len(sent) * commit_seconds)
+    failures = pieces.answer.result().failures
     return sent, {index: type(error) for index, error in failures.items()}
 
 
@@ -32,6 +33,11 @@ def test_rows_are_sent_once_and_in_order_and_failures_keep_their_places():
     sent, failures = write_in_pieces({}, {1: FamilyNotFound()}, {})
     assert sent == [ROWS[:2], ROWS[2:4], ROWS[4:]]
     assert failures == {3: FamilyNotFound}
+
+
+def test_a_slow_log_gets_larger_pieces():
+    sent, _ = write_in_pieces({}, {}, commit_seconds=0.002)
+    assert sent == [ROWS[:2], ROWS[2:]]
 
 
 def test_rows_that_were_never_sent_are_not_said_to_be_in_doubt():

@@ -30,6 +30,7 @@ class FairQueue:
         self.profiles: Sequence[Profile] = ()
         self.review_due = -math.inf
         self.kept = 0.0  # The part of the node's time that is kept for reservations.
+        self.kept_for_writes = False  # Whether any of those is used to write.
         self._waiting: list[Profile] = []
         self._cpu_time = cpu_time
         self._reviewed = 0.0
@@ -46,7 +47,7 @@ class FairQueue:
         self._reviewed, self.review_due = now, now + _REVIEW_SECONDS
         cpu = self._cpu_time()
         unseen, self._reviewed_cpu = cpu - self._reviewed_cpu, cpu
-        kept, top = 0.0, 0
+        kept, top, writes = 0.0, 0, False
         for profile in self.profiles:
             unseen -= profile.recent
             use = profile.use(elapsed)
@@ -55,7 +56,8 @@ class FairQueue:
                 top = max(top, profile.weight)
                 if profile.entitled:
                     kept += min(profile.share, _HEADROOM * use)
-        self.kept = min(kept, MAX_RESERVED)
+                    writes |= now - profile.last_write < _ACTIVE_SECONDS
+        self.kept, self.kept_for_writes = min(kept, MAX_RESERVED), writes
         self._rest(min(max(unseen, 0.0), _MOST_UNSEEN * (1 - self.kept) * elapsed), elapsed, now)
         for profile in self.profiles:
             profile.outranked = not profile.entitled and (kept > 0 or profile.weight < top)

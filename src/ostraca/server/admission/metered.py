@@ -19,6 +19,8 @@ from ostraca.server.admission.scheduler import Scheduler
 from ostraca.wire.credentials import acting_profile
 
 _SHORT_PAGE = 32 * KIB
+_PIECE = 64 * KIB
+_SHORT_PIECE = 16 * KIB  # Reserved writes wait for the pieces before them, and reads do not.
 _PAGES_PER_SECOND = 10  # At least, under a limit on bytes, so that a scan flows evenly.
 
 
@@ -65,12 +67,11 @@ class Metered:
         return page
 
     def write(self, table: TableEntry, rows: list[RowWrite]) -> Future[Written]:
-        if (
-            self._profile.outranked
-            and self._scheduler.queue.kept
-            and piece_end(rows, 0) < len(rows)
-        ):
-            return Piecemeal(partial(self._write, table), rows, self._later).answer
+        queue = self._scheduler.queue
+        self._profile.last_write = time.monotonic()
+        size = _SHORT_PIECE if queue.kept_for_writes else _PIECE
+        if self._profile.outranked and queue.kept and piece_end(rows, 0, size) < len(rows):
+            return Piecemeal(partial(self._write, table), rows, self._later, size).answer
         return self._write(table, rows)
 
     def _later(self, step: Callable[[], None]) -> None:

@@ -1,8 +1,11 @@
 # Compiled by mypyc.
 """A large write as a series of small ones, between which others' writes can commit."""
 
+import math
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import Final, final
 
 from mypy_extensions import i64
@@ -11,13 +14,15 @@ from ostraca.model.errors import Error, OutcomeUnknown, Unavailable
 from ostraca.model.limits import KIB
 from ostraca.model.mutations import RowWrite, Written
 
-_PIECE_BYTES: Final = 64 * KIB
+# A piece may delay others by a part of what any commit takes, so slower logs get larger ones.
+_USUAL_COMMIT: Final = 0.001
+_LARGEST_PIECE: Final = 256 * KIB
 _CELL_BYTES: Final = 32  # What a cell costs besides its value.
 
 
-def piece_end(rows: list[RowWrite], start: i64) -> i64:
+def piece_end(rows: list[RowWrite], start: i64, most: i64) -> i64:
     end, size = start, i64(0)
-    while end < len(rows) and size < _PIECE_BYTES:
+    while end < len(rows) and size < most:
         for mutation in rows[end].mutations:
             size += _CELL_BYTES + len(mutation.qualifier) + len(mutation.value)
         end += 1
@@ -28,7 +33,7 @@ def piece_end(rows: list[RowWrite], start: i64) -> i64:
 class Piecemeal:
     """Keeps the promises of `Backend.write`: each piece starts once the last is durable.
 
-    `later` runs a step when it is the profile's turn again.
+    `later` runs a step when it is the profile's turn again. Pieces have about `size` bytes.
     """
 
     def __init__(
@@ -36,19 +41,26 @@ class Piecemeal:
         write: Callable[[list[RowWrite]], Future[Written]],
         rows: list[RowWrite],
         later: Callable[[Callable[[], None]], None],
+        size: i64,
+        now: Callable[[], float] = time.monotonic,
     ) -> None:
         self.answer: Future[Written] = Future()
         self.answer.set_running_or_notify_cancel()
         self._write = write
         self._rows = rows
         self._later = later
+        self._usual_size = self._size = size
+        self._now = now
+        self._sent_at = 0.0
+        self._quickest = math.inf
         self._failures: dict[int, Error] = {}
         self._start: i64 = 0
         self._end: i64 = 0
         self._send()  # If this raises, nothing has been written.
 
     def _send(self) -> None:
-        self._start, self._end = self._end, piece_end(self._rows, self._end)
+        self._start, self._end = self._end, piece_end(self._rows, self._end, self._size)
+        self._sent_at = self._now()
         self._write(self._rows[self._start : self._end]).add_done_callback(self._settle)
 
     def _go_on(self) -> None:
@@ -61,6 +73,9 @@ class Piecemeal:
         if (cause := done.exception()) is not None:
             self._give_up(cause)
             return
+        self._quickest = min(self._quickest, self._now() - self._sent_at)
+        slowness = max(1.0, self._quickest / _USUAL_COMMIT)
+        self._size = min(int(float(self._usual_size) * slowness), _LARGEST_PIECE)
         error: Error | None = None
         written = done.result()
         for index, failure in written.failures.items():
@@ -69,7 +84,8 @@ class Piecemeal:
                 error = failure  # If it is sent again, no later write must have overtaken it.
         if self._end == len(self._rows):
             written.failures = self._failures
-            self.answer.set_result(written)
+            # Answering frees all the rows, for which the next commit must not wait.
+            self._later(partial(self.answer.set_result, written))
         elif error is not None:
             self._leave_rest(error)
         else:

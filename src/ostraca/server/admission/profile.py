@@ -34,7 +34,7 @@ class Profile:
         self.requests = Bucket()
         self.bytes = Bucket()
         self.configure(reservation)
-        self.last_active = -math.inf
+        self.last_active = self.last_write = -math.inf
         self.spent = 0.0  # Seconds of computing, divided by its weight.
         # Set by `FairQueue.review`.
         self.entitled = False  # It uses less than its reserved share.

@@ -1,10 +1,10 @@
 """The threads that run slices, in the order that a `FairQueue` gives."""
 
 import math
-import sys
 import threading
 import time
 
+from ostraca.model.gil import share_promptly
 from ostraca.server.admission.fair_queue import FairQueue
 from ostraca.server.admission.profile import Profile, Slice
 from ostraca.server.threads import Threads
@@ -15,8 +15,6 @@ _THREADS = 2
 _OUTRANKED_WORKERS = 16
 # A profile's limit or share may change while its slices wait.
 _LONGEST_SLEEP = 0.1
-# How long a busy thread may keep the GIL from another, while a reservation is in use.
-_SHORT_SWITCH = 50e-6
 
 
 class Scheduler:
@@ -25,7 +23,6 @@ class Scheduler:
         self._changed = threading.Condition(threading.Lock())
         self._workers = Threads(_OUTRANKED_WORKERS)
         self._closed = False
-        self._usual_switch = 0.0  # Unless the short one is in force.
         self._threads = [
             threading.Thread(target=self._work, name="compute", daemon=True)
             for _ in range(_THREADS)
@@ -49,7 +46,7 @@ class Scheduler:
             self._changed.notify_all()
         for thread in self._threads:
             thread.join()
-        self._switch_quickly(False)
+        share_promptly(False)
 
     def _work(self) -> None:
         forbid_waiting()
@@ -62,17 +59,9 @@ class Scheduler:
                 if self._closed:
                     return False
                 self._changed.wait(None if turn == math.inf else min(turn, _LONGEST_SLEEP))
-            self._switch_quickly(self.queue.kept > 0)
+            share_promptly(self.queue.kept > 0)
         self._run(*turn)
         return True
-
-    def _switch_quickly(self, quickly: bool) -> None:
-        if quickly and not self._usual_switch:
-            self._usual_switch = sys.getswitchinterval()
-            sys.setswitchinterval(_SHORT_SWITCH)
-        elif self._usual_switch and not quickly:
-            sys.setswitchinterval(self._usual_switch)
-            self._usual_switch = 0.0
 
     def _run(self, profile: Profile, slice: Slice) -> None:
         before = time.thread_time()
