@@ -1,10 +1,12 @@
 """Point reads during a bulk load.
 
 Four callers read one table while four load another. With the small budget, the load flushes and
-compacts throughout. The CPU time is that of both jobs.
+compacts throughout. Each job has its own driver and connection, or reads would wait for the making
+of the load's requests. The CPU time is that of both jobs.
 """
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
 
@@ -29,14 +31,21 @@ TARGETS = [
 def run(plan: Plan) -> Iterator[Figure]:
     if not plan.wants(READS.name) or not plan.includes(OSTRACA):
         return
-    data = plan.large
+    data, seconds = plan.large, 10 * plan.seconds
     read = ROWS.holding(plan.cached.size)
-    loaded = replace(ROWS, name="loaded").holding(data.size)
-    with start_ostraca(plan, data.memory) as server, drive(plan, server) as driver:
+    loaded = replace(ROWS, name="loaded", rows=round(seconds * 150_000))  # More than is written.
+    with (
+        start_ostraca(plan, data.memory) as server,
+        drive(plan, server) as driver,
+        drive(plan, server) as loader,
+        ThreadPoolExecutor() as pool,
+    ):
         driver.measure(LARGE, read, LOAD, UNTIL_DONE)
+        loader.create(loaded)
         with server.processes[0].watched(plan.attach, READS.name):
             before = server.cpu()
-            reads, load = driver.run((read, READS, UNTIL_DONE), (loaded, LOAD, UNTIL_DONE))
+            loading = pool.submit(loader.run, (loaded, LOAD, seconds))
+            [reads], [load] = driver.run((read, READS, seconds)), loading.result()
             cpu = server.cpu() - before
         yield driver.figure(LARGE, READS, reads, cpu)
         yield driver.figure(LARGE, replace(LOAD, name="load-during-reads"), load, cpu)
