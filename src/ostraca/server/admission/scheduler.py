@@ -55,13 +55,18 @@ class Scheduler:
 
     def _run_next(self) -> bool:
         with self._changed:
-            while not isinstance(turn := self.queue.pop(time.monotonic()), tuple):
+            while not isinstance(turn := self._next_turn(), tuple):
                 if self._closed:
                     return False
-                self._changed.wait(None if turn == math.inf else min(turn, _LONGEST_SLEEP))
-            share_promptly(self.queue.kept > 0)
+                resting = turn == math.inf and not self.queue.kept
+                self._changed.wait(None if resting else min(turn, _LONGEST_SLEEP))
         self._run(*turn)
         return True
+
+    def _next_turn(self) -> tuple[Profile, Slice] | float:
+        turn = self.queue.pop(time.monotonic())
+        share_promptly(self.queue.kept > 0)
+        return turn
 
     def _run(self, profile: Profile, slice: Slice) -> None:
         before = time.thread_time()

@@ -10,6 +10,7 @@ from typing import Any, Final, TypeAlias, final
 from pygrpc_native import EVENT_CALL, STREAM_CLOSED, STREAM_FULL
 
 from ostraca.model.errors import Error
+from ostraca.model.gil import hurry
 from ostraca.server.calls import Call, Metadata, Method
 from ostraca.server.dispatcher import Dispatcher
 from ostraca.server.door import badges
@@ -53,6 +54,7 @@ class Receiver:
     def _begin_all(self, events: list[_Event], methods: list[Method]) -> None:
         self.gatherer = get_ident() if len(events) > 1 else 0
         arrived = handed = monotonic()
+        any_quick = False
         for kind, number, method, request, _, details in events:
             if kind == _CALL:
                 assert details is not None
@@ -66,6 +68,7 @@ class Receiver:
                     )
                 self.calls[number] = call
                 self._dispatcher.begin(call)
+                any_quick |= call.finished
             elif (left := self.calls.get(number)) is not None:
                 left.cancelled = True
             if self.gathered and (now := monotonic()) > handed + _GATHER_SECONDS:
@@ -73,6 +76,8 @@ class Receiver:
                 handed = now
         self.gatherer = 0
         self._hand_over()
+        if any_quick:
+            hurry()
 
     def _hand_over(self) -> None:
         for call in self.gathered:
@@ -95,6 +100,7 @@ class _FrontCall(Call):
         self._receiver = receiver
         self._number = number
         self._last_message = b""
+        self.finished = False
         self.names: tuple[str, ...] = ()
 
     def certificate_names(self) -> list[str]:
@@ -106,7 +112,7 @@ class _FrontCall(Call):
 
     def finish(self, message: bytes) -> None:
         receiver = self._receiver
-        self._last_message = message
+        self._last_message, self.finished = message, True
         if receiver.gatherer and receiver.gatherer == get_ident():
             receiver.gathered.append(self)
         else:
