@@ -1,5 +1,9 @@
 # Compiled by mypyc.
-"""The rules that a filter must keep, whatever the table holds."""
+"""The rules that a filter must keep, whatever the table holds.
+
+No subclass passes them. So here and in planning, a filter is told by its `type`, which is several
+times quicker than `isinstance` on a struct.
+"""
 
 import re
 from typing import Any, Final, get_args, get_type_hints
@@ -51,19 +55,19 @@ class _Checker:
             members = filter.filters
             if len(members) < 2:
                 raise _bad(filter, "it needs at least two members")
-        elif isinstance(filter, f.Condition):
+        elif type(filter) is f.Condition:
             members = (filter.predicate, filter.then, filter.otherwise)
             in_condition = True
         else:
             if problem := _problem(filter):
                 raise _bad(filter, problem)
-            if in_condition and isinstance(filter, f.Sink):
+            if in_condition and type(filter) is f.Sink:
                 raise InvalidArgument("a sink cannot be used inside a condition")
-            return isinstance(filter, f.Label)
+            return type(filter) is f.Label
         labelled = 0
         for member in members:
             labelled += self.visit(member, depth + 1, in_condition)
-        if labelled > 1 and isinstance(filter, f.Chain):
+        if labelled > 1 and type(filter) is f.Chain:
             raise InvalidArgument("only one member of a chain may apply a label")
         return labelled > 0
 
@@ -85,21 +89,21 @@ def _check_types(filter: object) -> None:
 def _problem(filter: object) -> str:
     if isinstance(filter, _COUNTS) and filter.count < 1:
         return "the count must be at least 1"
-    if isinstance(filter, f.ColumnRange) and not filter.family:
+    if type(filter) is f.ColumnRange and not filter.family:
         return "it must name a family"
     if isinstance(filter, _RANGES) and filter.end is not None and filter.end < filter.start:
         return "the range ends before it starts"
-    if isinstance(filter, f.TimeRange):
+    if type(filter) is f.TimeRange:
         if filter.start < 0 or (filter.end is not None and filter.end < filter.start):
             return "the range must start at or after 0, and not end before it starts"
-    elif isinstance(filter, f.KeyRegex) and not filter.pattern:
+    elif type(filter) is f.KeyRegex and not filter.pattern:
         return "the pattern is empty"
-    elif isinstance(filter, f.FamilyRegex) and ":" in filter.pattern:
+    elif type(filter) is f.FamilyRegex and ":" in filter.pattern:
         return "the pattern must not contain ':'"
-    elif isinstance(filter, f.Sample) and not 0 < filter.probability < 1:
+    elif type(filter) is f.Sample and not 0 < filter.probability < 1:
         return "the probability must be between 0 and 1"
-    elif isinstance(filter, f.SkipCells) and filter.count < 0:
+    elif type(filter) is f.SkipCells and filter.count < 0:
         return "the count must not be negative"
-    elif isinstance(filter, f.Label) and not _LABEL.fullmatch(filter.label):
+    elif type(filter) is f.Label and not _LABEL.fullmatch(filter.label):
         return "a label has 1 to 15 lower-case letters, digits and '-'"
     return ""

@@ -21,15 +21,15 @@ def all_columns(layout: Layout) -> Columns:
 
 def chosen_columns(filter: f.Filter, layout: Layout) -> Columns | None:
     """None unless `filter` passes some columns whole, once each, and nothing else."""
-    if isinstance(filter, f.ColumnRange):
+    if type(filter) is f.ColumnRange:
         id: int = layout.family(filter.family).id
         return {} if filter.start == filter.end else {id: [(filter.start, filter.end or b"")]}
-    if isinstance(filter, f.FamilyRegex):
+    if type(filter) is f.FamilyRegex:
         if name := literal(filter.pattern.encode()):
             return {layout.family(name.decode(errors="replace")).id: [EVERYTHING]}
         match = matcher(filter.pattern.encode())
         return {one.id: [EVERYTHING] for one in layout.families if match(one.name.encode())}
-    if isinstance(filter, f.QualifierRegex) and (text := literal(filter.pattern)) is not None:
+    if type(filter) is f.QualifierRegex and (text := literal(filter.pattern)) is not None:
         return {family.id: [single_key(text)] for family in layout.families}
     if isinstance(filter, _SEVERAL):
         parts: list[Columns] = []
@@ -37,10 +37,10 @@ def chosen_columns(filter: f.Filter, layout: Layout) -> Columns | None:
             if (part := chosen_columns(member, layout)) is None:
                 return None
             parts.append(part)
-        return common_columns(parts) if isinstance(filter, f.Chain) else _disjoint_union(parts)
-    if isinstance(filter, f.PassAll):
+        return common_columns(parts) if type(filter) is f.Chain else _disjoint_union(parts)
+    if type(filter) is f.PassAll:
         return all_columns(layout)
-    return {} if isinstance(filter, f.BlockAll) else None
+    return {} if type(filter) is f.BlockAll else None
 
 
 def common_columns(parts: list[Columns]) -> Columns:

@@ -36,7 +36,7 @@ class Plan:
                 self.row_tests.append(RowTest(member, layout))
             else:
                 others.append(member)
-                movable &= not isinstance(member, _BARRIERS)
+                movable &= type(member) not in _BARRIERS
         common = common_columns(chosen) if chosen else all_columns(layout)
         spans = [Span(one, span) for one in layout.families for span in common.get(one.id, [])]
         self.selection = Selection(spans, layout.groups)
@@ -49,22 +49,22 @@ class Plan:
 
 
 def _flatten(filter: f.Filter) -> list[f.Filter]:
-    if not isinstance(filter, f.Chain):
+    if type(filter) is not f.Chain:
         return [filter]
     return [leaf for member in filter.filters for leaf in _flatten(member)]
 
 
 def _narrow(selection: Selection, filter: f.Filter) -> bool:
     """Make `selection` do the work of a filter that follows it, if it can."""
-    if isinstance(filter, f.StripValue):
+    if type(filter) is f.StripValue:
         selection.strip = True
-    elif isinstance(filter, f.SkipCells):
+    elif type(filter) is f.SkipCells:
         selection.first = min(selection.first + min(filter.count, UNLIMITED), selection.last)
-    elif isinstance(filter, f.FirstCells):
+    elif type(filter) is f.FirstCells:
         selection.last = min(selection.first + min(filter.count, UNLIMITED), selection.last)
     elif selection.first > 0 or selection.last < UNLIMITED or selection.strip:
         return False
-    elif isinstance(filter, f.Latest):
+    elif type(filter) is f.Latest:
         if selection.late_tests:
             return False
         selection.versions = min(selection.versions, min(filter.count, UNLIMITED))

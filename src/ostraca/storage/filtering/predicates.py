@@ -92,15 +92,15 @@ class _ValueHasBits(CellTest):
 
 
 def cell_test(filter: f.Filter) -> CellTest | None:
-    if isinstance(filter, f.QualifierRegex):
+    if type(filter) is f.QualifierRegex:
         return _QualifierMatches(filter.pattern)
-    if isinstance(filter, f.TimeRange):
+    if type(filter) is f.TimeRange:
         return InTime(filter)
-    if isinstance(filter, f.ValueRegex):
+    if type(filter) is f.ValueRegex:
         return _ValueMatches(filter.pattern)
-    if isinstance(filter, f.ValueRange):
+    if type(filter) is f.ValueRange:
         return _ValueInRange(filter.start, filter.end)
-    if isinstance(filter, f.ValueBitmask):
+    if type(filter) is f.ValueBitmask:
         return _ValueHasBits(filter.mask)
     return None
 
