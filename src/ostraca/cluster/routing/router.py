@@ -5,8 +5,9 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
-from threading import Lock
 from typing import Final, Protocol, final
+
+from librt.threading import Lock
 
 from ostraca.catalog.records import TableEntry
 from ostraca.cluster.routing.locations import Location, Locations, Lookup
@@ -144,6 +145,9 @@ class _Batch:
                     self._failed(part, locations, error)
 
     def _divide(self, indexes: list[int]) -> dict[str, tuple[list[int], list[Location]]]:
+        if len(indexes) == 1:
+            only = self._router.locations.find(self._table, self._rows[indexes[0]].key, False)
+            return {only.node: (indexes, [only])}
         parts: dict[str, tuple[list[int], list[Location]]] = {}
         # Locations change meanwhile, and the answer for a key must not.
         by_key: dict[bytes, Location] = {}
