@@ -25,7 +25,7 @@ def write_latency(plan: Plan) -> Iterator[Reading]:
         with patch.dict(os.environ, cluster.env):
             bucket = Bucket(f"s3://{BUCKET}/puts")
         with drive(plan, Server(OSTRACA, node.address, [])) as driver:
-            for columns, kib in ((1, 4), (10, 16)):
+            for columns, kib in ((1, 4), (10, 32)):  # About what 32 such writes log together.
                 shape = Shape(f"columns-{columns}", columns, size=100, rows=100)
                 driver.run((shape, LOAD, UNTIL_DONE))
                 puts = _time_puts(bucket, kib)
