@@ -152,6 +152,15 @@ def test_allowed_repeats_become_versions_and_are_counted(shell):
     assert [cell["value"] for cell in shell.everything("t")[0]["cells"]] == ["new", "old"]
 
 
+def test_a_timestamp_that_is_too_fine_is_found_on_any_line(shell):
+    with ostraca.open("data") as db:
+        db.create_table("t", ["f"], granularity="millis")
+    save("t.csv", "id,at,a\ni,1700000000000000,1\nj,1700000000000001,1\nk,1700000000000000,1\n")
+    said = shell.fails("import t t.csv timestamp-column=at", 2)
+    assert "line 3" in said
+    assert "Nothing was written" in said
+
+
 def test_an_expired_cell_is_named(shell):
     shell("createtable t families=f:maxage=1d")
     save("t.csv", f"id,at,a\nj,{datetime.now(UTC).isoformat()},1\nk,1700000000000000,1\n")

@@ -6,9 +6,10 @@
 import logging
 import os
 import random
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 
@@ -105,3 +106,26 @@ def test_every_answer_is_right_while_background_work_runs(tmp_path, caplog, seed
             assert place.db.table("t").increment("shared", "n:", 0) == WRITERS * STEPS
     assert not check(tmp_path).problems
     assert not [record for record in caplog.records if record.levelno >= logging.ERROR]
+
+
+def test_threads_switch_safely_while_a_read_lets_go_of_a_compacted_file(tmp_path):
+    """Freeing a long row of such a file runs Python code, in the middle of compiled code."""
+
+    def scan():
+        for _ in range(1200):
+            assert table.count(columns="f:00001") == 201
+
+    usual = sys.getswitchinterval()
+    with ostraca.open(tmp_path) as db, ThreadPoolExecutor(6) as pool, ExitStack() as stack:
+        table = db.create_table("t", ["f"])
+        with table.batch() as batch:
+            batch.put("wide", {f"f:{n:05}": bytes(100) for n in range(1500)})
+            for n in range(200):
+                batch.put(f"k{n}", {"f:00001": "v"})
+        stack.callback(sys.setswitchinterval, usual)
+        sys.setswitchinterval(20e-6)
+        scans = [pool.submit(scan) for _ in range(6)]
+        while not all(each.done() for each in scans):
+            table.compact()
+        for each in scans:
+            each.result()

@@ -67,7 +67,7 @@ _recent_names: Final = [_Name("", b"")] * 32
 
 
 @final
-@mypyc_attr(acyclic=True, free_list_len=1)
+@mypyc_attr(acyclic=True)
 class Row:
     """A key and its cells. `row["family:qualifier"]` is that column's newest value."""
 

@@ -107,8 +107,6 @@ class Layout:
 
     def check_shape(self, row: RowWrite) -> None:
         """The first stage of checks: those that hold for both branches of a condition."""
-        if row.checked_for == self.tick:
-            return
         if not row.mutations and not row.otherwise:
             raise InvalidArgument("No mutations provided: a write needs at least one")
         if row.token and not MIN_TOKEN_BYTES <= len(row.token) <= MAX_QUALIFIER_BYTES:
@@ -118,7 +116,6 @@ class Layout:
         self._check_mutations(row.mutations)
         if row.otherwise is not None:
             self._check_mutations(row.otherwise)
-        row.checked_for = self.tick
 
     def check_schema(self, mutations: list[Mutation]) -> None:
         """The second stage, for mutations that are about to be applied."""

@@ -69,7 +69,7 @@ class RowWrite:
         self.token = b""
         # Whether to refuse a cell that its family's age limit has already expired.
         self.refuse_expired = False
-        self.checked_for: i64 = 0  # The granularity under which its shape was found sound.
+        self.shape_checked = False  # Set by a parser that has done so, against the same table.
 
 
 @final

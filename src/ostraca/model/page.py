@@ -7,7 +7,7 @@ from mypy_extensions import i64, mypyc_attr
 
 
 @final
-@mypyc_attr(acyclic=True, free_list_len=1)
+@mypyc_attr(acyclic=True)
 class Page:
     """Whole rows in reading order: stored keys, each with the run of its cells."""
 

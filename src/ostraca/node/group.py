@@ -89,7 +89,8 @@ class Group:
         self, row: RowWrite, rules: Rules, tablet: Tablet, now: i64, written: Written
     ) -> bytes:
         layout = rules.layout
-        layout.check_shape(row)
+        if not row.shape_checked:
+            layout.check_shape(row)
         written.matched, written.changed = False, b""
         change = plain_change(row, layout, now, self._out)
         if change is not None:

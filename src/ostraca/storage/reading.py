@@ -34,7 +34,7 @@ class _Result(RunWriter):
 
 
 @final
-@mypyc_attr(acyclic=True, free_list_len=1)
+@mypyc_attr(acyclic=True)
 class Reader:
     """Gathers a page, as `Backend.read` describes it. `now` is the time for GC rules."""
 

@@ -13,7 +13,7 @@ ALL_GROUPS: Final = -1  # The locality group of a memtable's runs.
 
 
 @final
-@mypyc_attr(acyclic=True, free_list_len=1)
+@mypyc_attr(acyclic=True)
 class RowParts:
     """What the sources hold of one row: runs, newest first, and the locality group of each."""
 

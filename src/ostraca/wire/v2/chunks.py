@@ -45,7 +45,7 @@ _spare_buffers: Final[list[BytesWriter]] = []
 
 
 @final
-@mypyc_attr(acyclic=True, free_list_len=1)
+@mypyc_attr(acyclic=True)
 class ChunkWriter:
     """The responses for one page."""
 

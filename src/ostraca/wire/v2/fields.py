@@ -23,7 +23,7 @@ _MAX_INT64: Final = 0x7FFF_FFFF_FFFF_FFFF
 
 
 @final
-@mypyc_attr(acyclic=True, free_list_len=1)
+@mypyc_attr(acyclic=True)
 class Fields:
     """Steps through a message. The attributes describe the field that `next` last reached."""
 

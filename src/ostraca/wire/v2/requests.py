@@ -77,7 +77,7 @@ READ_MODIFY_WRITE_ROW: Final = Addressing(4, 6)
 
 
 @final
-@mypyc_attr(acyclic=True, free_list_len=1)
+@mypyc_attr(acyclic=True)
 class ReadRequest:
     """A ReadRowsRequest. Its ranges are of users' keys, in any order, and may overlap."""
 

@@ -143,6 +143,7 @@ def _add(mutations: list[Mutation], mutation: Mutation) -> None:
 def _checked(row: RowWrite, layout: Layout) -> RowWrite:
     row.key = layout.order.stored(row.key)
     layout.check_shape(row)
+    row.shape_checked = True
     return row
 
 
