@@ -29,6 +29,8 @@ _SWITCH_SECONDS = 0.0005
 # More than a batch holds, so that its rows are gone before the collector would look at them.
 _YOUNG_OBJECTS = 50_000
 _M_ARENA_MAX = -8  # From glibc's malloc.h.
+# What is freed in one is of no use to the others, but threads that share one wait for its lock.
+_HEAPS = 16
 
 
 def _option(heading: str, help: str, *names: str, metavar: str | None = None) -> Any:
@@ -125,7 +127,7 @@ def serve(
     needs_tokens = not no_auth and check_transport(host, tls)
     in_cluster = _is_node(services, node, has_folder=bool(data or temporary))
     await_signal = stop_on_signals()
-    _tune_process(in_cluster)
+    _tune_process()
     with ExitStack() as stack:
         stack.enter_context(logging_to_stderr(log_format, log_level))
         place = services.store if in_cluster else _folder(stack, data, temporary)
@@ -183,12 +185,11 @@ def _is_node(services: Services, node: NodeOptions, has_folder: bool) -> bool:
     return bool(given)
 
 
-def _tune_process(in_cluster: bool) -> None:
+def _tune_process() -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.set_threshold(_YOUNG_OBJECTS)
-    if in_cluster and platform.libc_ver()[0] == "glibc":
-        # With a heap for each thread, what one frees is of no use to the others.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, _HEAPS)
 
 
 def _folder(stack: ExitStack, data: Path | None, temporary: bool) -> Path:
