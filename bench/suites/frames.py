@@ -5,12 +5,15 @@ runs. Dask has two worker processes, which read eight tablets from a server.
 """
 
 import asyncio
+import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 
 from bench.figures import Reading
 from bench.plan import DEFAULT_MEMORY, Plan
+from bench.process import Failure
 from bench.servers import start_ostraca
 
 DEFAULT = False
@@ -22,6 +25,8 @@ def run(plan: Plan) -> Iterator[Reading]:
 
     import ostraca
 
+    if plan.python != Path(sys.executable).absolute():
+        raise Failure("this suite measures its own process: run it with that Python, not --python")
     rows = plan.scaled(200_000)
     values = [str(10**9 + 7919 * row) for row in range(rows)]
     keys = [f"row{row:09}" for row in range(rows)]
