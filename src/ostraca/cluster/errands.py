@@ -32,8 +32,8 @@ def tend(
         for statuses in _tend_in_parts(session, table, errand, bounds):
             done += statuses
     except Unavailable as error:
-        if errand == "drop" and done:  # `Unavailable` would promise that nothing has changed.
-            raise OutcomeUnknown(f"only some of the rows have been dropped: {error}") from error
+        if errand == "drop" and done:
+            raise OutcomeUnknown.partly_dropped(error) from error
         raise
     return sorted(done, key=lambda status: status.start)
 

@@ -87,6 +87,11 @@ class Overloaded(Unavailable):
 class OutcomeUnknown(Error):
     """The write may or may not have been applied."""
 
+    @classmethod
+    def partly_dropped(cls, cause: Unavailable) -> "OutcomeUnknown":
+        """In place of `cause`, which would promise that nothing has changed."""
+        return cls(f"only some of the rows have been dropped: {cause}")
+
 
 class BatchError(Error):
     """Some rows of a batch failed. All the others were written."""

@@ -14,7 +14,7 @@ _SHORT_STRETCH = 200e-6
 _SHORT_SWITCH = 50e-6
 _HURRY_SECONDS = 0.01
 
-_hurried = 0  # The thread that never sleeps here, or 0 if no other need.
+_hurried = 0  # The thread that lately served quick calls, or 0. It never sleeps here.
 _hurried_until = 0.0
 _next_pause = 0.0
 _usual_switch = 0.0  # The interpreter's own interval, while the short one is in force.
@@ -26,7 +26,7 @@ def give_way() -> None:
     Compiled code never looks for such a thread, nor for Ctrl-C, and the interpreter does as it
     enters any function. So a loop over rows or blocks calls this, best with no lock held.
     """
-    if _hurried and (now := monotonic()) > _next_pause:
+    if (_hurried or _usual_switch) and (now := monotonic()) > _next_pause:
         _pause(now)
 
 
@@ -38,10 +38,9 @@ def hurry() -> None:
 
 def share_promptly(promptly: bool) -> None:
     """While on, every turn is short, and long work takes a third longer."""
-    global _hurried, _usual_switch
+    global _usual_switch
     if promptly and not _usual_switch:
         _usual_switch = sys.getswitchinterval()
-        _hurried = _hurried or -1
         sys.setswitchinterval(_SHORT_SWITCH)
     elif _usual_switch and not promptly:
         sys.setswitchinterval(_usual_switch)

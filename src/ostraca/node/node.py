@@ -160,8 +160,8 @@ class Node:
                 begun = True
                 self._tidying.after_drop(tablet)
         except StorageFailed as error:
-            if begun:  # That error would promise that nothing has changed.
-                raise OutcomeUnknown(f"only some of the rows have been dropped: {error}") from error
+            if begun:
+                raise OutcomeUnknown.partly_dropped(error) from error
             raise
 
     def compact(self, table: TableEntry, bounds: KeyRange = EVERYTHING) -> None:

@@ -165,10 +165,11 @@ class Reshaper:
         """An SSTable for each locality group that the memtables touch."""
         served = self._roster.at_work(tablet.table)
         rules = served.rules
+        size = sum(memtable.size for memtable in memtables)
         sstables = []
         for group in range(rules.layout.groups if memtables and ranges else 0):
             fill = partial(copy_rows, View(memtables, []), ranges, rules.layout, group)
-            interim = is_interim(sum(one.size for one in memtables), tablet.entry.files, group)
+            interim = is_interim(size, tablet.entry.files, group)
             sstables += self._shelf.write(served, rules, group, fill, now, interim=interim)
         return sstables
 

@@ -53,7 +53,6 @@ class Cursor(RunReader):
         self.restart(run if isinstance(run, bytes) else b"")
         self._long = None if isinstance(run, bytes) else run
         self._piece = self.family = -1
-        self.skim = False  # A seek may have been cut short.
 
     def before(self, other: "Cursor") -> bool:
         return self._before(other.family, other.qualifier, other.timestamp)
