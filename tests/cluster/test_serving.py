@@ -241,9 +241,23 @@ class ClusterPlace:
 
     def crash(self):
         self.cluster.nodes[next(self._turns) % 2].crash()
+        self._await_tablets()
 
     def reopen(self):
         move(self.cluster, next(self._turns), self.db.table(self.db.tables()[0])._entry().id)
+        self._await_tablets()
+
+    def _await_tablets(self):
+        """This clock stands still within a step. A recovery or move that ran into the next would
+        use up the very microsecond that the model gives that step's write."""
+
+        def at_rest():
+            master = self.cluster.master.master
+            master.catch_up()
+            return not master.view.orders
+
+        self.db.table(self.db.tables()[0]).tablets()
+        eventually(at_rest)
 
     def tidy(self):
         for node in self.cluster.nodes:
