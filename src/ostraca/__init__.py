@@ -2,7 +2,7 @@
 
 from ostraca.api import mutations
 from ostraca.api.batch import Batch
-from ostraca.api.database import Database
+from ostraca.api.database import Database, DeletedTable
 from ostraca.api.family import Family
 from ostraca.api.opening import connect, open
 from ostraca.api.row import Cell, Row
@@ -37,6 +37,7 @@ __all__ = [
     "Conflict",
     "DataDamaged",
     "Database",
+    "DeletedTable",
     "Error",
     "FailedPrecondition",
     "Family",

@@ -94,6 +94,20 @@ def test_a_deleted_table_comes_back_protected(users):
     users.fails("undeletetable users", 3)
 
 
+def test_a_table_is_found_again_behind_a_deleted_namesake(users):
+    before = users("read users")
+    users("deletetable users -y")
+    users("createtable users")
+    users("deletetable users -y")
+    assert len(users("ls --deleted --json").splitlines()) == 2
+    assert "undeletetable users --as NAME" in users("undeletetable users")
+    assert "Still deleted" not in users("undeletetable users as=found")
+    users.fails("renametable found users", 4)
+    users("renametable users empty")
+    users("renametable found users")
+    assert users("read users") == before
+
+
 def test_only_a_tighter_rule_asks_and_it_is_explained_first(users):
     users("setgcpolicy users profile maxversions=5")
     said = users.fails("setgcpolicy users profile maxversions=1", 1)

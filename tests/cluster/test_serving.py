@@ -182,7 +182,8 @@ def test_a_table_made_anew_is_found_by_those_who_knew_the_old_one(cluster, table
             attempt()
 
 
-def test_a_table_deleted_under_load_comes_back_with_all_that_was_acknowledged(cluster, table):
+@pytest.mark.parametrize("how", ["deleted", "renamed"])
+def test_a_table_taken_away_under_load_keeps_all_that_was_acknowledged(cluster, table, how):
     counts = dict.fromkeys(SPLITS, 0)
 
     def count(key):
@@ -193,9 +194,15 @@ def test_a_table_deleted_under_load_comes_back_with_all_that_was_acknowledged(cl
     with ThreadPoolExecutor(8) as pool:
         counting = pool.map(count, SPLITS)
         eventually(lambda: min(counts.values()) > 2)
-        cluster.db.delete_table(table.name)
+        if how == "deleted":
+            cluster.db.delete_table(table.name)
+        else:
+            cluster.db.rename_table(table.name, "renamed")
         list(counting)
-    table = cluster.db.undelete_table(table.name)
+    if how == "deleted":
+        table = cluster.db.undelete_table(table.name)
+    else:
+        table = cluster.db.rename_table("renamed", table.name)
     assert {key: table.increment(key, "f:n", 0) for key in SPLITS} == counts
 
 

@@ -24,6 +24,8 @@ def assert_between(found, before, after):
     """Each row and schema is whole, and as it was either before or after a step."""
     for key in found.keys() | before.keys() | after.keys():
         assert found.get(key) in (before.get(key), after.get(key)), key
+    names = [{name for name, _ in state} for state in (found, before, after)]
+    assert names[0] in names[1:]  # A table that is renamed has exactly one of its names.
     for name, key in before.keys() ^ after.keys():
         if key is None:  # A table comes or goes with all of its rows.
             rows = [{k for k in state if k[0] == name} for state in (found, before, after)]
@@ -49,6 +51,7 @@ class Workload:
             yield other
             if other == self.delete_table:
                 yield self.undelete_table
+                yield self.rename_table
 
     @property
     def db(self):
@@ -117,7 +120,10 @@ class Workload:
         self.db.delete_table("t")
 
     def undelete_table(self):
-        self.db.undelete_table("t")
+        self.db.undelete_table("t", new_name="found")
+
+    def rename_table(self):
+        self.db.rename_table("found", "t")
 
     def reopen(self):
         self.folder.close()

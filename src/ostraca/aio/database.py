@@ -30,7 +30,9 @@ class Database(Wrapper[ostraca.Database]):
     table = _giving_table(ostraca.Database.table)
     create_table = _giving_table(ostraca.Database.create_table)
     undelete_table = _giving_table(ostraca.Database.undelete_table)
+    rename_table = _giving_table(ostraca.Database.rename_table)
     tables = awaited(ostraca.Database.tables)
+    deleted_tables = awaited(ostraca.Database.deleted_tables)
     delete_table = awaited(ostraca.Database.delete_table)
     close = awaited(ostraca.Database.close)
 

@@ -1,9 +1,11 @@
 """A set of tables."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Self
 
-from ostraca.api.arguments import Text, to_name
+from ostraca.api.arguments import EPOCH, MICROSECOND, Text, to_name
 from ostraca.api.family import FamilySpec, to_addition
 from ostraca.api.point_reads import to_keys
 from ostraca.api.table import Table
@@ -14,6 +16,16 @@ from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.names import instance_path, table_path
 from ostraca.model.schema import Granularity, KeyOrderName, LocalityGroup, Schema, SetGroup
 from ostraca.node.backend import Backend
+
+
+@dataclass(frozen=True)
+class DeletedTable:
+    """A table that can be brought back until it `expires`. Its `size` is in bytes on disk."""
+
+    name: str
+    deleted: datetime
+    expires: datetime
+    size: int
 
 
 class Database:
@@ -70,9 +82,30 @@ class Database:
         """`undelete_table` works for seven days, unless `purge` frees the space now."""
         self._backend.delete_table(self._path_of(name), bool(purge))
 
-    def undelete_table(self, name: str) -> Table:
-        """Bring a deleted table back, with deletion protection turned on."""
-        return Table(self._backend, self._backend.undelete_table(self._path_of(name)).name)
+    def deleted_tables(self) -> list[DeletedTable]:
+        """Those that can be brought back, the last deleted first. Several may have one name."""
+        return [
+            DeletedTable(
+                one.table.short_name,
+                EPOCH + one.created * MICROSECOND,
+                EPOCH + one.expires * MICROSECOND,
+                one.size,
+            )
+            for one in self._backend.deleted_tables(f"{self.path}/tables/")
+        ]
+
+    def undelete_table(self, name: str, *, new_name: str | None = None) -> Table:
+        """Bring back the last deleted table of this name, with deletion protection turned on.
+
+        Each further call, with a `new_name` that is free, brings back the one deleted before it.
+        """
+        path = self._path_of(name if new_name is None else new_name)
+        return Table(self._backend, self._backend.undelete_table(self._path_of(name), path).name)
+
+    def rename_table(self, name: str, new_name: str) -> Table:
+        """Copies no rows. A `Table` goes by its name, so use the one that this returns."""
+        renamed = self._backend.rename_table(self._path_of(name), self._path_of(new_name))
+        return Table(self._backend, renamed.name)
 
     def close(self) -> None:
         self._backend.close()

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ostraca.cli.printing import show_key, show_size
+from ostraca.cli.printing import counted, show_key, show_size
 from ostraca.cli.schema import find_family
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import confirm, progress
@@ -116,15 +116,29 @@ def deletetable(
 
 
 @with_target
-def undeletetable(target: Target, table: TableName) -> None:
+def undeletetable(
+    target: Target,
+    table: TableName,
+    new_name: Annotated[
+        str | None, typer.Option("--as", metavar="NAME", help="Bring it back under this name.")
+    ] = None,
+) -> None:
     """Bring back a table that was deleted in the last seven days.
+
+    Of several with one name, it is the last deleted. `ls --deleted` lists them all.
 
     Examples:
       ostraca undeletetable users
+      ostraca undeletetable users --as old-users
     """
     with target.open() as db:
-        db.undelete_table(table)
-    print(f"Table {table!r} is back, with deletion protection on; updatetable turns that off.")
+        name = db.undelete_table(table, new_name=new_name).name
+        print(f"Table {name!r} is back, with deletion protection on; updatetable turns that off.")
+        if earlier := [it for it in db.deleted_tables() if it.name == table]:
+            print(
+                f"Still deleted: {counted(len(earlier), 'earlier table')} named {table!r}. For the "
+                f"next, of {show_size(earlier[0].size)}: ostraca undeletetable {table} --as NAME"
+            )
 
 
 @with_target

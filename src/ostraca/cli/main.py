@@ -28,6 +28,7 @@ COMMANDS = {
         "createfamily": "schema:createfamily",
         "setgcpolicy": "schema:setgcpolicy",
         "updatetable": "schema:updatetable",
+        "renametable": "schema:renametable",
     },
     "Reading and writing": {
         "set": "writing:set_",

@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
+from ostraca.api.arguments import to_micros
+from ostraca.api.database import DeletedTable
 from ostraca.api.family import Family
 from ostraca.api.table import Table
 from ostraca.cli.gc_words import explain, tightens
-from ostraca.cli.printing import print_json, print_table
+from ostraca.cli.printing import print_json, print_table, show_size, show_time
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import confirm
 from ostraca.cli.words import FamilyName, Json, TableName, Yes, parse_bytes, parse_list
@@ -32,6 +34,9 @@ def ls(
     table: Annotated[
         str | None, typer.Argument(metavar="[TABLE]", help="List this table's families.")
     ] = None,
+    deleted: Annotated[
+        bool, typer.Option("--deleted", help="List the tables that undeletetable can bring back.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """List the tables, or one table's families.
@@ -39,9 +44,12 @@ def ls(
     Examples:
       ostraca ls
       ostraca ls users --json
+      ostraca ls --deleted
     """
     with target.open() as db:
-        if table is not None:
+        if deleted:
+            _list_deleted([it for it in db.deleted_tables() if table in (None, it.name)], json)
+        elif table is not None:
             _describe(db.table(table), json)
         elif json:
             for name in db.tables():
@@ -166,6 +174,21 @@ def updatetable(
             db.table(table).set_deletion_protection(protected)
 
 
+@with_target
+def renametable(
+    target: Target,
+    table: TableName,
+    new_name: Annotated[str, typer.Argument(metavar="NAME", help="Its new name.")],
+) -> None:
+    """Give a table another name. No rows are copied.
+
+    Examples:
+      ostraca renametable users people
+    """
+    with target.open() as db:
+        db.rename_table(table, new_name)
+
+
 def find_family(table: Table, name: str) -> Family:
     """If it is missing, the error lists those that there are."""
     if name not in (families := table.families):
@@ -185,6 +208,19 @@ def _parse_family(word: str) -> tuple[str, Family]:
     return check_id("family", name, 64), Family(
         gc=policy or None, aggregate=_TYPES[kind.lower()], locality_group=group or DEFAULT_GROUP
     )
+
+
+def _list_deleted(tables: list[DeletedTable], json: bool) -> None:
+    rows = [
+        (it.name, show_time(to_micros(it.deleted)), show_time(to_micros(it.expires)), it.size)
+        for it in tables
+    ]
+    if json:
+        for row in rows:
+            print_json(dict(zip(("table", "deleted", "expires", "size"), row, strict=True)))
+    else:
+        header = ["Table", "Deleted", "Kept until", "Size"]
+        print_table(header, [(*row[:3], show_size(row[3])) for row in rows])
 
 
 def _describe(table: Table, json: bool) -> None:

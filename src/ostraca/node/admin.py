@@ -2,12 +2,12 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from msgspec.structs import replace
 
-from ostraca.catalog.catalog import Catalog, in_batches
+from ostraca.catalog.catalog import Catalog, in_batches, key_of
 from ostraca.catalog.records import (
     Record,
     SetProtection,
@@ -30,7 +30,8 @@ from ostraca.model.schema import Schema
 from ostraca.model.world import World
 from ostraca.node.interrupts import uninterrupted
 
-_DELETED = "deleted/"  # Starts the name of a deleted table's snapshot.
+# A deleted table's snapshot is named `deleted/PATH/ID`. Version 0.1.0 left out the id.
+_DELETED = "deleted/"
 _UNDELETE_MICROS = 7 * 86_400 * 1_000_000
 
 
@@ -110,35 +111,50 @@ class Admin(ABC):
         with self.admin_lock:
             table = self.describe(name)
             table.refuse_if_protected("delete")
-            earlier = self.catalog.get(Snapshot, _DELETED + name)
-            gone = [table] if earlier is None else [table, earlier]
             if purge:
-                self.catalog.change(gone)
-            else:
-                now = self.world.micros()
-                kept = Snapshot(_DELETED + name, table.id, table, now, now + _UNDELETE_MICROS)
-                try:
-                    self._stop(table)
-                    self.catalog.change(gone, [kept])
-                except BaseException:
-                    if self.catalog.get(TableEntry, name) == table:
-                        self._serve(table)
-                    raise
-            self._forget(table)
-            if purge:
+                self.catalog.change([table])
+                self._forget(table)
                 self._remove_tablets(table.id)
-            if earlier is not None:
-                self._remove_tablets(earlier.id)
+                return
+            now = self.world.micros()
+            # Namesakes stay in the order of their deletion, whatever the clocks say.
+            deleted = max([now, *(earlier.created + 1 for earlier in self._deleted_as(name))])
+            key = f"{_DELETED}{name}/{table.id:016x}"
+            kept = Snapshot(key, table.id, table, deleted, now + _UNDELETE_MICROS)
+            with self._removing(table):
+                self.catalog.change([table], [kept])
 
-    def undelete_table(self, name: str) -> TableEntry:
+    def deleted_tables(self, prefix: str) -> list[Snapshot]:
+        return [
+            replace(one, size=sum(tablet.size for tablet in self.catalog.tablets(one.id)))
+            for one in self._deleted(prefix)
+        ]
+
+    def undelete_table(self, name: str, new_name: str) -> TableEntry:
         with self.admin_lock:
-            self._refuse_if_taken(name)
-            deleted = self._live_snapshot(_DELETED + name)
+            try:
+                self._refuse_if_taken(new_name)
+            except AlreadyExists as error:
+                raise AlreadyExists(f"{error}: rename it, or undelete under another name") from None
+            deleted = next(iter(self._deleted_as(name)), None)
             if deleted is None:
                 raise TableNotFound(f"no table {name!r} was deleted in the last seven days")
             tablets = self.catalog.tablets(deleted.id)
-            table = self._create(name, deleted.table, tablets, [SetProtection(True)], [deleted])
+            table = self._create(new_name, deleted.table, tablets, [SetProtection(True)], [deleted])
             self._remove_tablets(deleted.id)
+            return table
+
+    @uninterrupted()
+    def rename_table(self, name: str, new_name: str) -> TableEntry:
+        """An id has one name for life, so the files pass to a new table as the old one goes."""
+        split_table_path(new_name)
+        with self.admin_lock:
+            old = self.describe(name)
+            self._refuse_if_taken(new_name)
+            with self._removing(old):
+                tablets = self.catalog.tablets(old.id)
+                table = self._create(new_name, old, tablets, [SetProtection(old.protected)], [old])
+            self._remove_tablets(old.id)
             return table
 
     # Snapshots.
@@ -218,13 +234,36 @@ class Admin(ABC):
         with self.admin_lock:
             self._refuse_if_taken(name)
             siblings = self.catalog.store.scan(f"{TableEntry.KIND}/{instance}/tables/")
-            if len(siblings) >= MAX_TABLES_PER_INSTANCE:
+            leaving = set(map(key_of, replacing))
+            if sum(key not in leaving for key, _ in siblings) >= MAX_TABLES_PER_INSTANCE:
                 raise FailedPrecondition(f"an instance has at most {len(siblings)} tables")
             table = replace(model, name=name, id=self.world.new_id(), created=self.world.micros())
             table = replace(table, protected=False).changed(*changes)
             self._store(table, self._place(table, _copies(tablets, table.id)), replacing)
             self._serve(table)
             return table
+
+    @contextmanager
+    def _removing(self, table: TableEntry) -> Iterator[None]:
+        """Stops a table for a block that removes its entry, and serves it again if that fails."""
+        try:
+            self._stop(table)
+            yield
+        except BaseException:
+            if self.catalog.get(TableEntry, table.name) == table:
+                self._serve(table)
+            else:
+                self._forget(table)
+            raise
+        self._forget(table)
+
+    def _deleted(self, prefix: str) -> list[Snapshot]:
+        now = self.world.micros()
+        kept = [one for one in self.catalog.scan(Snapshot, _DELETED + prefix) if one.expires > now]
+        return sorted(kept, key=lambda one: one.created, reverse=True)
+
+    def _deleted_as(self, name: str) -> list[Snapshot]:
+        return [one for one in self._deleted(name) if one.table.name == name]
 
     def _snapshot(
         self,

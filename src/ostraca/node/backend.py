@@ -81,7 +81,14 @@ class Backend(Protocol):
     def delete_table(self, name: str, purge: bool = False) -> None:
         """Unless it is purged, the table can be brought back for seven days."""
 
-    def undelete_table(self, name: str) -> TableEntry: ...
+    def deleted_tables(self, prefix: str) -> list[Snapshot]:
+        """Those that can be brought back, the last deleted first. Several may have one name."""
+
+    def undelete_table(self, name: str, new_name: str) -> TableEntry:
+        """Bring back, protected, the last deleted of the tables that had `name`."""
+
+    def rename_table(self, name: str, new_name: str) -> TableEntry:
+        """In one step. The table gets a new id, so calls that hold its old entry fail."""
 
     # Tablets.
 

@@ -100,7 +100,13 @@ ALTER_TABLE: Rpc[tuple[str, list[TableChange]], TableEntry] = Rpc(
     "AlterTable", tuple[Name, _Changes], TableEntry
 )
 DELETE_TABLE: Rpc[tuple[str, bool], None] = Rpc("DeleteTable", tuple[Name, bool], None)
-UNDELETE_TABLE: Rpc[str, TableEntry] = Rpc("UndeleteTable", Name, TableEntry)
+DELETED_TABLES: Rpc[str, list[Snapshot]] = Rpc(
+    "DeletedTables", Name, list[Snapshot], repeatable=True
+)
+UNDELETE_TABLE: Rpc[tuple[str, str], TableEntry] = Rpc(
+    "UndeleteTable", tuple[Name, Name], TableEntry
+)
+RENAME_TABLE: Rpc[tuple[str, str], TableEntry] = Rpc("RenameTable", tuple[Name, Name], TableEntry)
 
 TABLETS: Rpc[TableRef, list[TabletStatus]] = Rpc(
     "Tablets", TableRef, list[TabletStatus], repeatable=True

@@ -101,8 +101,16 @@ class RemoteBackend:
         self.connection.call(rpcs.DELETE_TABLE, (name, bool(purge)))
         self._known.pop(name, None)
 
-    def undelete_table(self, name: str) -> TableEntry:
-        return self._remember(self.connection.call(rpcs.UNDELETE_TABLE, name))
+    def deleted_tables(self, prefix: str) -> list[Snapshot]:
+        return self.connection.call(rpcs.DELETED_TABLES, prefix)
+
+    def undelete_table(self, name: str, new_name: str) -> TableEntry:
+        return self._remember(self.connection.call(rpcs.UNDELETE_TABLE, (name, new_name)))
+
+    def rename_table(self, name: str, new_name: str) -> TableEntry:
+        table = self.connection.call(rpcs.RENAME_TABLE, (name, new_name))
+        self._known.pop(name, None)
+        return self._remember(table)
 
     def tablets(self, table: TableEntry) -> list[TabletStatus]:
         return self.connection.call(rpcs.TABLETS, self.ref(table))

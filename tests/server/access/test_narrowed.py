@@ -88,6 +88,21 @@ def test_a_missing_table_is_not_said_to_exist_in_another_instance(host):
         assert "local" not in str(failure.value)
 
 
+def test_a_table_changes_its_name_only_for_an_admin_of_both_names(host):
+    ostraca.Database(host).delete_table("other")
+    for right in ("admin t", "admin other", "admin new"):
+        db = ostraca.Database(backend(host, right, "write *"))
+        assert len(db.deleted_tables()) == (right == "admin other")
+        with pytest.raises(ostraca.PermissionDenied):
+            db.rename_table("t", "new")
+        with pytest.raises(ostraca.PermissionDenied):
+            db.undelete_table("other", new_name="new")
+    db = ostraca.Database(backend(host, "admin t", "admin other", "admin new"))
+    db.rename_table("t", "new")
+    db.undelete_table("other", new_name="t")
+    assert db.tables() == ["new", "t"]
+
+
 def test_an_entry_cannot_lend_its_name_to_another_table(host):
     disguised = replace(host.table(f"{INSTANCE}/tables/other"), name=TABLE)
     with pytest.raises(ostraca.NotFound):

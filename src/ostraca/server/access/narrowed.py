@@ -97,9 +97,19 @@ class Narrowed:
         self._caller.rights(name).require("admin")
         self._plainly(name, lambda name: self.inner.delete_table(name, purge))
 
-    def undelete_table(self, name: str) -> TableEntry:
+    def deleted_tables(self, prefix: str) -> list[Snapshot]:
+        manages = self._caller.administers
+        return [one for one in self.inner.deleted_tables(prefix) if manages(one.table.name)]
+
+    def undelete_table(self, name: str, new_name: str) -> TableEntry:
         self._caller.rights(name).require("admin")
-        return self.inner.undelete_table(name)
+        self._caller.rights(new_name).require("admin")
+        return self.inner.undelete_table(name, new_name)
+
+    def rename_table(self, name: str, new_name: str) -> TableEntry:
+        self._caller.rights(name).require("admin")
+        self._caller.rights(new_name).require("admin")
+        return self._plainly(name, lambda name: self.inner.rename_table(name, new_name))
 
     # Tablets.
 

@@ -23,7 +23,8 @@ _NARROWED = {
         ModifyColumnFamilies DropRowRange GenerateConsistencyToken CheckConsistency
         CreateBackup GetBackup ListBackups UpdateBackup DeleteBackup RestoreTable""",
     f"/{SERVICE}": """Read Write DropRange Describe Tables CreateTable AlterTable DeleteTable
-        UndeleteTable Tablets Split Flush Compact CreateSnapshot Snapshots DeleteSnapshot
+        DeletedTables UndeleteTable RenameTable Tablets Split Flush Compact
+        CreateSnapshot Snapshots DeleteSnapshot
         RestoreSnapshot SnapshotTablets ReadFile Upload ImportTable Locate Members""",
 }
 

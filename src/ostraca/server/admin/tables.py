@@ -88,7 +88,7 @@ def delete_table(admin: Admin, request: Proto) -> Proto:
 
 def undelete_table(admin: Admin, request: Proto) -> Proto:
     split_table_path(request.name)
-    table = admin.backend.undelete_table(request.name)
+    table = admin.backend.undelete_table(request.name, request.name)
     iam.drop_policy(admin, table.name)
     return finished(admin, schema_view(table), pb.UndeleteTableMetadata(name=table.name))
 
