@@ -21,6 +21,8 @@ from bench.process import HOST, Failure, cpu_seconds
 from ostraca.catalog.catalog import encode, key_of
 from ostraca.catalog.etcd_client import EtcdClient, EtcdSettings
 from ostraca.catalog.etcd_lease import Lease
+from ostraca.catalog.records import FORMAT_LEVEL
+from ostraca.cluster.records import MemberLevel
 from ostraca.cluster.rpcs import STATUS
 from ostraca.cluster.trial import Process
 from ostraca.model.errors import Unavailable
@@ -69,10 +71,13 @@ def run(plan: Plan) -> Iterator[Reading]:
 
 def _fill(etcd: str, tablets: int, address: str) -> int:
     members, tables = made_up.members(tablets, address), made_up.tables(tablets)
-    records = {key_of(r): encode(r) for r in chain(members, tables, made_up.entries(tablets, 4))}
+    levels = [MemberLevel(member.name, FORMAT_LEVEL) for member in members]
+    records = {
+        key_of(r): encode(r) for r in chain(members, levels, tables, made_up.entries(tablets, 4))
+    }
     with closing(EtcdClient(EtcdSettings(etcd))) as client:
         lease = Lease(client, RealWorld(), seconds=60)
-        lease.keys.commit_in_parts(records)
+        lease.keys.commit_in_batches(records)
         lease.revoke()
     return sum(len(key) + len(value) for key, value in records.items())
 

@@ -1,25 +1,33 @@
 import queue
 import random
+import threading
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import pytest
+from aetcd import rpc
 
+from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.etcd import EtcdKeyValues
 from ostraca.catalog.etcd_client import EtcdClient, EtcdSettings
 from ostraca.catalog.etcd_lease import Lease
 from ostraca.catalog.etcd_watch import Watch
+from ostraca.catalog.records import TableEntry
 from ostraca.cluster import trial
 from ostraca.model.errors import (
     Conflict,
+    DataDamaged,
     FailedPrecondition,
     InvalidArgument,
     Unauthenticated,
     Unavailable,
 )
+from ostraca.model.ranges import with_prefix
+from ostraca.model.schema import Schema
 from ostraca.model.world import RealWorld
 from tests.support.clusters import new_etcd_settings
 from tests.support.secured_etcd import SecuredEtcd
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -123,6 +131,75 @@ def test_a_watch_gives_the_keys_and_then_whole_transactions(stack, keys):
     assert seen.get(timeout=30) == {"w/a": b"1"}
     keys.commit({}, {"w/a": None, "w/b": b"2", "x": None})
     assert seen.get(timeout=30) == {"w/a": None, "w/b": b"2"}
+
+
+def test_a_watch_reports_what_it_cannot_apply_and_skips_nothing(stack, keys, caplog):
+    seen, refusing = queue.Queue(), threading.Event()
+
+    def apply(revision, changes):
+        if refusing.is_set():
+            raise DataDamaged("cannot take it")
+        seen.put(changes)
+
+    keys.commit({}, {"a": b"1"})
+    watch = Watch(keys, "", apply)
+    stack.callback(watch.stop)
+    assert seen.get(timeout=30) == {"a": b"1"}
+    refusing.set()
+    keys.commit({}, {"a": None})
+    eventually(lambda: "cannot take it" in watch.failure)
+    refusing.clear()
+    assert seen.get(timeout=30) == {"a": None}
+    eventually(lambda: not watch.failure)
+    assert caplog.text.count("cannot take it") == 1
+
+
+def test_a_value_of_any_size_is_read_whole_in_every_way(stack, keys):
+    large, seen = random.Random(0).randbytes(3 * 2**20), queue.Queue()
+    with pytest.raises(FailedPrecondition):  # An older node could not read its parts.
+        keys.commit({}, {"t/a": large})
+    keys.note_format_level(2)
+    stack.callback(Watch(keys, "t/", lambda _, changes: seen.put(changes)).stop)
+    assert seen.get(timeout=30) == {}
+    both = {"t/a": large, "t/b": large[::-1]}
+    keys.commit({"t/a": None}, both)
+    assert keys.get("t/a") == large
+    assert dict(keys.scan("t/")) == dict(keys.around("t/", "t/a")) == seen.get(timeout=30) == both
+
+
+def parts(keys):
+    start, end = with_prefix(f"{keys.client.settings.prefix}parts/".encode())
+    request = rpc.RangeRequest(key=start, range_end=end, keys_only=True)
+    return [pair.key for pair in keys.client.call("Range", request).kvs]
+
+
+def test_parts_go_once_they_are_unused_and_not_while_they_are_staged(keys, monkeypatch):
+    keys.note_format_level(2)
+    keys.commit({}, {"a": b"1" * 10**5, "b": b"2" * 10**5})
+    with pytest.raises(Conflict):
+        keys.commit({"a": None}, {"a": b"3" * 10**5})
+
+    def sweep_first(*transaction):
+        monkeypatch.undo()
+        keys.delete_unused_parts()
+        return keys._once(*transaction)
+
+    monkeypatch.setattr(keys, "_once", sweep_first)
+    keys.commit({}, {"a": b"4" * 10**5, "b": None})
+    keys.delete_unused_parts()
+    assert len(parts(keys)) == 1
+    assert keys.scan("") == [("a", b"4" * 10**5)]
+
+
+def test_a_lost_part_makes_only_its_own_record_unreadable(keys):
+    keys.note_format_level(2)
+    catalog = Catalog(keys)
+    large = TableEntry("large", 1, Schema(), 0, attributes={"a": bytes(10**5)})
+    catalog.change(new=[large, TableEntry("small", 2, Schema(), 0)])
+    keys.client.call("DeleteRange", rpc.DeleteRangeRequest(key=parts(keys)[0]))
+    assert len(keys.scan("")) == 2
+    with pytest.raises(DataDamaged, match="tables/large"):
+        catalog.get(TableEntry, "large")
 
 
 def test_a_wrong_address_is_named(stack):

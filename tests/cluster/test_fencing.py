@@ -105,13 +105,13 @@ def test_a_tablet_stays_if_its_new_owner_goes_during_the_move(cluster, table, mo
 
 
 def test_a_handover_that_fails_does_not_leave_the_tablet_unserved(cluster, table, monkeypatch):
-    def fail(owners):
+    def fail(*arguments):
         raise Unavailable("etcd is away")
 
     old = cluster.owner(table)
     (new,), (tablet,) = (node for node in cluster.nodes if node is not old), old.host.node.tablets()
     session = old.session
-    monkeypatch.setattr(steward, "assignment", fail)
+    monkeypatch.setattr(steward, "assign", fail)
     new.host.catalog.put(Order.about(tablet.entry, Move(new.session.id)))
     assert session.ended.wait(60)
     assert table.get("row", "f:") == b"old"
@@ -142,6 +142,7 @@ def test_a_damaged_log_is_reported_and_not_skipped(cluster, table):
         table.get("row", "f:")
     with pytest.raises(DataDamaged, match=name):
         table.put("row", {"f:": "refused"})
+    assert any(name in fault for node in cluster.nodes for fault in node.session.faults())
     cluster.bucket.put(name, sound)
     eventually(lambda: not any(node.session.local.damaged for node in cluster.nodes))
     assert table.get("row", "f:") == b"new"

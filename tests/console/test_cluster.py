@@ -1,8 +1,11 @@
+from contextlib import closing
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
-from ostraca.catalog.etcd_client import EtcdSettings
+from ostraca.catalog.etcd_client import EtcdClient, EtcdSettings
+from ostraca.catalog.etcd_lease import Lease
 from ostraca.cluster import trial
+from ostraca.model.world import RealWorld
 from tests.support.clusters import Cluster, eventually
 
 
@@ -15,7 +18,7 @@ def get(node, path):
         return answer.status, answer.read().decode()
 
 
-def test_any_node_shows_the_cluster_and_is_unhealthy_once_cut_off(tmp_path, browser, request):
+def test_any_node_shows_the_cluster_and_is_tells_its_health(tmp_path, browser, request):
     (etcd,) = trial.start_etcd(tmp_path)
     request.addfinalizer(etcd.kill)
     etcd.wait_until_ready()
@@ -31,6 +34,13 @@ def test_any_node_shows_the_cluster_and_is_unhealthy_once_cut_off(tmp_path, brow
             assert page.locator(".tag.assign").count() == 2
         assert "ostraca_cluster_nodes 2.0\n" in get(other, "/metrics")[1]
         assert get(other, "/healthz") == (200, "ok\n")
+        with closing(EtcdClient(settings)) as client:
+            keys = Lease(client, RealWorld()).keys
+            keys.commit({}, {"tables/unreadable": b"{"})
+            eventually(lambda: get(cluster.node(master), "/healthz")[0] == 503)
+            assert get(other, "/healthz")[0] == 200
+            keys.commit({}, {"tables/unreadable": None})
+            eventually(lambda: get(cluster.node(master), "/healthz")[0] == 200)
         etcd.kill()
         eventually(lambda: get(other, "/healthz")[0] == 503)
         assert "ostraca_healthy 0.0\n" in get(other, "/metrics")[1]

@@ -66,7 +66,6 @@ def test_a_folder_of_each_format_opens_whole(tmp_path, version):
         }
         place.folder.restore_snapshot("backup", table.path + "2", [])
         assert place.db.table("t2").count() == 5
-        # A change is conditional on the stored bytes, so each entry must encode as it did then.
         table.create_family("later")
         table.compact()
         place.folder.delete_snapshot("backup")

@@ -45,6 +45,8 @@ def fail_once(workload, step, fault, chance):
     if isinstance(error, ostraca.Unavailable) and step.__name__ in WRITES:
         assert after == before
         assert recovered(disk.after_power_cut(chance), chance) == before
+    elif isinstance(error, ostraca.Unavailable) and step.__name__ == "drop_all":
+        assert recovered(disk.after_power_cut(chance), chance) == before
     elif error is None:
         assert recovered(disk.after_power_cut(chance), chance) == after
     return before, after, error

@@ -2,22 +2,22 @@
 
 import copy
 import secrets
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from aetcd import rpc
 
+from ostraca.catalog import etcd_parts
 from ostraca.catalog.etcd_client import EtcdClient, HistoryGone, LeaseGone
+from ostraca.catalog.key_values import Expected, Stored, batches
 from ostraca.model.errors import Conflict, Error, OutcomeUnknown, Unavailable
 from ostraca.model.ranges import with_prefix
 from ostraca.storage.files import about_to_wait
 
-T = TypeVar("T")
-
 COUNTER = "changes"
 
-_PART_BYTES = 400_000
 _PAGE = 2000
 _NEIGHBOURS = 32
 
@@ -30,20 +30,7 @@ class RolledBack(Unavailable):
 class _Highest:
     revision: int = 0
     count: int = 0
-
-
-def _in_parts(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
-    """Parts that each fit in a transaction, by etcd's default limits."""
-    part: list[T] = []
-    total = 0
-    for item in items:
-        if part and (len(part) == 100 or total + size(item) > _PART_BYTES):
-            yield part
-            part, total = [], 0
-        part.append(item)
-        total += size(item)
-    if part:
-        yield part
+    format_level: int = 1
 
 
 class EtcdKeyValues:
@@ -54,11 +41,20 @@ class EtcdKeyValues:
         self.client = client
         self.lease = lease
         self.root = f"{client.settings.prefix}catalog/".encode()
-        self._guards: Mapping[str, bytes | None] = {}
+        self._parts = etcd_parts.Parts(self._call, client.settings.prefix, lease)
+        self._guards: Expected = {}
         self._seen = _Highest()  # Copies share this, and the receipts.
         self._receipts: list[tuple[bytes, int]] = []  # Those not in use, with their revisions.
 
-    def guarded(self, guards: Mapping[str, bytes | None]) -> Self:
+    @property
+    def format_level(self) -> int:
+        return self._seen.format_level
+
+    def note_format_level(self, level: int) -> None:
+        """The cluster has reached this one."""
+        self._seen.format_level = max(self._seen.format_level, level)
+
+    def guarded(self, guards: Expected) -> Self:
         """The same keys, where every commit also expects `guards`."""
         other = copy.copy(self)
         other._guards = {**self._guards, **guards}
@@ -69,13 +65,28 @@ class EtcdKeyValues:
 
     def get_many(self, keys: Iterable[str]) -> list[bytes | None]:
         """Not as of one moment, if they are many."""
-        values = []
-        for part in _in_parts(keys, len):
-            reads = [rpc.RequestOp(request_range=rpc.RangeRequest(key=self._key(k))) for k in part]
-            for answer in self._call("Txn", rpc.TxnRequest(success=reads)).responses:
-                found = answer.response_range.kvs
-                values.append(found[0].value if found else None)
-        return values
+        return [stored.value if stored else None for stored in self.read(list(keys))]
+
+    def read(self, keys: Sequence[str]) -> list[Stored | None]:
+        found: list[Stored | None] = []
+        for batch in batches(keys, len):
+            reads = [rpc.RequestOp(request_range=rpc.RangeRequest(key=self._key(k))) for k in batch]
+            answer = self._call("Txn", rpc.TxnRequest(success=reads))
+            for response in answer.responses:
+                if pairs := response.response_range.kvs:
+                    value = self.whole(pairs[0].value, answer.header.revision)
+                    found.append(Stored(value, pairs[0].mod_revision))
+                else:
+                    found.append(None)
+        return found
+
+    def whole(self, value: bytes, revision: int) -> bytes:
+        """The value that is meant by what etcd had under a key at `revision`."""
+        return self._parts.whole(value, revision)
+
+    def name_of(self, key: bytes) -> str:
+        """The catalog's name for one of etcd's keys."""
+        return key[len(self.root) :].decode(errors="replace")
 
     def scan(self, prefix: str) -> list[tuple[str, bytes]]:
         return self.snapshot(prefix)[1]
@@ -89,18 +100,10 @@ class EtcdKeyValues:
         """
         start = self._key(prefix + low)
         end = self._key(prefix + high) if high else with_prefix(self._key(prefix))[1]
-        revision = 0
-        pairs: list[tuple[str, bytes]] = []
         while True:
-            try:
-                page = self._range(start, end, _PAGE, revision)
-            except HistoryGone:
-                return self.snapshot(prefix, low, high)
-            revision = revision or page.header.revision
-            pairs += self._pairs(page)
-            if not page.more:
-                return revision, pairs
-            start = page.kvs[-1].key + b"\0"
+            with suppress(HistoryGone):
+                revision, found = self._all(start, end)
+                return revision, self._pairs(found, revision)
 
     def around(self, prefix: str, key: str) -> list[tuple[str, bytes]]:
         """Consecutive keys with `prefix`, as of one moment: a few up to `key`, and a few after it.
@@ -116,13 +119,13 @@ class EtcdKeyValues:
                 low = page.kvs[-1].key
                 start = _between(low, high)
             elif page.kvs or start == low:
-                return self._pairs(page) + self._pairs(after)
+                return self._pairs([*page.kvs, *after.kvs], after.header.revision)
             else:
                 start, high = low, start
 
     def commit(
         self,
-        expected: Mapping[str, bytes | None],
+        expected: Expected,
         changes: Mapping[str, bytes | None],
         leased: Collection[str] = (),
     ) -> None:
@@ -132,14 +135,28 @@ class EtcdKeyValues:
         if the lease or the connection ends first.
         """
         compares = [self._compare(*pair) for pair in {**expected, **self._guards}.items()]
-        operations = [self._change(key, value, key in leased) for key, value in changes.items()]
-        if not self._once(compares, operations):
-            raise Conflict("the catalog was changed by someone else at the same time")
+        in_parts = self.format_level >= etcd_parts.LEVEL
+        with self._parts.staged(changes) if in_parts else nullcontext(changes) as small:
+            operations = [self._change(key, value, key in leased) for key, value in small.items()]
+            if not self._once(compares, operations):
+                raise Conflict("the catalog was changed by someone else at the same time")
 
-    def commit_in_parts(self, changes: Mapping[str, bytes | None]) -> None:
+    def commit_in_batches(self, changes: Mapping[str, bytes | None]) -> None:
         """Any number of changes, in order and not atomically."""
-        for part in _in_parts(changes.items(), lambda change: len(change[1] or b"")):
-            self.commit({}, dict(part))
+        for batch in batches(changes.items(), lambda pair: len(pair[0]) + len(pair[1] or b"")):
+            self.commit({}, dict(batch))
+
+    def delete_unused_parts(self) -> None:
+        """Those of large values that have been replaced, or were never committed."""
+        everything = with_prefix(self.root)
+        self._parts.delete_unused(lambda: (pair.value for pair in self._all(*everything)[1]))
+
+    def evict(self, key: str) -> None:
+        """Remove another's key, by ending the lease that it lasts for."""
+        for pair in self._call("Range", rpc.RangeRequest(key=self._key(key))).kvs:
+            with suppress(LeaseGone):
+                self._call("LeaseRevoke", rpc.LeaseRevokeRequest(ID=pair.lease))
+            self.commit({}, {key: None})  # It may have had none.
 
     def touch(self, key: str) -> int:
         """Write a key that lasts as long as the lease, and return the revision of that."""
@@ -241,6 +258,18 @@ class EtcdKeyValues:
     def _own_key(self, name: str) -> bytes:
         return f"{self.client.settings.prefix}receipts/{self.lease:x}/{name}".encode()
 
+    def _all(self, start: bytes, end: bytes) -> tuple[int, list[Any]]:
+        """A revision, and etcd's pairs in a range as of that revision."""
+        revision = 0
+        found: list[Any] = []
+        while True:
+            page = self._range(start, end, _PAGE, revision)
+            revision = revision or page.header.revision
+            found += page.kvs
+            if not page.more:
+                return revision, found
+            start = page.kvs[-1].key + b"\0"
+
     def _range(self, start: bytes, end: bytes, limit: int, revision: int) -> Any:
         request = rpc.RangeRequest(key=start, range_end=end, limit=limit, revision=revision)
         return self._call("Range", request, timeout=5.0)
@@ -248,13 +277,14 @@ class EtcdKeyValues:
     def _key(self, key: str) -> bytes:
         return self.root + key.encode()
 
-    def _pairs(self, page: Any) -> list[tuple[str, bytes]]:
-        return [(pair.key[len(self.root) :].decode(), pair.value) for pair in page.kvs]
+    def _pairs(self, found: list[Any], revision: int) -> list[tuple[str, bytes]]:
+        return [(self.name_of(pair.key), self.whole(pair.value, revision)) for pair in found]
 
-    def _compare(self, key: str, value: bytes | None) -> Any:
-        if value is None:
-            return rpc.Compare(key=self._key(key), target=rpc.Compare.VERSION, version=0)
-        return rpc.Compare(key=self._key(key), target=rpc.Compare.VALUE, value=value)
+    def _compare(self, key: str, expected: int | bytes | None) -> Any:
+        if isinstance(expected, bytes):
+            return rpc.Compare(key=self._key(key), target=rpc.Compare.VALUE, value=expected)
+        # A key that is absent has the revision 0.
+        return rpc.Compare(key=self._key(key), target=rpc.Compare.MOD, mod_revision=expected or 0)
 
     def _change(self, key: str, value: bytes | None, leased: bool) -> Any:
         if value is None:

@@ -9,10 +9,12 @@ from aetcd import rpc
 
 from ostraca.catalog.etcd import EtcdKeyValues
 from ostraca.catalog.etcd_client import HistoryGone
-from ostraca.model.errors import Error
+from ostraca.model.errors import Error, Unavailable
 from ostraca.model.ranges import with_prefix
 
 _logger = logging.getLogger(__name__)
+
+_PAUSE = 0.1
 
 Changes = dict[str, bytes | None]
 
@@ -21,11 +23,13 @@ class Watch:
     """Tells `apply` of the keys with a prefix, and then of every change, on a thread of its own.
 
     `apply` gets a revision and the changes that lead up to it, always of whole transactions.
+    If it raises, the error is logged and kept in `failure`, and it is given the changes again.
     """
 
     def __init__(
         self, keys: EtcdKeyValues, prefix: str, apply: Callable[[int, Changes], None]
     ) -> None:
+        self.failure = ""  # Why it is behind, unless that is only because etcd is away.
         self._keys = keys
         self._prefix = prefix
         self._apply = apply
@@ -41,8 +45,8 @@ class Watch:
 
     def _run(self) -> None:
         pause = 0.0
-        while not self._stopped.wait(pause) and not self._keys.client.closed.is_set():
-            pause = 0.1
+        while not self._is_over(pause):
+            pause = _PAUSE
             try:
                 if not self._revision:
                     revision, pairs = self._keys.snapshot(self._prefix)
@@ -50,25 +54,26 @@ class Watch:
                 self._follow()
             except HistoryGone:
                 self._revision = 0
-            except Error:
+            except Unavailable:  # The lease tells of an etcd that stays away.
                 continue
-            except Exception:
-                _logger.exception("cannot follow the keys with the prefix %r", self._prefix)
-                pause = 1.0
+            except Exception as error:
+                self._report(error)
+                self._revision = 0  # So that a delivery shows when it works again.
 
     def _follow(self) -> None:
-        root = self._keys.root
-        start, end = with_prefix(root + self._prefix.encode())
+        start, end = with_prefix(self._keys.root + self._prefix.encode())
         request = rpc.WatchCreateRequest(
             key=start, range_end=end, start_revision=self._revision + 1
         )
         for answer in self._keys.client.watch(request, self._started):
-            if answer.events:
+            if answer.events and not self._stopped.is_set():
+                revision = answer.events[-1].kv.mod_revision
+                last = {self._keys.name_of(event.kv.key): event for event in answer.events}
                 changes: Changes = {
-                    event.kv.key[len(root) :].decode(): None if event.type else event.kv.value
-                    for event in answer.events
+                    key: None if event.type else self._keys.whole(event.kv.value, revision)
+                    for key, event in last.items()
                 }
-                self._deliver(answer.events[-1].kv.mod_revision, changes)
+                self._deliver(revision, changes)
 
     def _started(self, cancel: Callable[[], Any]) -> None:
         self._cancel = cancel
@@ -76,7 +81,23 @@ class Watch:
             cancel()
 
     def _deliver(self, revision: int, changes: Changes) -> None:
+        while True:
+            try:
+                self._apply(revision, changes)
+                break
+            except Exception as error:
+                self._report(error)
+                if self._is_over(_PAUSE):
+                    return
         for key, value in changes.items():
             (self._present.discard if value is None else self._present.add)(key)
-        self._apply(revision, changes)
-        self._revision = revision
+        self._revision, self.failure = revision, ""
+
+    def _report(self, error: Exception) -> None:
+        failure = f"cannot follow the keys with the prefix {self._prefix!r}: {error}"
+        if failure != self.failure and not self._is_over(0):
+            _logger.error("%s", failure, exc_info=not isinstance(error, Error))
+        self.failure = failure
+
+    def _is_over(self, pause: float) -> bool:
+        return self._stopped.wait(pause) or self._keys.client.closed.is_set()

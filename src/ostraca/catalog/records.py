@@ -1,6 +1,6 @@
 """The records in the catalog."""
 
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, Self, TypeAlias
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -12,6 +12,9 @@ from ostraca.model.schema import DropFamily, Schema, SchemaChange
 from ostraca.storage.file_ref import FileRef
 from ostraca.storage.local_log import LogState
 
+# The highest format level that this version understands. docs/formats.md lists what each adds.
+FORMAT_LEVEL = 2
+
 
 class Record(Struct, frozen=True, omit_defaults=True):
     """Stored as JSON under `KIND/name`. Higher layers add kinds of their own."""
@@ -20,6 +23,14 @@ class Record(Struct, frozen=True, omit_defaults=True):
 
     def key(self) -> str:
         raise NotImplementedError
+
+    def format_level(self) -> int:
+        """The lowest that has every field which is set here. Below it, the record is refused."""
+        return 1
+
+    def holds_in(self, stored: Self) -> bool:
+        """Whether a transaction that relies on this record may commit while `stored` is there."""
+        return self == stored
 
 
 class NamedRecord(Record, frozen=True):
@@ -57,6 +68,10 @@ class TableEntry(NamedRecord, frozen=True):
     @property
     def short_name(self) -> str:
         return split_table_path(self.name)[1]
+
+    def holds_in(self, stored: Self) -> bool:
+        """Files depend on a table's schema, and on none of its settings."""
+        return (self.id, self.schema) == (stored.id, stored.schema)
 
     def refuse_if_protected(self, action: str) -> None:
         if self.protected:

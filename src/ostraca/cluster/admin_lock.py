@@ -2,10 +2,11 @@
 
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from ostraca.catalog.catalog import key_of
+from ostraca.catalog.key_values import Expected, Stored
 from ostraca.cluster.records import ADMIN_LOCK, Closing
 from ostraca.cluster.routing.router import pause_after
 from ostraca.cluster.session import Session
@@ -73,15 +74,17 @@ class SessionKeys:
     def __init__(self, lock: AdminLock) -> None:
         self._lock = lock
 
-    def get(self, key: str) -> bytes | None:
-        return self._lock.session().membership.keys.get(key)
+    @property
+    def format_level(self) -> int:
+        return self._lock.session().membership.keys.format_level
+
+    def read(self, keys: Sequence[str]) -> list[Stored | None]:
+        return self._lock.session().membership.keys.read(keys)
 
     def scan(self, prefix: str) -> list[tuple[str, bytes]]:
         return self._lock.session().membership.keys.scan(prefix)
 
-    def commit(
-        self, expected: Mapping[str, bytes | None], changes: Mapping[str, bytes | None]
-    ) -> None:
+    def commit(self, expected: Expected, changes: Mapping[str, bytes | None]) -> None:
         self._lock.session().membership.catalog.store.commit(expected, changes)
 
     def close(self) -> None:

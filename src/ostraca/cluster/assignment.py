@@ -1,26 +1,23 @@
 """The one way in which a tablet gets a new owner."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ostraca.catalog.catalog import encode, key_of
-from ostraca.catalog.etcd_watch import Changes
+from ostraca.catalog.catalog import Catalog, key_of
 from ostraca.catalog.records import TabletEntry
 from ostraca.cluster.records import Load, Member, Order
 
 
-def assignment(owners: Iterable[tuple[TabletEntry, Member]]) -> tuple[Changes, Changes]:
-    """What a commit must expect, and what it must change, to give tablets to members.
+def assign(
+    catalog: Catalog, owners: Sequence[tuple[TabletEntry, Member]], fulfilled: Order | None = None
+) -> None:
+    """Give tablets to members and order their loads, in one transaction that removes `fulfilled`.
 
-    Each entry keeps its log and position, so nothing is lost if the new owner fails too.
+    Each entry keeps its log and position, so nothing is lost if the new owner fails too. Raises
+    `Conflict` if a tablet or a member is no longer as given.
     """
-    expected: Changes = {}
-    changes: Changes = {}
-    for tablet, member in owners:
-        given = replace(tablet, owner=member.name, epoch=tablet.epoch + 1)
-        expected |= {key_of(record): encode(record) for record in (tablet, member)}
-        changes |= {
-            key_of(record): encode(record) for record in (given, Order.about(given, Load()))
-        }
-    return expected, changes
+    given = [replace(tablet, owner=to.name, epoch=tablet.epoch + 1) for tablet, to in owners]
+    orders: dict[str, Order | None] = {key_of(fulfilled): None} if fulfilled else {}
+    orders |= {key_of(load): load for load in (Order.about(tablet, Load()) for tablet in given)}
+    catalog.change([tablet for tablet, _ in owners], given, [to for _, to in owners], orders)

@@ -19,7 +19,7 @@ from ostraca.catalog.records import Snapshot, TableEntry, TabletEntry
 from ostraca.cluster import checkpoints, rpcs
 from ostraca.cluster.checkpoints import CHECKPOINTS, Checkpoint
 from ostraca.cluster.membership import Membership
-from ostraca.cluster.records import PASSING, LogMark, Member
+from ostraca.cluster.records import PASSING, Identity, LogMark, Member
 from ostraca.cluster.witness import WITNESSES, CatalogLost, Serial, Witnessed, serials, verify
 from ostraca.model.errors import Error
 from ostraca.node.admin import Admin
@@ -45,6 +45,7 @@ class Keeper:
         self._bucket = membership.bucket
         self._files = ObjectFiles(membership.bucket)
         self._witnessed = Witnessed(keys, membership.bucket, membership.identity.generation)
+        self._failures: dict[str, str] = {}  # By duty.
         self._saving = threading.Lock()
         self._checkpoints = 0
         self._sweeping = threading.Lock()
@@ -59,13 +60,19 @@ class Keeper:
         ):
             threading.Thread(None, self._repeat, "ostraca-keeper", duty, daemon=True).start()
 
+    def faults(self) -> list[str]:
+        return list(self._failures.copy().values())
+
     def checkpoint(self) -> Checkpoint:
         with self._saving:
-            if verify(self._keys, self._bucket) != self._membership.identity:
+            own, found = self._membership.identity, verify(self._keys, self._bucket)
+            if found is None or found.at_level(own.level) != own:
                 raise CatalogLost("the catalog in etcd has been replaced")
             now, changes = self._membership.world.micros(), self._keys.counted()
             pairs = [pair for pair in self._keys.scan("") if not pair[0].startswith(PASSING)]
-            checkpoint = Checkpoint(now, changes, pairs)
+            # Read after the pairs, so that it covers whatever they hold.
+            level = (Catalog(self._keys).get(Identity, "") or found).level
+            checkpoint = Checkpoint(now, changes, pairs, level)
             serial = self._witnessed.witness()
             self._checkpoints += 1
             checkpoints.save(self._bucket, serial, checkpoint)
@@ -78,9 +85,11 @@ class Keeper:
     def sweep(self) -> bool:
         """A file goes when two sweeps in a row find it unused, so that running reads can end.
 
-        Returns whether any file awaits the second.
+        Returns whether any file awaits the second. An unreadable record may need any file or log,
+        so none goes while there is one.
         """
         with self._sweeping:
+            self._keys.delete_unused_parts()
             self._admin.remove_expired()
             # In this order: a listed file that its node no longer holds back has been committed
             # before the checkpoint, or never will be.
@@ -103,7 +112,7 @@ class Keeper:
         by_writer = defaultdict(set)
         for name in names:
             by_writer[name.partition("-")[0]].add(name)
-        living = {member.name for member in Catalog(self._keys).scan(Member)}
+        living = {key.partition("/")[2] for key, _ in self._keys.scan(f"{Member.KIND}/")}
 
         def free(writer: str) -> Collection[str]:
             if writer not in living:
@@ -140,18 +149,20 @@ class Keeper:
             try:
                 started = time.monotonic()
                 if started >= latest or (started >= soonest and (busy or self._changes() != seen)):
-                    seen = self._changes()
+                    seen, soonest = self._changes(), started + short
                     busy = task() is True
+                    self._failures.pop(task.__name__, None)
                     latest = started + long
                     soonest = started + max(short, (time.monotonic() - started) / _SHARE_OF_TIME)
             except CatalogLost as error:
                 _logger.error("%s", error)
                 ended.set()
-            except Error as error:
-                if not ended.is_set():
-                    _logger.warning("cannot checkpoint or sweep just now: %s", error)
-            except Exception:
-                _logger.exception("a checkpoint or sweep failed")
+            except Exception as error:
+                failure = f"the master cannot {task.__name__}: {error}"
+                if failure != self._failures.get(task.__name__) and not ended.is_set():
+                    _logger.warning("%s", failure, exc_info=not isinstance(error, Error))
+                self._failures[task.__name__] = failure
+                busy = True
             ended.wait(_TICK)
 
     def _changes(self) -> int:

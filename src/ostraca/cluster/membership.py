@@ -1,5 +1,6 @@
 """A node's place in the cluster, under one id and one lease."""
 
+import logging
 import random
 import secrets
 import threading
@@ -14,15 +15,31 @@ from ostraca.catalog.catalog import Catalog, decode, encode, key_of
 from ostraca.catalog.etcd_client import EtcdClient
 from ostraca.catalog.etcd_lease import Lease
 from ostraca.catalog.etcd_watch import Changes, Watch
-from ostraca.cluster.records import LogMark, Mastership, Member
+from ostraca.catalog.records import FORMAT_LEVEL, TableEntry
+from ostraca.cluster.records import (
+    Closing,
+    Identity,
+    LogMark,
+    Mastership,
+    Member,
+    MemberLevel,
+    Order,
+)
 from ostraca.cluster.routing.peers import Peers
 from ostraca.cluster.settings import NodeSettings
 from ostraca.cluster.witness import Witnessed, establish
-from ostraca.model.errors import Conflict, Error, NotServing
+from ostraca.model.errors import Conflict, DataDamaged, Error, NotServing
 from ostraca.model.world import World
 from ostraca.storage.object_bucket import Bucket
 from ostraca.storage.object_log_format import Mark
 from ostraca.wire.credentials import new_secret
+
+_logger = logging.getLogger(__name__)
+
+_WATCHED = {
+    kind.KIND: kind
+    for kind in (Identity, Member, MemberLevel, Mastership, TableEntry, Closing, Order)
+}
 
 # For calls under way to a node that has gone. One that left in good order will answer them.
 _GRACE_OF_DEAD = 0.5
@@ -41,7 +58,10 @@ class Membership:
         self.members: dict[str, Member] = {}  # Follows etcd. Replaced whole at each change.
         self.master = ""  # Likewise: a node's id, if there is a master.
         self.published = LogMark(self.id, Mark())
+        self._levels: dict[str, int] = {}  # That members understand, by their ids.
+        self._watches: list[Watch] = []
         self._lock = threading.Lock()
+        self._members_lock = threading.Lock()  # Guards `_levels`, together with `members`.
         with ExitStack() as stack:
             client = EtcdClient(settings.etcd)
             stack.callback(client.close)
@@ -63,9 +83,11 @@ class Membership:
     def announce(self, draining: bool, elected: Callable[[], None]) -> None:
         """`elected` is called if this node becomes the master, which it then is to its end."""
         self.record = replace(self.record, draining=draining)
-        both = {key_of(each): encode(each) for each in (self.record, self.published)}
-        self.keys.commit({}, both, leased=[key_of(self.record)])
-        self.watch(f"{Member.KIND}/", self._members_changed)
+        leased = {key_of(r): encode(r) for r in (self.record, MemberLevel(self.id, FORMAT_LEVEL))}
+        mark = {key_of(self.published): encode(self.published)}
+        self.keys.commit({}, leased | mark, leased)
+        self.watch(Member.KIND, self._members_changed)
+        self.watch(f"{Identity.KIND}/", self._identity_changed)
         self.watch(f"{Mastership.KIND}/", lambda _, changes: self._elect(changes, elected))
 
     def publish_mark(self, mark: Mark) -> None:
@@ -97,7 +119,16 @@ class Membership:
         return member.address
 
     def watch(self, prefix: str, apply: Callable[[int, Changes], None]) -> None:
-        self._stack.callback(Watch(self.keys, prefix, apply).stop)
+        """`apply` hears nothing of a change that leaves one of the cluster's records unreadable."""
+        self.watch_all(prefix, lambda revision, changes: apply(revision, _readable(changes)))
+
+    def watch_all(self, prefix: str, apply: Callable[[int, Changes], None]) -> None:
+        watch = Watch(self.keys, prefix, apply)
+        self._watches.append(watch)
+        self._stack.callback(watch.stop)
+
+    def faults(self) -> list[str]:
+        return [watch.failure for watch in self._watches if watch.failure]
 
     def end(self) -> None:
         self._stack.close()
@@ -111,16 +142,34 @@ class Membership:
         self.published = record
 
     def _members_changed(self, revision: int, changes: Changes) -> None:
-        before, members = self.members, self.members.copy()
-        for key, value in changes.items():
-            if value is None:
-                members.pop(key.partition("/")[2], None)
-            else:
-                member = decode(Member, value)
-                members[member.name] = member
-        self.members = members
+        with self._members_lock:
+            before, members = self.members, self.members.copy()
+            for key, value in changes.items():
+                kind, _, node = key.partition("/")
+                if value is None:
+                    (members if kind == Member.KIND else self._levels).pop(node, None)
+                elif kind == Member.KIND:
+                    members[node] = decode(Member, value)
+                elif kind == MemberLevel.KIND:
+                    self._levels[node] = decode(MemberLevel, value).level
+            self.members = members
         for node in before.keys() - members.keys():
             self.peers.forget(node, _GRACE_OF_DRAINED if before[node].draining else _GRACE_OF_DEAD)
+        self._expel_older_members()
+
+    def _identity_changed(self, revision: int, changes: Changes) -> None:
+        for value in filter(None, changes.values()):
+            self.keys.note_format_level(decode(Identity, value).level)
+        self._expel_older_members()
+
+    def _expel_older_members(self) -> None:
+        """A node may have checked the level just before it rose, and joined just after."""
+        level = self.keys.format_level
+        with self._members_lock:
+            older = [m for m in self.members.values() if self._levels.get(m.name, 1) < level]
+        for member in older:
+            _logger.warning("node %s is too old for format level %d", member.address, level)
+            self.keys.evict(key_of(member))
 
     def _elect(self, changes: Changes, elected: Callable[[], None]) -> None:
         claim = Mastership(self.id)
@@ -128,7 +177,11 @@ class Membership:
         if (value := changes.get(key)) is not None:
             before, self.master = self.master, decode(Mastership, value).node
             if self.master == self.id != before:
-                elected()
+                try:
+                    elected()
+                except BaseException:
+                    self.lease.ended.set()  # So that another node becomes the master.
+                    raise
             return
         self.master = ""
         # Thousands of candidates must not all write at once.
@@ -136,3 +189,15 @@ class Membership:
         if self.keys.get(key) is None:
             with suppress(Conflict):
                 self.keys.commit({key: None}, {key: encode(claim)}, leased=[key])
+
+
+def _readable(changes: Changes) -> Changes:
+    readable = {}
+    for key, value in changes.items():
+        try:
+            if value is not None and (kind := _WATCHED.get(key.partition("/")[0])):
+                decode(kind, value, key)
+            readable[key] = value
+        except DataDamaged as error:
+            _logger.error("%s", error)
+    return readable

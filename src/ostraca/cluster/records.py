@@ -17,8 +17,18 @@ class Identity(Record, frozen=True):
 
     KIND = "identity"
 
-    id: str
+    id: str = ""  # Only at level 1. Version 0.1.0 needs this field, so its absence keeps that out.
     generation: int = 0  # Rises each time that the catalog is rebuilt from a checkpoint.
+    level: int = 1  # The format level. No node joins that does not understand it.
+    cluster: str = ""  # The id, from level 2 on.
+
+    @property
+    def cluster_id(self) -> str:
+        return self.id or self.cluster
+
+    def at_level(self, level: int) -> "Identity":
+        id, cluster = (self.cluster_id, "") if level == 1 else ("", self.cluster_id)
+        return replace(self, id=id, level=level, cluster=cluster)
 
     def key(self) -> str:
         return ""
@@ -36,6 +46,17 @@ class Member(NamedRecord, frozen=True):
     pool: str = ""
     draining: bool = False
     leaving: bool = False  # It is about to close its port, so it is sent nothing more.
+
+
+class MemberLevel(NamedRecord, frozen=True):
+    """The highest format level that a member understands. Without this record, that is 1.
+
+    It is no field of `Member`, since version 0.1.0 gives no tablet to a member with a new field.
+    """
+
+    KIND = "members.levels"  # One watch gives these and the members.
+
+    level: int
 
 
 class Mastership(Record, frozen=True):
@@ -131,6 +152,6 @@ TABLES_TICK = "tables.tick"
 
 # How those keys start that mean nothing once the nodes of the time are gone.
 PASSING = (
-    *(f"{kind.KIND}/" for kind in (Identity, Member, Mastership, Closing, Order)),
+    *(f"{kind.KIND}/" for kind in (Identity, Member, MemberLevel, Mastership, Closing, Order)),
     *(ADMIN_LOCK, REPAIR_LOCK, VIEW_TICK, TABLES_TICK, COUNTER),
 )

@@ -5,14 +5,14 @@ from contextlib import ExitStack, closing
 
 from msgspec import Struct
 
-from ostraca.catalog.catalog import Catalog, encode, key_of
+from ostraca.catalog.catalog import encode, key_of
 from ostraca.catalog.etcd import COUNTER, EtcdKeyValues
 from ostraca.catalog.etcd_client import EtcdClient, EtcdSettings
 from ostraca.catalog.etcd_lease import SECONDS, Lease
 from ostraca.catalog.records import TableEntry
 from ostraca.cluster import checkpoints
 from ostraca.cluster.checkpoints import CHECKPOINTS, Checkpoint
-from ostraca.cluster.records import REPAIR_LOCK, Identity, LogMark
+from ostraca.cluster.records import PASSING, REPAIR_LOCK, Identity, LogMark
 from ostraca.cluster.witness import WITNESSES, CatalogLost, Serial, cluster_id, serials, verify
 from ostraca.model.errors import Conflict, DataDamaged, FailedPrecondition
 from ostraca.model.world import RealWorld
@@ -56,19 +56,21 @@ def _rebuild(keys: EtcdKeyValues, bucket: Bucket) -> Rebuilt:
     # From here on no older catalog passes for current, not even one in some other etcd.
     generation = max([serial, *witnesses]).generation + 1
     bucket.put(f"{WITNESSES}/{Serial(generation, 0)}", b"")
-    identity = Identity(cluster_id(bucket) or "", generation)
+    identity = Identity(cluster_id(bucket) or "", generation).at_level(checkpoint.level)
+    keys.note_format_level(checkpoint.level)
     keys.commit({}, {key_of(identity): None})
-    keys.commit_in_parts(
+    keys.commit_in_batches(
         {key: None for key, _ in keys.scan("") if key not in (REPAIR_LOCK, COUNTER)}
     )
     time.sleep(SECONDS)  # Until no node of before can rely on its lease.
-    marks = {mark.name for mark in checkpoint.scan(LogMark)}
+    restored = {key for key, _ in checkpoint.pairs}
     for log in bucket.folders(LOGS):
-        if log not in marks:  # The next master seals the others, and has them replayed.
+        if f"{LogMark.KIND}/{log}" not in restored:  # The next master seals the others.
             seal(bucket, log, Mark())
-    keys.commit_in_parts(dict(checkpoint.pairs))
+    keys.commit_in_batches({k: v for k, v in checkpoint.pairs if not k.startswith(PASSING)})
     keys.commit({}, {key_of(identity): encode(identity)})
-    tables = [table.name for table in Catalog(keys).scan(TableEntry)]
+    prefix = f"{TableEntry.KIND}/"
+    tables = [key.removeprefix(prefix) for key, _ in checkpoint.pairs if key.startswith(prefix)]
     return Rebuilt(checkpoint.time, tables, lost, damaged)
 
 

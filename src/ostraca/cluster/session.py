@@ -84,6 +84,14 @@ class Session:
             return "this node cannot reach the store"
         return "this node's lease in etcd has ended" if self.ended.is_set() else ""
 
+    def faults(self) -> list[str]:
+        """What it fails to do although it goes on. Each has been logged."""
+        tables = self.local.tables.by_id
+        faults = [why for entry, why in self.local.damaged.copy().values() if entry.table in tables]
+        for part in (self.membership, self.master, self.keeper):
+            faults += part.faults() if part else []
+        return faults
+
     def ask_master(self, rpc: Rpc[Q, A], request: Q, timeout: float | None = 10.0) -> A:
         if not (master := self.membership.master):
             raise Unavailable("the cluster is electing a master")

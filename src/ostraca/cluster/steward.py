@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
-from ostraca.catalog.catalog import Catalog, decode, in_batches, key_of
+from ostraca.catalog.catalog import Catalog, decode, in_batches
 from ostraca.catalog.etcd_watch import Changes
 from ostraca.catalog.records import TableEntry, TabletEntry
-from ostraca.cluster.assignment import assignment
+from ostraca.cluster.assignment import assign
 from ostraca.cluster.local import LocalTablets
 from ostraca.cluster.membership import Membership
 from ostraca.cluster.records import Load, LogMark, Member, Merge, Move, Order, Split
@@ -166,9 +166,8 @@ class Steward:
     def _hand_over(self, order: Order, entry: TabletEntry, target: Member) -> bool:
         membership = self._membership
         while True:
-            expected, changes = assignment([(entry, target)])
             try:
-                membership.keys.commit(expected, {key_of(order): None, **changes})
+                assign(self._catalog, [(entry, target)], order)
             except Conflict:
                 if self._catalog.get(TabletEntry, entry.key()) != entry:
                     return False  # Its table has been deleted.

@@ -1,18 +1,22 @@
 """The master's copy of the catalog."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import TypeVar
 
-from ostraca.catalog.catalog import decode
+from ostraca.catalog.catalog import decode, key_of
 from ostraca.catalog.records import Record, TableEntry, TabletEntry
-from ostraca.cluster.records import LogMark, Member, Order
+from ostraca.cluster.records import LogMark, Member, MemberLevel, Order
+from ostraca.model.errors import DataDamaged
+
+_logger = logging.getLogger(__name__)
 
 R = TypeVar("R", bound=Record)
 
 
 class ClusterView:
-    """The whole catalog as of one revision. Not thread-safe."""
+    """The whole catalog as of one revision, less its unreadable records. Not thread-safe."""
 
     def __init__(self) -> None:
         self.revision = 0
@@ -23,16 +27,30 @@ class ClusterView:
         self.tablets: dict[str, TabletEntry] = {}
         self.orders: dict[str, Order] = {}  # By `key()`.
         self.owned: dict[str, set[str]] = defaultdict(set)  # Keys of tablets, by owner.
-        self._others: dict[str, bytes] = {}
+        self.levels: dict[str, MemberLevel] = {}  # By node id.
+        self.unreadable: dict[str, str] = {}  # Why, by the whole key.
+        self._table_ids: dict[str, int] = {}  # By the whole key.
+        self._others: set[str] = set()
 
-    def get(self, kind: type[R], key: str) -> R | None:
-        """A record of a kind that has no attribute here."""
-        value = self._others.get(f"{kind.KIND}/{key}")
-        return None if value is None else decode(kind, value)
+    def has(self, record: Record) -> bool:
+        """Whether its key is there. It is of a kind that has no attribute here."""
+        return key_of(record) in self._others
 
-    def scan(self, kind: type[R]) -> list[R]:
-        prefix = f"{kind.KIND}/"
-        return [decode(kind, v) for key, v in self._others.items() if key.startswith(prefix)]
+    def lowest_level(self) -> int:
+        """The highest format level that every member understands."""
+        nodes = (
+            node for node, member in self.members.items() if key_of(member) not in self.unreadable
+        )
+        return min((self.levels[n].level if n in self.levels else 1 for n in nodes), default=1)
+
+    def void_orders(self) -> list[Order]:
+        """Those for a node or a table that is gone. A table that is unreadable is not."""
+        sure = not any(key.startswith(f"{TableEntry.KIND}/") for key in self.unreadable)
+        return [
+            order
+            for order in self.orders.values()
+            if order.node not in self.members or (sure and order.table not in self.tables)
+        ]
 
     def orphans(self) -> list[TabletEntry]:
         """The tablets of tables that no living node owns."""
@@ -43,44 +61,60 @@ class ClusterView:
         return sorted((t for t in tablets if t.table in self.tables), key=TabletEntry.key)
 
     def apply(self, revision: int, changes: Mapping[str, bytes | None]) -> None:
-        for full_key, value in changes.items():
-            kind, _, key = full_key.partition("/")
-            if kind == TabletEntry.KIND:
-                self._set_tablet(key, value)
-            elif kind == Order.KIND:
-                _set(self.orders, Order, key, value)
-            elif kind == LogMark.KIND:
-                _set(self.marks, LogMark, key, value)
-            elif kind == Member.KIND:
-                _set(self.members, Member, key, value)
-            else:
-                if kind == TableEntry.KIND:
-                    self._set_table(key, value)
-                if value is None:
-                    self._others.pop(full_key, None)
-                else:
-                    self._others[full_key] = value
+        for key, value in changes.items():
+            self.unreadable.pop(key, None)
+            try:
+                self._set(key, value)
+            except DataDamaged as error:
+                _logger.error("%s", error)
+                self.unreadable[key] = str(error)
+                self._set(key, None)
+                kind, _, name = key.partition("/")
+                if kind == Member.KIND:  # Its lease holds, so it may be serving its tablets.
+                    self.members[name] = Member(name, "", draining=True)
         self.revision = revision
 
-    def _set_table(self, name: str, value: bytes | None) -> None:
-        if (old := self.get(TableEntry, name)) and self.tables.get(old.id) == old:
+    def _set(self, key: str, value: bytes | None) -> None:
+        kind = key.partition("/")[0]
+        if kind == TabletEntry.KIND:
+            self._set_tablet(key, value)
+        elif kind == TableEntry.KIND:
+            self._set_table(key, value)
+        elif kind == Order.KIND:
+            _update(self.orders, Order, key, value)
+        elif kind == LogMark.KIND:
+            _update(self.marks, LogMark, key, value)
+        elif kind == Member.KIND:
+            _update(self.members, Member, key, value)
+        elif kind == MemberLevel.KIND:
+            _update(self.levels, MemberLevel, key, value)
+        elif value is None:
+            self._others.discard(key)
+        else:
+            self._others.add(key)
+
+    def _set_table(self, key: str, value: bytes | None) -> None:
+        old = self.tables.get(self._table_ids.pop(key, 0))
+        if old is not None and key_of(old) == key:  # Else its id has gone to another name.
             del self.tables[old.id]
         if value is not None:
-            table = decode(TableEntry, value)
-            self.tables[table.id] = table
+            table = decode(TableEntry, value, key)
+            self.tables[table.id], self._table_ids[key] = table, table.id
 
     def _set_tablet(self, key: str, value: bytes | None) -> None:
-        if old := self.tablets.get(key):
-            self.owned[old.owner].discard(key)
+        name = key.partition("/")[2]
+        if old := self.tablets.pop(name, None):
+            self.owned[old.owner].discard(name)
             if not self.owned[old.owner]:
                 del self.owned[old.owner]
-        _set(self.tablets, TabletEntry, key, value)
         if value is not None:
-            self.owned[self.tablets[key].owner].add(key)
+            tablet = self.tablets[name] = decode(TabletEntry, value, key)
+            self.owned[tablet.owner].add(name)
 
 
-def _set(records: dict[str, R], kind: type[R], key: str, value: bytes | None) -> None:
+def _update(records: dict[str, R], kind: type[R], key: str, value: bytes | None) -> None:
+    name = key.partition("/")[2]
     if value is None:
-        records.pop(key, None)
+        records.pop(name, None)
     else:
-        records[key] = decode(kind, value)
+        records[name] = decode(kind, value, key)

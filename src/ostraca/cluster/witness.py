@@ -6,12 +6,14 @@ that number in the store. So an etcd whose counter is behind the store has forgo
 
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.etcd import EtcdKeyValues
+from ostraca.catalog.key_values import Expected, Stored
+from ostraca.catalog.records import FORMAT_LEVEL
 from ostraca.cluster.records import Identity
 from ostraca.model.errors import Conflict, Error, FailedPrecondition, OutcomeUnknown, StorageFailed
 from ostraca.storage.object_bucket import Bucket
@@ -62,13 +64,18 @@ def verify(keys: EtcdKeyValues, bucket: Bucket) -> Identity | None:
                 f"{bucket.url} belongs to a cluster of which {etcd} knows nothing. If that is "
                 f"another cluster, correct --etcd or --store. If etcd lost its data, {_REMEDY}"
             )
+    elif identity.level > FORMAT_LEVEL:
+        raise FailedPrecondition(
+            f"the cluster is at format level {identity.level}, and this version of Ostraca "
+            f"understands up to {FORMAT_LEVEL}: upgrade Ostraca"
+        )
     elif stored is None:
         if changes and cluster_id(bucket) is None:
             raise FailedPrecondition(
                 f"{etcd} belongs to a cluster whose files are not in {bucket.url}: correct "
                 "--store or, to start another cluster, give it an --etcd-prefix of its own"
             )
-    elif stored != identity.id:
+    elif stored != identity.cluster_id:
         raise FailedPrecondition(f"{bucket.url} belongs to another cluster than {etcd} does")
     elif Serial(identity.generation, changes) < witnessed:
         raise CatalogLost(f"{etcd} has been rolled back: {bucket.url} is newer. {_REMEDY}")
@@ -81,8 +88,9 @@ def establish(keys: EtcdKeyValues, bucket: Bucket) -> Identity:
         identity = verify(keys, bucket)
         if identity is None:
             with suppress(Conflict):
-                Catalog(keys).change(new=[Identity(secrets.token_hex(16))])
-        elif bucket.claim(_IDENTITY, identity.id.encode()) == identity.id.encode():
+                Catalog(keys).change(new=[Identity(secrets.token_hex(16)).at_level(FORMAT_LEVEL)])
+        elif bucket.claim(_IDENTITY, id := identity.cluster_id.encode()) == id:
+            keys.note_format_level(identity.level)
             return identity
 
 
@@ -94,15 +102,17 @@ class Witnessed:
         self._bucket = bucket
         self._generation = generation
 
-    def get(self, key: str) -> bytes | None:
-        return self._keys.get(key)
+    @property
+    def format_level(self) -> int:
+        return self._keys.format_level
+
+    def read(self, keys: Sequence[str]) -> list[Stored | None]:
+        return self._keys.read(keys)
 
     def scan(self, prefix: str) -> list[tuple[str, bytes]]:
         return self._keys.scan(prefix)
 
-    def commit(
-        self, expected: Mapping[str, bytes | None], changes: Mapping[str, bytes | None]
-    ) -> None:
+    def commit(self, expected: Expected, changes: Mapping[str, bytes | None]) -> None:
         self._keys.commit(expected, changes)
         try:
             self.witness()

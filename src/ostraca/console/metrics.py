@@ -63,7 +63,8 @@ def _is_healthy(site: Site, stats: NodeStats) -> bool:
     if site.tenure.is_leaving():  # So that a load balancer turns away before the port closes.
         return False
     session = site.tenure.session
-    return session.membership.lease.holds() and not (site.tenure.trouble or session.trouble())
+    troubled = site.tenure.trouble or session.trouble() or session.faults()
+    return session.membership.lease.holds() and not troubled
 
 
 class _Server(Collector):

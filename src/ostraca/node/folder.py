@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.key_values import KeyValues
 from ostraca.catalog.records import ClockEntry, LogEntry, TableEntry, TabletEntry
-from ostraca.catalog.sqlite import SqliteKeyValues
+from ostraca.catalog.sqlite import CommitInDoubt, SqliteKeyValues
 from ostraca.model.errors import (
     DataDamaged,
     Error,
@@ -85,7 +85,7 @@ class Folder(Host):
             path / marks.LOG,
             world,
             (self.catalog.get(LogEntry, "") or LogEntry()).state,
-            lambda state: self.catalog.put(LogEntry(state)),
+            lambda state: self._put_own(LogEntry(state)),
             min(options.log_bytes // 8, _LARGEST_SEGMENT),
         )
         self._chore = Chore("housekeeping", self._keep_house, min(1.0, options.idle / 2))
@@ -206,8 +206,14 @@ class Folder(Host):
     def _store_clock(self, micros: int) -> None:
         with self._clock_lock:
             micros = max(micros, self._stored_clock)
-            self.catalog.put(ClockEntry(micros))
+            self._put_own(ClockEntry(micros))
             self._stored_clock = micros
+
+    def _put_own(self, record: LogEntry | ClockEntry) -> None:
+        try:
+            self.catalog.put(record)
+        except CommitInDoubt as error:  # If it does appear, no caller's change appears with it.
+            raise StorageFailed(str(error.__cause__)) from error
 
     def _place(self, table: TableEntry, tablets: list[TabletEntry]) -> list[TabletEntry]:
         return [replace(one, log=self._log.name, position=self._log.position) for one in tablets]

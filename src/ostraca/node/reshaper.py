@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.records import Record, TabletEntry
+from ostraca.catalog.sqlite import CommitInDoubt
 from ostraca.model.errors import Conflict, Error, OutcomeUnknown
 from ostraca.model.limits import MIB
 from ostraca.model.ranges import EVERYTHING, KeyRange, intersect, subtract
@@ -146,9 +147,9 @@ class Reshaper:
             if leave_log:
                 entry = replace(entry, log="", position=0, clock=now)
                 self.commit([tablet.entry], [entry])
-        except (Conflict, OutcomeUnknown):
-            raise  # It may be someone else's by now. Its records stay in the log.
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, Conflict | OutcomeUnknown) and type(error) is not CommitInDoubt:
+                raise  # It may be someone else's by now. Its records stay in the log.
             with self._roster.lock:
                 self._roster.leaving.remove(tablet)
                 self._roster.swap(tablet.table, [], [tablet])

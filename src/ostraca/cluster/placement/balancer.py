@@ -95,7 +95,7 @@ class Balancer:
         if now < self._next_round and not any(m.draining for m in view.members.values()):
             return []
         nodes = self._observe(view, now)
-        balancing = view.get(Pause, Pause().key()) is None
+        balancing = not view.has(Pause())
         tablets = self._tracker.tablets.values()
         decisions = plan(nodes, tablets, wanted_pools(view), now, self._policy, balancing)
         orders = [_order(decision) for decision in decisions if not isinstance(decision, Assign)]

@@ -48,7 +48,7 @@ class Overseer:
         master = self._master
         with master.lock:
             members = sorted(master.view.members.values(), key=attrgetter("address"))
-            paused = master.view.get(Pause, Pause().key()) is not None
+            paused = master.view.has(Pause())
             return Overview(not paused, [*map(self._node, members)], [*master.balancer.events])
 
     def move(self, table: TableEntry, key: bytes, address: str) -> None:

@@ -1,0 +1,81 @@
+"""A cluster's format level rises once every member understands it, and then keeps others out."""
+
+import json
+from contextlib import closing, contextmanager
+
+import pytest
+
+from ostraca.catalog.catalog import Catalog, encode, key_of
+from ostraca.catalog.etcd_client import EtcdClient
+from ostraca.catalog.etcd_lease import Lease
+from ostraca.catalog.records import FORMAT_LEVEL, SetAttribute
+from ostraca.cluster import checkpoints
+from ostraca.cluster import repair as repairing
+from ostraca.cluster.records import Identity, Member
+from ostraca.cluster.witness import serials
+from ostraca.model.errors import FailedPrecondition
+from ostraca.model.world import RealWorld
+from tests.cluster.test_repair import wipe
+from tests.support.clusters import InnerCluster, InnerNode, eventually, new_etcd_settings
+
+
+@contextmanager
+def first_version_member(etcd):
+    """What a node of version 0.1.0 stores as it joins."""
+    with closing(EtcdClient(etcd)) as client:
+        lease, member = Lease(client, RealWorld()), Member("old", "127.0.0.1:1", draining=True)
+        lease.keys.commit({key_of(member): None}, {key_of(member): encode(member)}, ["members/old"])
+        yield lease
+
+
+def test_the_level_rises_when_the_last_older_member_has_gone(tmp_path):
+    etcd = new_etcd_settings()
+    with first_version_member(etcd) as old:
+        old.keys.commit({}, {"identity/": b'{"id":"abc"}'})
+        with InnerCluster(tmp_path, etcd=etcd) as cluster:
+            host, master = cluster.nodes[0].host, cluster.master
+            master.master.catch_up()
+            master.master._raise_format_level()
+            assert (host.catalog.format_level, master.keeper.checkpoint().level) == (1, 1)
+            assert old.keys.get("identity/") == b'{"id":"abc"}'
+            # Version 0.1.0 could give no tablet to a member with a field that it does not know.
+            own = json.loads(old.keys.get(key_of(master.membership.record)))
+            assert own.keys() <= {"name", "address", "version", "secret_digest", "capacity"}
+
+            old.revoke()
+            for node in cluster.nodes:
+                eventually(lambda node=node: node.host.catalog.format_level == FORMAT_LEVEL)
+            assert "id" not in json.loads(old.keys.get("identity/"))  # Without which it stays out.
+            assert master.keeper.checkpoint().level == FORMAT_LEVEL
+            assert not master.ended.is_set()
+            cluster.add_node()
+
+
+def test_an_older_node_that_joins_as_the_level_rises_loses_its_lease(cluster):
+    with first_version_member(cluster.etcd) as old:
+        assert old.ended.wait(60)
+    cluster.db.create_table("t", ["f"]).put("row", {"f:": "served"})
+
+
+def test_a_node_refuses_a_cluster_of_a_higher_level(cluster):
+    catalog = Catalog(cluster.nodes[0].session.membership.keys)
+    catalog.put(catalog.get(Identity, "").at_level(FORMAT_LEVEL + 1))
+    with pytest.raises(FailedPrecondition, match="upgrade Ostraca"):
+        InnerNode(cluster)
+
+
+def test_a_repair_restores_the_level_and_records_of_any_size(cluster, monkeypatch):
+    monkeypatch.setattr(repairing, "SECONDS", 0)
+    table, large = cluster.db.create_table("t", ["f"]), bytes(range(256)) * 8192
+    table.put("row", {"f:": "kept"})
+    cluster.nodes[0].host.alter_table(table.path, [SetAttribute("large", large)])
+    cluster.master.keeper.checkpoint()
+    newest = serials(cluster.bucket, checkpoints.CHECKPOINTS)[-1]
+    header = cluster.bucket.get(f"{checkpoints.CHECKPOINTS}/{newest}")[:8]
+    assert header == b"OCAT" + FORMAT_LEVEL.to_bytes(4, "little")
+    wipe(cluster.etcd)
+    repairing.repair(cluster.etcd, cluster.store)
+    host = cluster.add_node().host
+    assert host.tenure.session.membership.identity.level == FORMAT_LEVEL
+    assert host.describe(table.path).attributes["large"] == large
+    assert table.get("row", "f:") == b"kept"
