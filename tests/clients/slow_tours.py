@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import ostraca
+
 HERE = Path(__file__).parent
 
 pytestmark = pytest.mark.timeout(900)
@@ -26,3 +28,13 @@ def test_the_java_client_works(run, tour, tmp_path):
     goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath"
     run("mvn", "--batch-mode", "--quiet", goal, "-Dmdep.outputFile=classpath")
     assert run("java", "-cp", (tmp_path / "classpath").read_text(), "Tour.java") == tour
+
+
+def test_the_rust_crate_works(run, tour, address, tmp_path):
+    """`bigtable_rs` has no admin API, so it takes the steps that read and write."""
+    with ostraca.connect(address) as db:
+        db.create_table("pages", ["cells", "extra"], splits=["m"])
+    shutil.copytree(HERE / "rust", tmp_path, dirs_exist_ok=True)
+    admin = ("tables", "families", "after dropping", "restored")
+    steps = [line for line in tour.splitlines() if not line.startswith(admin)]
+    assert run("cargo", "run", "--quiet").splitlines() == steps

@@ -1,6 +1,7 @@
-"""Names of tables and families."""
+"""Names of tables, families and app profiles."""
 
 import re
+from functools import lru_cache
 
 from ostraca.model.errors import InvalidArgument
 
@@ -15,6 +16,19 @@ def check_id(kind: str, name: str, longest: int = 50) -> str:
             "'_', '-' and '.', not starting with '-' or '.'"
         )
     return name
+
+
+# Cached, because data requests carry these two.
+
+
+@lru_cache(maxsize=1024)
+def check_family_id(name: str) -> str:
+    return check_id("family", name, 64)
+
+
+@lru_cache(maxsize=1024)
+def check_profile_id(name: str) -> str:
+    return check_id("app profile", name)
 
 
 def instance_path(project: str, instance: str) -> str:

@@ -8,7 +8,7 @@ from msgspec.structs import force_setattr, replace
 from ostraca.model.errors import AlreadyExists, FamilyNotFound, InvalidArgument
 from ostraca.model.gc import GcRule, check_rule
 from ostraca.model.limits import KIB, MAX_LOCALITY_GROUPS, MIB
-from ostraca.model.names import check_id
+from ostraca.model.names import check_family_id, check_id
 
 Aggregate: TypeAlias = Literal["sum", "min", "max"]
 Compression: TypeAlias = Literal["lz4", "zstd", "none"]
@@ -110,7 +110,7 @@ class Schema(Struct, frozen=True):
             if isinstance(change, SetGroup):
                 groups[change.group.name] = change.group
             elif isinstance(change, AddFamily):
-                if check_id("family", change.name, 64) in families:
+                if check_family_id(change.name) in families:
                     raise AlreadyExists(f"column family {change.name!r} already exists")
                 if change.aggregate is not None:
                     _check_choice("aggregate", change.aggregate, Aggregate)

@@ -41,7 +41,7 @@ def read_rows(call: Call, table: TableEntry) -> bytes | Iterator[bytes | None]:
     limit = int(request.limit) or NO_LIMIT
     pager = Pager(call.backend, table, ranges, request.filter, request.reverse, limit, _PAGE_BYTES)
     stream = _RowStream(call, pager, order, request.stats)
-    first = stream.__next__()
+    first = next(stream, None)
     if stream.ended():
         return first or b""
     stream.put_back(first)
@@ -56,13 +56,16 @@ def _rest_of_row(call: Call, first: bytes, chunks: ChunkWriter) -> Iterator[byte
 
 def _next_response(call: Call, chunks: ChunkWriter) -> bytes:
     response = chunks.next(chunks.within_value() and _is_python_data_client(call))
-    if not chunks.within_row() or "grpc-go" not in call.header("user-agent"):
-        return response
-    # Go's client fails the read if any response ends within a row.
-    parts = [response]
-    while chunks.within_row():
-        parts.append(chunks.next(False))
-    return b"".join(parts)
+    return chunks.whole_row() if chunks.within_row() and _needs_whole_rows(call) else response
+
+
+def _needs_whole_rows(call: Call) -> bool:
+    """Go's client and Rust's `bigtable_rs` fail the read if any response ends within a row.
+
+    Node's takes a response of any size, and would copy a value once more for each of its pieces.
+    """
+    agent = call.header("user-agent")
+    return "grpc-go" in agent or "tonic/" in agent or "gl-node" in call.header("x-goog-api-client")
 
 
 def _is_python_data_client(call: Call) -> bool:
@@ -163,13 +166,13 @@ class _Stats:
 
 def _stored_ranges(table: TableEntry, order: KeyOrder, ranges: list[KeyRange]) -> list[KeyRange]:
     ranges = union(ranges)
-    if len(ranges) > 1 or not is_single_key(ranges[0][0], ranges[0][1]):
+    if len(ranges) > 1 or not all(is_single_key(start, end) for start, end in ranges):
         raise FailedPrecondition(
             f"table {table.short_name!r} has the key order {table.schema.key_order!r}, and "
             "Google's clients reject rows that do not ascend bytewise: read one row at a time, "
             "or scan with ostraca.connect"
         )
-    return [single_key(order.stored(ranges[0][0]))]
+    return [single_key(order.stored(start)) for start, _ in ranges]
 
 
 @lru_cache(maxsize=32)

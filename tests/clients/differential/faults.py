@@ -8,7 +8,7 @@ _COUNTS = {"cells_per_row_limit_filter", "cells_per_row_offset_filter"}
 _REWRITES = {"strip_value_transformer", "apply_label_transformer"}
 
 _BAD_MUTATION = "granularity mismatch|timestamp must not|time range must not|has no kind set"
-_BAD_FILTER = r"bad (\w+ filter|regular)|must be true if|two RowFilters|a sink cannot|label"
+_BAD_FILTER = r"bad (\w+ filter|regular)|must be true if|RowFilters|a sink|label|argument must"
 
 # Requests that Ostraca must refuse, by its code and words, and what the emulator does with them.
 _REFUSALS = [

@@ -1,4 +1,5 @@
 // The tour of ../tour.txt, with Google's Node client.
+import assert from "node:assert";
 import { Bigtable } from "@google-cloud/bigtable";
 
 const bigtable = new Bigtable({ projectId: "local", metricsEnabled: false });
@@ -58,6 +59,13 @@ await pages.row("a3").save(cell("extra", 1, large));
 const [[, row]] = await pages.getRows({ keys: ["a2", "a3"], decode: false });
 const read = row.data.extra.name[0].value;
 say("large value", [read.length, "bytes,", read.equals(large) ? "intact" : "changed"]);
+
+// This client decodes each piece of a value by itself.
+for (const text of ["€".repeat(400_000), `a${"€".repeat(2_000_000)}`]) {
+  await pages.row("a4").save(cell("extra", 1, text));
+  const [[{ data }]] = await pages.getRows({ keys: ["a4"] });
+  assert(data.extra.name[0].value === text, "long text was changed");
+}
 
 say("splits", (await pages.sampleRowKeys())[0].map(({ key }) => `${key}`).filter(Boolean));
 await pages.deleteRows("a");

@@ -54,6 +54,8 @@ def test_an_aggregate_gains_its_state_type(cloud, kind):
         ({"id": "f", "create": {}}, AlreadyExists),
         ({"id": "missing", "update": {}}, NotFound),
         ({"id": "missing", "drop": True}, NotFound),
+        ({"id": "", "update": {}}, InvalidArgument),
+        ({"id": "f:", "drop": True}, InvalidArgument),
         ({"id": "f", "drop": False}, InvalidArgument),
         ({"id": "f"}, InvalidArgument),
         ({"id": "g" * 65, "create": {}}, InvalidArgument),

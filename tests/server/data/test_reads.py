@@ -4,7 +4,7 @@ import random
 import pytest
 from google.cloud.bigtable_v2.types import FeatureFlags
 
-from tests.support.data_api import merge_chunks, refused, set_cell
+from tests.support.data_api import DataApi, merge_chunks, refused, set_cell
 
 IA = "INVALID_ARGUMENT"
 MIB = 1 << 20
@@ -49,7 +49,7 @@ def test_a_row_set_is_the_union_of_its_keys_and_ranges(new_table):
 
 
 def test_bad_reads_are_refused(api):
-    for bounds in ("[k,k)", "(k,k]", "(k,k\0)", "[z,a]"):
+    for bounds in ("[k,k)", "(k,k]", "(k,k)", "[k\0,k]", "[z,a]"):
         with refused(IA, "start_key must be less than end_key"):
             api.cells(rows=ranges(bounds))
     with refused(IA, "Row keys must be non-empty"):
@@ -65,8 +65,29 @@ def test_bad_reads_are_refused(api):
 def test_ten_thousand_ranges_in_one_request(api):
     fill(api, keys := [b"%05d" % number for number in range(0, 20_000, 4)])
     assert api.keys(rows=ranges(*(f"[{n:05},{n + 1:05})" for n in range(0, 20_000, 2)))) == keys
-    with refused(IA, "100000 keys and ranges"):
-        api.cells(rows=ranges(keys=[b"k"] * 100_001))
+
+
+def test_a_read_request_has_at_most_512_kib(api):
+    fill(api, keys := [b"%08d" % number for number in range(3)])
+    request = api.request("ReadRows", rows=ranges(keys=keys * 17_400), rows_limit=3)
+    # Fields of two and three bytes fill the rest.
+    request += b"\x20\x83\x00" * (len(request) % 2)
+    request += b"\x20\x03" * ((MIB // 2 - len(request)) // 2)
+    assert [cell[0] for cell in merge_chunks(api.send("ReadRows", request))] == keys
+    with refused(IA, "too large (524289, maximum allowed: 524288)"):
+        list(api.send("ReadRows", request[:-2] + b"\x20\x83\x00"))
+
+
+@pytest.mark.parametrize("key_order", ["bytewise", "natural"])
+def test_a_range_that_is_resumed_after_its_only_key_has_no_rows(new_table, key_order):
+    api = new_table(key_order=key_order)
+    fill(api, ["a", "k", "z"])
+    assert api.keys(rows=ranges("[k,k\0)")) == [b"k"]
+    assert api.keys(rows=ranges("(k,k\0)")) == []
+    assert api.keys(rows=ranges("(k,k\0)"), reversed=True) == []
+    assert api.keys(rows=ranges("(k,k\0)", keys=[b"z"])) == [b"z"]
+    [last] = api.call("ReadRows", rows=ranges("(k,k\0)"), request_stats_view="REQUEST_STATS_FULL")
+    assert last.HasField("request_stats")
 
 
 def test_reversing_keeps_the_order_within_a_row(api):
@@ -81,6 +102,39 @@ def test_a_row_that_fits_one_response_is_never_split(api):
     responses = api.call("ReadRows")
     assert len(responses) > 1
     assert all(response.chunks[-1].commit_row for response in responses)
+
+
+@pytest.mark.parametrize("sizes", [[3_600_000], [100_000] * 41, [4 * MIB - 64]])
+def test_a_row_is_whole_up_to_grpcs_default_limit(api, sizes):
+    fill(api, "az")
+    api.mutate(b"k", *(set_cell(bytes(size), b"%02d" % n) for n, size in enumerate(sizes)))
+    responses = api.call("ReadRows")
+    assert all(response.chunks[-1].commit_row for response in responses)
+    assert [len(cell[4]) for cell in merge_chunks(responses)] == [1, *sizes, 1]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        ("user-agent", "grpc-go/1.75"),
+        ("user-agent", "tonic/0.14"),
+        ("x-goog-api-client", "gl-node/22"),
+    ],
+    ids=["go", "rust", "node"],
+)
+def test_clients_that_cannot_join_pieces_get_any_row_whole(running, api, header):
+    values = [bytes(5 * MIB), b"v", bytes(3 * MIB)]
+    fill(api, "az")
+    api.mutate(b"k", *(set_cell(value, b"%d" % index) for index, value in enumerate(values)))
+    agent = header[1] if header[0] == "user-agent" else ""
+    with running.channel(
+        [("grpc.max_receive_message_length", -1), ("grpc.primary_user_agent", agent)]
+    ) as channel:
+        client = DataApi(channel, api.table)
+        for rows, expected in (ranges(), [b"v", *values, b"v"]), (ranges(keys=[b"k"]), values):
+            responses = client.call("ReadRows", [] if agent else [header], rows=rows)
+            assert all(response.chunks[-1].commit_row for response in responses)
+            assert [chunk.value for each in responses for chunk in each.chunks] == expected
 
 
 def test_a_row_that_spans_responses_repeats_its_key(api):

@@ -50,6 +50,12 @@ SHAPE_FAULTS = {
     "unaligned timestamp": (set_cell(timestamp=1001), "Timestamp granularity mismatch"),
     "negative timestamp": (set_cell(timestamp=-1000), "negative"),
     "no kind": ({}, "no kind"),
+    "no family": (set_cell(family=""), "not a valid family name"),
+    "malformed family": (set_cell(family="f& *^("), "not a valid family name"),
+    "long family": (set_cell(family="f" * 65), "not a valid family name"),
+    "deleting no family": ({"delete_from_family": {}}, "not a valid family name"),
+    "deleting from no family": ({"delete_from_column": {}}, "not a valid family name"),
+    "adding to no family": (aggregate(family="", int_value=1), "not a valid family name"),
     "long qualifier": (set_cell(qualifier=bytes(16385)), "16384"),
     "inverted range": (delete_cells(2000, 1000), "time range"),
     "empty range": (delete_cells(2000, 2000), "time range"),
@@ -117,6 +123,10 @@ def test_every_write_checks_its_key_and_table(api, rpc, fields):
         api.call(rpc, table_name=api.table + "x", **fields(b"k"))
     with refused(IA, "full name"):
         api.call(rpc, table_name="t", **fields(b"k"))
+    with refused(IA, "not a valid table name"):
+        api.call(rpc, table_name=api.table + ":x", **fields(b"k"))
+    with refused(IA, "not a valid app profile name"):
+        api.call(rpc, app_profile_id="a b", **fields(b"k"))
     with refused("UNIMPLEMENTED"):
         api.call(rpc, table_name="", authorized_view_name="view", **fields(b"k"))
     with refused(IA, "at least one"):
@@ -171,7 +181,8 @@ def test_rules_run_in_order_and_return_only_the_changed_cells(api):
 
 def test_a_refused_rule_changes_nothing(api):
     api.mutate(b"k", set_cell(b"short"))
-    for rule, code in ((increment(1), FP), (increment(1, family="sum"), IA), ({}, IA)):
+    malformed = [{}, increment(1, family="sum"), increment(1, family=""), append(b"", family="f:")]
+    for rule, code in [(increment(1), FP), *((rule, IA) for rule in malformed)]:
         with refused(code):
             api.call("ReadModifyWriteRow", row_key=b"k", rules=[append(b"x", b"new"), rule])
     assert api.values() == [b"short"]

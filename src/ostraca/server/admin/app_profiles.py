@@ -1,7 +1,7 @@
 """The app profile RPCs. `ProfileCheck` applies the profiles to data calls."""
 
 from ostraca.model.errors import AlreadyExists, Conflict, FailedPrecondition, InvalidArgument
-from ostraca.model.names import check_id
+from ostraca.model.names import check_profile_id
 from ostraca.server.admin import instance_store, paths
 from ostraca.server.admin import protos as pb
 from ostraca.server.admin.context import Admin
@@ -25,7 +25,7 @@ _UPDATABLE = (
 
 
 def create_app_profile(admin: Admin, request: Proto) -> Proto:
-    id, profile = check_id("app profile", request.app_profile_id), request.app_profile
+    id, profile = check_profile_id(request.app_profile_id), request.app_profile
     profile.name, profile.etag = f"{request.parent}/appProfiles/{id}", ""
 
     def create(instance: Instance) -> Proto:

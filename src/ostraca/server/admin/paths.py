@@ -3,6 +3,7 @@
 import re
 
 from ostraca.model.errors import InvalidArgument
+from ostraca.model.names import check_id
 
 PROJECT = "projects/P"
 INSTANCE = f"{PROJECT}/instances/I"
@@ -13,6 +14,9 @@ LOCATION = f"{PROJECT}/locations/Z"
 
 ANY = "-"  # In a list's parent, stands for every instance or cluster.
 
+# Projects, instances and clusters are not here: in emulator mode, clients make up any id for them.
+_CHECKED_IDS = {BACKUP: "backup", APP_PROFILE: "app profile"}
+
 
 def fits(name: str, shape: str) -> bool:
     """Whether `name` is `shape` with an id in the place of each capital."""
@@ -22,6 +26,8 @@ def fits(name: str, shape: str) -> bool:
 def checked(name: str, shape: str) -> str:
     if not fits(name, shape):
         raise InvalidArgument(f"{name[:400]!r} is not a name of the form {shape}")
+    if shape in _CHECKED_IDS:
+        check_id(_CHECKED_IDS[shape], id_of(name))
     return name
 
 

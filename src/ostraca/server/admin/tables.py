@@ -5,7 +5,7 @@ from ostraca.model.errors import FailedPrecondition, InvalidArgument
 from ostraca.model.gc import GcRule, MaxAge
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.limits import MAX_KEY_BYTES
-from ostraca.model.names import split_table_path, table_path
+from ostraca.model.names import check_family_id, split_table_path, table_path
 from ostraca.model.ranges import EVERYTHING
 from ostraca.model.schema import Granularity, Schema
 from ostraca.node.prefixes import delete_prefix
@@ -102,7 +102,7 @@ def modify_column_families(admin: Admin, request: Proto) -> Proto:
     draft = _describe(admin, request.name)
     changes: list[TableChange] = []
     for modification in request.modifications:
-        name, step = modification.id, list[TableChange]()
+        name, step = check_family_id(modification.id), list[TableChange]()
         if modification.HasField("create"):
             step = families.creation(name, modification.create)
         elif modification.HasField("update"):

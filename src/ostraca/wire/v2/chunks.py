@@ -33,11 +33,13 @@ _COMMIT_ROW: Final = 9 << 3 | VARINT
 
 _WRAPPED: Final = 1 << 3 | SIZED
 
-# A response takes no further row past this size, and no piece of a value is larger.
+# A response takes no further row past this size.
 RESPONSE_BYTES: Final = 1 << 20
-# Some clients cannot join a row that spans responses, so a response ends within a row only here,
-# where one more piece could take it past the 4 MiB that gRPC clients accept by default.
-_SPANNING_BYTES: Final = (3 << 20) - (64 << 10)
+# What gRPC clients accept by default. A row spans responses only if it does not fit in this.
+_MAX_RESPONSE_BYTES: Final = 4 << 20
+# Of a value that does not fit either. There is room left for the longest key and column.
+_PIECE_BYTES: Final = _MAX_RESPONSE_BYTES - (32 << 10)
+_UNLIMITED: Final = 1 << 62
 _LONG_VALUE_BYTES: Final = 16 << 10
 
 # Kept from one response to the next, since growing a buffer costs about as much as filling it.
@@ -56,7 +58,10 @@ class ChunkWriter:
         self._key = b""
         self._cell = RunReader(b"", True)
         self._in_row = False
+        self._in_cell = False  # Whether `_cell` is at a cell that is not yet written to its end.
         self._value_at: i64 = 0  # Where the rest of a split value starts, or 0.
+        self._row_at: i64 = 0  # Where the current row starts in the response.
+        self._cells_before_row: i64 = 0
         self._last_family: i64 = 0
         self._last_name = b""
         # What precedes the buffer's content in the response. Long values are copied only once.
@@ -74,55 +79,86 @@ class ChunkWriter:
         return self._value_at != 0
 
     def next(self, key_in_value: bool) -> bytes:
-        """A response that starts within a row repeats the row's key, as Python's data client needs.
+        """A response of at most 4 MiB, which ends within a row only if the row alone is larger.
 
-        Within a value it does so only on request, since other clients refuse that.
+        One that starts within a row repeats the row's key, as Python's data client needs. Within a
+        value it does so only on request, since other clients refuse that.
         """
+        response = self._response(key_in_value, _MAX_RESPONSE_BYTES)
+        if self._in_row and self._row_at:
+            self._rewind_row()
+            return response[: self._row_at]
+        return response
+
+    def whole_row(self) -> bytes:
+        """In place of a response that began a row and ended within it: the row with no cuts."""
+        self._rewind_row()
+        return self._response(False, _UNLIMITED)
+
+    def _rewind_row(self) -> None:
+        self._in_row = self._in_cell = False
+        self._value_at = 0
+        self.cells = self._cells_before_row
+
+    def _response(self, key_in_value: bool, limit: i64) -> bytes:
         try:
             out = _spare_buffers.pop()
         except IndexError:
             out = BytesWriter()
-        self._fill(out, key_in_value)
+        self._fill(out, key_in_value, limit)
         response = out.getvalue()
         out.truncate(0)
-        if len(_spare_buffers) < 4:
+        if len(_spare_buffers) < 4 and limit != _UNLIMITED:
             _spare_buffers.append(out)
         if self._parts is not None:
             response = b"".join([*self._parts, response])
             self._parts, self._parts_size = None, 0
         return response
 
-    def _fill(self, out: BytesWriter, key_in_value: bool) -> None:
+    def _fill(self, out: BytesWriter, key_in_value: bool, limit: i64) -> None:
         cell = self._cell
-        while not self.done() and self._has_room(used := self._parts_size + len(out)):
-            if self._value_at:
-                self._write_piece(out, key_in_value and used == 0)
-                continue
-            with_key = used == 0 or not self._in_row
+        self._row_at = 0
+        while not self.done():
+            used = self._parts_size + len(out)
+            with_key = used == 0 and (key_in_value or not self._value_at)
             if not self._in_row:
+                run = self._page.runs[self._row]
+                if used and used + len(run) > RESPONSE_BYTES:
+                    return
                 self._key = self._order.decode(self._page.keys[self._row])
-                cell.restart(self._page.runs[self._row])
-                self._in_row = True
+                cell.restart(run)
+                self._in_row = with_key = True
+                self._row_at, self._cells_before_row = used, self.cells
                 if self._row & 127 == 127:
                     give_way()
-            cell.next()
-            self.cells += 1
-            self._write_piece(out, with_key)
+            if not self._in_cell:
+                cell.next()
+                self.cells += 1
+                self._in_cell = True
+            if not self._write_piece(out, with_key, cell.value_end, limit - used):
+                if used == 0:
+                    self._write_piece(out, with_key, self._cut(), limit)
+                return
 
-    def _has_room(self, used: i64) -> bool:
-        if self._in_row:
-            return used < _SPANNING_BYTES
-        return used == 0 or used + len(self._page.runs[self._row]) <= RESPONSE_BYTES
+    def _cut(self) -> i64:
+        """Where the value's next piece ends: never inside a UTF-8 character, for a client may
+        decode each piece as text."""
+        run = self._cell.run
+        end = (self._value_at or self._cell.value_start) + _PIECE_BYTES
+        for back in range(4):
+            if run[end - back] & 0xC0 != 0x80:
+                return end - back
+        return end
 
-    def _write_piece(self, out: BytesWriter, with_key: bool) -> None:
+    def _write_piece(self, out: BytesWriter, with_key: bool, end: i64, room: i64) -> bool:
+        """Write the cell up to `end` as one chunk, unless that takes more than `room` bytes."""
         cell = self._cell
         start, flags, timestamp = cell.value_start, cell.flags, cell.timestamp
         if self._value_at:
             start, flags, timestamp = self._value_at, 0, 0
-        end = cell.value_end
         total: i64 = 0
-        if end - start > RESPONSE_BYTES:
-            end, total = start + RESPONSE_BYTES, end - cell.value_start
+        if end < cell.value_end:
+            total = cell.value_end - cell.value_start
         commit = end == len(cell.run)
         family = self._family_name(cell.family) if flags & NEW_FAMILY else b""
         label = cell.label.encode() if flags & LABELLED else b""
@@ -142,6 +178,8 @@ class ChunkWriter:
             size += 1 + varint_size(total)
         if commit:
             size += 2
+        if field_size(size) > room:
+            return False
 
         write_number(out, _CHUNK, size)
         if with_key:
@@ -170,6 +208,9 @@ class ChunkWriter:
         self._value_at = 0
         if total:
             self._value_at = end
+        else:
+            self._in_cell = False
+        return True
 
     def _set_aside(self, out: BytesWriter, value: memoryview) -> None:
         if self._parts is None:

@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError
 from ostraca.model import filters
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.filters import Filter
+from ostraca.model.names import check_family_id
 
 MAX_FILTER_BYTES = 20_480
 
@@ -65,8 +66,12 @@ def _convert(message: Any) -> Filter:
         case "condition":
             then, otherwise = (_branch(value, name) for name in ("true_filter", "false_filter"))
             return filters.Condition(_convert(value.predicate_filter), then, otherwise)
+        case "row_key_regex_filter" | "family_name_regex_filter" if not value:
+            raise InvalidArgument(f"Error in field '{kind}' : argument must not be empty")
         case "column_range_filter":
-            return filters.ColumnRange(value.family_name, *_bounds(value, "qualifier"))
+            return filters.ColumnRange(
+                check_family_id(value.family_name), *_bounds(value, "qualifier")
+            )
         case "value_range_filter":
             return filters.ValueRange(*_bounds(value, "value"))
         case "timestamp_range_filter":

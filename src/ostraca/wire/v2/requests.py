@@ -9,8 +9,8 @@ from ostraca.model.errors import InvalidArgument
 from ostraca.model.filters import PASS_ALL, Filter
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.limits import MAX_MUTATIONS
+from ostraca.model.names import check_profile_id
 from ostraca.model.ranges import EVERYTHING, KeyRange, before_end, single_key
-from ostraca.wire.rpc import MAX_RANGES
 from ostraca.wire.status import Unimplemented
 from ostraca.wire.v2.fields import SIZED, VARINT, Fields, fields_of
 from ostraca.wire.v2.filters import parse_filter
@@ -34,6 +34,7 @@ _END_CLOSED: Final = 4 << 3 | SIZED
 
 _SAMPLED_RANGE: Final = 6 << 3 | SIZED
 
+_MAX_READ_BYTES: Final = 512 << 10
 _MAX_NAME_BYTES: Final = 1024
 _MAX_FIELDS: Final = 3 * MAX_MUTATIONS
 
@@ -65,7 +66,7 @@ class Addressing:
                 profile = _name(field)
             elif (tag == self._authorized_view or tag == self._materialized_view) and field.number:
                 raise Unimplemented("authorized and materialized views are not supported")
-        return table, profile
+        return table, profile and check_profile_id(profile)
 
 
 READ_ROWS: Final = Addressing(5, 9, 11)
@@ -79,19 +80,28 @@ READ_MODIFY_WRITE_ROW: Final = Addressing(4, 6)
 @final
 @mypyc_attr(acyclic=True)
 class ReadRequest:
-    """A ReadRowsRequest. Its ranges are of users' keys, in any order, and may overlap."""
+    """A ReadRowsRequest. Its ranges are of users' keys, in any order, and may overlap.
+
+    It has none if the caller asked only for ranges that no key can be in.
+    """
 
     def __init__(self, request: bytes) -> None:
+        if len(request) > _MAX_READ_BYTES:
+            raise InvalidArgument(
+                f"Received ReadRowsRequest message too large ({len(request)}, maximum allowed: "
+                f"{_MAX_READ_BYTES}): ask for fewer keys and ranges in each call"
+            )
         self.ranges: list[KeyRange] = []
         self.filter: Filter = PASS_ALL
         self.limit: i64 = 0
         self.reverse = False
         self.stats = False
+        named_rows = False
         field = fields_of(request)
         while field.next():
             tag = field.tag
             if tag == _ROWS:
-                _add_rows(self.ranges, field.message())
+                named_rows |= _add_rows(self.ranges, field.message())
             elif tag == _FILTER:
                 self.filter = parse_filter(field.blob())
             elif tag == _ROWS_LIMIT:
@@ -102,7 +112,7 @@ class ReadRequest:
                 self.stats = field.number == _FULL_STATS
         if self.limit < 0:
             raise InvalidArgument(f"rows_limit must not be negative: {self.limit}")
-        if not self.ranges:
+        if not named_rows:
             self.ranges.append(EVERYTHING)
 
 
@@ -122,27 +132,34 @@ def _name(field: Fields) -> str:
     return field.text()
 
 
-def _add_rows(ranges: list[KeyRange], field: Fields) -> None:
+def _add_rows(ranges: list[KeyRange], field: Fields) -> bool:
+    """Returns whether the RowSet has any key or range."""
+    found = False
     while field.next():
-        if len(ranges) >= MAX_RANGES:
-            raise InvalidArgument(f"a read has at most {MAX_RANGES} keys and ranges")
         if field.tag == _ROW_KEY:
+            found = True
             ranges.append(single_key(_BYTEWISE.stored(field.blob())))
         elif field.tag == _ROW_RANGE:
-            ranges.append(_row_range(field.message())[0])
+            found = True
+            bounds = _row_range(field.message())[0]
+            if before_end(bounds[0], bounds[1]):
+                ranges.append(bounds)
+    return found
 
 
 def _row_range(field: Fields) -> tuple[KeyRange, bool]:
-    """The range, and whether its end was closed. An empty bound is no bound."""
+    r"""The range, and whether its end was closed. An empty bound is no bound.
+
+    `(k, k\0)` is allowed, though it holds no key: that is how clients resume `[k, k\0)` after `k`.
+    """
     start = end = b""
-    closed = False
+    start_open = end_closed = False
     while field.next():
         tag = field.tag
         if tag == _START_CLOSED or tag == _START_OPEN:
-            start = field.blob() + b"\0" if tag == _START_OPEN and field.number else field.blob()
+            start, start_open = field.blob(), tag == _START_OPEN and field.number > 0
         elif tag == _END_OPEN or tag == _END_CLOSED:
-            closed = tag == _END_CLOSED and field.number > 0
-            end = field.blob() + b"\0" if closed else field.blob()
-    if not before_end(start, end):
+            end, end_closed = field.blob(), tag == _END_CLOSED and field.number > 0
+    if not before_end(start, end) and (start != end or start_open or not end_closed):
         raise InvalidArgument("Error in a row range: start_key must be less than end_key")
-    return (start, end), closed
+    return (start + b"\0" if start_open else start, end + b"\0" if end_closed else end), end_closed

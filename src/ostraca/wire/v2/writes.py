@@ -13,7 +13,8 @@ from ostraca.model.filters import PASS_ALL
 from ostraca.model.gil import give_way
 from ostraca.model.layout import Layout
 from ostraca.model.limits import MAX_MUTATIONS, TOKEN_LIFETIME_MICROS
-from ostraca.model.mutations import ADD, Mutation, RowWrite
+from ostraca.model.mutations import ADD, DELETE_ROW, Mutation, RowWrite
+from ostraca.model.names import check_family_id
 from ostraca.model.world import World
 from ostraca.wire.v2.fields import (
     SIZED,
@@ -41,6 +42,8 @@ _ENTRY_IDEMPOTENCY: Final = 3 << 3 | SIZED
 _TOKEN: Final = 1 << 3 | SIZED
 _START_TIME: Final = 2 << 3 | SIZED
 _SECONDS: Final = 1 << 3 | VARINT
+
+_MAX_ROW_BYTES: Final = 200 << 20  # The service's limit, which is lower than the engine's.
 
 
 def parse_mutate_row(request: bytes, layout: Layout, world: World) -> RowWrite:
@@ -142,9 +145,25 @@ def _add(mutations: list[Mutation], mutation: Mutation) -> None:
 
 def _checked(row: RowWrite, layout: Layout) -> RowWrite:
     row.key = layout.order.stored(row.key)
+    _check_mutations(row.mutations, layout)
+    if row.otherwise is not None:
+        _check_mutations(row.otherwise, layout)
     layout.check_shape(row)
     row.shape_checked = True
     return row
+
+
+def _check_mutations(mutations: list[Mutation], layout: Layout) -> None:
+    """What the service refuses on top of `Layout.check_shape`."""
+    size: i64 = 0
+    well_formed = layout.families[0].name if layout.families else None
+    for mutation in mutations:
+        size += len(mutation.qualifier) + len(mutation.value)
+        if mutation.family is not well_formed and mutation.kind != DELETE_ROW:
+            check_family_id(mutation.family)
+            well_formed = mutation.family
+    if size > _MAX_ROW_BYTES:
+        raise InvalidArgument(f"a write to one row has at most {_MAX_ROW_BYTES} bytes, not {size}")
 
 
 def _too_many() -> InvalidArgument:
