@@ -9,6 +9,8 @@ import ostraca
 from ostraca.catalog.catalog import key_of
 from ostraca.cluster import master as mastering
 from ostraca.model.errors import DataDamaged, FailedPrecondition
+from ostraca.server.admin.profile_check import ProfileCheck
+from ostraca.server.admission.settings import stored_reservations
 from tests.support.clusters import eventually
 
 
@@ -91,6 +93,18 @@ def test_an_unreadable_record_is_reported_and_costs_no_other_table_and_no_file(c
     assert bad.get("row", "f:") == b"bad"
     cluster.master.master.catch_up()
     assert not cluster.master.master.faults()
+
+
+def test_an_unreadable_instance_refuses_its_own_calls_and_keeps_no_node_from_starting(cluster):
+    table, instance = filled(cluster, "t"), "projects/p/instances/bad"
+    store(cluster, f"instances/{instance}", b"{")
+    catalog = cluster.add_node().host.catalog
+    assert table.get("row", "f:") == b"t"
+    assert stored_reservations(catalog) == {}
+    profiles = ProfileCheck(catalog)
+    profiles.check(table.path, "", writes=True)
+    with pytest.raises(DataDamaged, match=instance):
+        profiles.check(f"{instance}/tables/t", "", writes=True)
 
 
 def test_a_node_whose_record_is_unreadable_keeps_its_tablets(cluster):

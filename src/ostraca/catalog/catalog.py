@@ -1,5 +1,6 @@
 """Typed records and transactions over a key-value store."""
 
+import logging
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import TypeVar
@@ -10,6 +11,8 @@ from ostraca.catalog.key_values import KeyValues, Stored, batches
 from ostraca.catalog.records import Record, TabletEntry
 from ostraca.catalog.unknown_fields import with_unknown_fields
 from ostraca.model.errors import Conflict, DataDamaged, FailedPrecondition, InvalidArgument
+
+_logger = logging.getLogger(__name__)
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
@@ -55,6 +58,17 @@ class Catalog:
     def scan(self, kind: type[R], prefix: str = "") -> list[R]:
         """The records whose keys start with `prefix`, in key order, as of one moment."""
         return [decode(kind, value, key) for key, value in self.store.scan(f"{kind.KIND}/{prefix}")]
+
+    def scan_readable(self, kind: type[R]) -> tuple[list[R], list[str]]:
+        """For work that can go on without some: the records, and the keys of unreadable ones."""
+        records, unreadable = [], []
+        for key, value in self.store.scan(f"{kind.KIND}/"):
+            try:
+                records.append(decode(kind, value, key))
+            except DataDamaged as error:
+                _logger.error("%s", error)
+                unreadable.append(key.partition("/")[2])
+        return records, unreadable
 
     def tablets(self, table: int) -> list[TabletEntry]:
         return self.scan(TabletEntry, TabletEntry.prefix(table))

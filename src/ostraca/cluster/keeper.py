@@ -146,10 +146,10 @@ class Keeper:
         soonest = latest = time.monotonic() + first
         busy, seen = False, -1
         while not ended.is_set():
+            started = time.monotonic()
             try:
-                started = time.monotonic()
                 if started >= latest or (started >= soonest and (busy or self._changes() != seen)):
-                    seen, soonest = self._changes(), started + short
+                    seen = self._changes()
                     busy = task() is True
                     self._failures.pop(task.__name__, None)
                     latest = started + long
@@ -162,7 +162,8 @@ class Keeper:
                 if failure != self._failures.get(task.__name__) and not ended.is_set():
                     _logger.warning("%s", failure, exc_info=not isinstance(error, Error))
                 self._failures[task.__name__] = failure
-                busy = True
+                now = time.monotonic()
+                soonest = latest = now + min(short, (now - started) / _SHARE_OF_TIME)
             ended.wait(_TICK)
 
     def _changes(self) -> int:

@@ -32,7 +32,7 @@ class AutomatedBackups:
 
     def take_due(self) -> None:
         """One table's failure does not hold up the others. The next round tries it again."""
-        for table in self._host.tables():
+        for table in self._host.catalog.scan_readable(TableEntry)[0]:
             if attribute_of("automated_backup_policy") in table.attributes:
                 try:
                     self._take(table)

@@ -51,7 +51,10 @@ class ProfileCheck:
 
     def _load(self) -> None:
         with self._loading:
-            self._instances = {each.name: each for each in self._catalog.scan(InstanceRecord)}
+            records, unreadable = self._catalog.scan_readable(InstanceRecord)
+            # With no profile, each of their calls reads the record again and gets its error.
+            records += [InstanceRecord(name, b"", {}, {}) for name in unreadable]
+            self._instances = {each.name: each for each in records}
 
 
 def _refusal(record: InstanceRecord, id: str, writes: bool, transactional: bool) -> Error | None:

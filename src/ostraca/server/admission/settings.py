@@ -41,7 +41,7 @@ def stored_reservations(catalog: Catalog) -> dict[tuple[str, str], Reservation]:
     """By instance and id."""
     return {
         (record.name, id): entry.reservation
-        for record in catalog.scan(InstanceRecord)
+        for record in catalog.scan_readable(InstanceRecord)[0]
         for id, entry in record.profiles.items()
     }
 
