@@ -10,6 +10,7 @@ from argparse import ArgumentParser, RawTextHelpFormatter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.client import HTTPException
+from typing import Any
 from urllib.parse import quote
 from urllib.request import urlopen
 
@@ -17,7 +18,10 @@ import ostraca
 from ostraca import filters, mutations
 from ostraca.integrations.webtable import find_links
 
-QUEUED = {"columns": "crawl:state", "filter": filters.ValueRegex(b"queued")}
+QUEUED: dict[str, Any] = {
+    "columns": "crawl:state",
+    "filter": filters.equals("crawl:state", "queued"),
+}
 
 
 def open_pages(db: ostraca.Database) -> ostraca.Table:

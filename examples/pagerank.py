@@ -34,7 +34,7 @@ def invert(web: ostraca.Table, links: ostraca.Table) -> int:
 def numbered(cells: pd.DataFrame, pages: pd.Index) -> pd.DataFrame:
     """The links between crawled pages, by the pages' numbers."""
     ends = {"source": cells["qualifier"], "target": cells["key"]}
-    edges = pd.DataFrame({end: pages.get_indexer(urls) for end, urls in ends.items()})
+    edges = pd.DataFrame({end: pages.get_indexer(pd.Index(urls)) for end, urls in ends.items()})
     return edges[edges.min(axis="columns") >= 0]
 
 

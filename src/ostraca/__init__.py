@@ -1,14 +1,14 @@
 """Bigtable for anyone to run: a sorted, versioned table that keeps what it acknowledges."""
 
-from ostraca.api import mutations
+from ostraca.api import filters, mutations
 from ostraca.api.batch import Batch
 from ostraca.api.database import Database, DeletedTable
 from ostraca.api.family import Family
+from ostraca.api.micros import Micros
 from ostraca.api.opening import connect, open
 from ostraca.api.row import Cell, Row
 from ostraca.api.scan import Scan
 from ostraca.api.table import Table
-from ostraca.model import filters
 from ostraca.model.errors import (
     AlreadyExists,
     BatchError,
@@ -43,6 +43,7 @@ __all__ = [
     "Family",
     "InvalidArgument",
     "LocalityGroup",
+    "Micros",
     "NotFound",
     "OutcomeUnknown",
     "Overloaded",

@@ -31,7 +31,7 @@ PAST = {
         f"{100 * MIB} bytes",
         lambda db, table: table.put("r", {"anchor:": bytes(100 * MIB + 1)}),
     ),
-    "timestamp": ("year 9999", put(timestamp=1 << 60)),
+    "timestamp": ("year 9999", put(timestamp=1 << 62)),
     "mutations": (
         "100000 mutations",
         lambda db, table: table.mutate("r", [mutations.delete_row()] * 100_001),

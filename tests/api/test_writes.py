@@ -125,9 +125,9 @@ def test_a_token_makes_an_add_count_once_even_across_a_delete(db):
 
 def test_a_cell_already_expired_is_refused_unless_allowed(db):
     table = db.create_table("t", {"f": "maxage=1d"})
-    with pytest.raises(ostraca.InvalidArgument, match="microseconds"):
-        table.put("r", {"f:": "v"}, timestamp=int(time.time()))
-    table.put("r", {"f:": "v"}, timestamp=int(time.time()), allow_expired=True)
+    with pytest.raises(ostraca.InvalidArgument, match="allow_expired"):
+        table.put("r", {"f:": "v"}, timestamp=40)
+    table.put("r", {"f:": "v"}, timestamp=40, allow_expired=True)
     assert table.row("r") is None
 
 

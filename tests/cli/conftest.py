@@ -15,8 +15,9 @@ def shell(tmp_path, monkeypatch):
 @pytest.fixture
 def users(shell):
     shell("createtable users families=profile:maxversions=3,visits:never:intsum")
-    shell("set users ada profile:name=Ada@1000 profile:city=London@1000 profile:city=Paris@2000")
-    shell("set users alan profile:name=Alan@3000")
-    shell("set users grace profile:name=Grace@1000")
+    shell("set users ada profile:name=Ada profile:city=London timestamp=1000")
+    shell("set users ada profile:city=Paris timestamp=2000")
+    shell("set users alan profile:name=Alan timestamp=3000")
+    shell("set users grace profile:name=Grace timestamp=1000")
     shell("addtocell users ada visits:total=5")
     return shell

@@ -41,8 +41,8 @@ def test_set_writes_all_cells_or_none(users):
 
 def test_set_refuses_an_expired_cell_unless_told(users):
     users("createfamily users brief:maxage=1h")
-    assert "--allow-expired" in users.fails("set users k brief:a=1@1700000000", 2)
-    users("set users k brief:a=1@1700000000 --allow-expired")
+    assert "--allow-expired" in users.fails("set users k brief:a=1@1700000000000000", 2)
+    users("set users k brief:a=1@1700000000000000 --allow-expired")
 
 
 def test_addtocell_keeps_a_running_total(users):
@@ -140,3 +140,42 @@ def test_compact_keeps_the_rows(users):
     before = users.everything("users")
     assert users("compact users").startswith("Compacted 'users' from")
     assert users.everything("users") == before
+
+
+@pytest.mark.parametrize("value", ["react@18", "x@0", "x@-1", "x@1798761600", f"x@{'9' * 20}"])
+def test_a_value_that_may_or_may_not_end_in_a_timestamp_is_refused(users, value):
+    text = value.replace("@", r"\x40")
+    assert text in users.fails(f"set users k profile:pkg={value}", 2)
+    users.fails("lookup users k", 3)
+    users(f"set users k 'profile:pkg={text}'")
+    assert f'"value":"{value}"' in users("lookup users k --json")
+
+
+def test_a_value_may_end_in_a_date_in_microseconds(users):
+    users("set users k profile:a=me@home@1798761600000000 profile:b=react@18.2")
+    assert "2027-01-01T00:00:00.000000Z  me@home\n" in users("lookup users k")
+    assert "react@18.2\n" in users("lookup users k")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "set users ada profile:name=x timestamp=1798761600",
+        "set users ada profile:name=x timestamp=1798761600s",
+        "addtocell users ada visits:total=1@1798761600",
+        "addtocell users ada visits:total=1 timestamp=1798761600000",
+        "read users at=1798761600",
+        "count users since=1798761600000000000",
+        "restore copies --at 1798761600",
+    ],
+)
+def test_a_time_in_another_unit_is_refused(users, line):
+    assert "microseconds" in users.fails(line, 2)
+
+
+@pytest.mark.parametrize(
+    "line", ["createtable t --data :memory:", "createtable t --data ''", "backup 127.0.0.1:8086"]
+)
+def test_no_folder_is_named_after_what_is_not_one(users, tmp_path, line):
+    assert "not a folder" in users.fails(line, 2)
+    assert [it.name for it in tmp_path.iterdir()] == ["data"]

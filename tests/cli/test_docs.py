@@ -55,7 +55,7 @@ def examples(heading):
 def test_the_examples_in_help_run(shell, heading):
     create, *_ = (line for line in examples("Tables and families") if "createtable" in line)
     shell(create)
-    shell(r"set users 'id\x00\x2a' profile:name=x@0")
+    shell(r"set users 'id\x00\x2a' profile:name=x timestamp=0")
     for line in examples(heading):
         if line != create:
             shell(line if "setgcpolicy" not in shlex.split(line) else f"{line} --yes")

@@ -235,6 +235,7 @@ def test_a_time_that_may_not_be_microseconds_needs_its_unit(shell, time, unit, m
 
 @pytest.mark.parametrize("options", ["timestamp-unit=s", "timestamp-column=a timestamp-unit=h"])
 def test_a_unit_must_be_known_and_have_a_column(shell, options):
+    save("t.csv", "k,a\nk,1\n")
     assert "--timestamp-unit is" in shell.fails(f"import t t.csv {options}", 2)
 
 
@@ -266,3 +267,29 @@ def test_a_frames_named_index_is_the_key(shell):
     pd.DataFrame({"id": ["k"], "a": ["1"]}).set_index("id").to_parquet("t.parquet")
     shell("import t t.parquet")
     assert shell.newest("t") == {"k": {"data:a": "1"}}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "options"),
+    [
+        ("t.csv", "key,family,qualifier,timestamp,value\nk,f,q,1798761600,v\n", ""),
+        ("t.csv", "key,f:q\nk,v@1798761600\n", "timestamp=value-encoded"),
+        ("t.jsonl", '{"key":"k","cells":[{"family":"f","qualifier":"q","timestamp":1798761600,'
+         '"value":"v"}]}\n', ""),
+    ],
+)  # fmt: skip
+def test_a_time_in_seconds_is_a_bad_line_until_its_unit_is_given(shell, name, text, options):
+    save(name, text)
+    assert "--timestamp-unit" in shell.fails(f"import t {name} {options}", 2)
+    shell(f"import t {name} {options} timestamp-unit=s")
+    assert "2027-01-01T00:00:00.000000Z  v" in shell("read t")
+    assert "seconds" in shell.fails(f"import t {name} timestamp=1798761600", 2)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.parquet"])
+def test_a_cell_that_really_is_of_1970_survives_export_and_import(shell, name):
+    shell("createtable t families=f")
+    shell("set t k f:q=v timestamp=1970-01-01T00:29:58.761600Z")
+    shell(f"export t {name}")
+    shell(f"import copy {name}")
+    assert shell("read copy at=1970-01-02T00:00Z") == shell("read t")

@@ -60,9 +60,9 @@ def test_lookup_chooses_cells(users, options, values):
 
 
 def test_each_row_is_printed_with_its_own_columns(users):
-    users("set users b profile:x=1@0")
-    users("set users c profile:y=2@0")
-    users("set users d profile:y=@0")
+    users("set users b profile:x=1 timestamp=0")
+    users("set users c profile:y=2 timestamp=0")
+    users("set users d profile:y= timestamp=0")
     assert users("read users start=b end=e").split() == [
         *("b", "profile:x", "1970-01-01T00:00:00.000000Z", "1"),
         *("c", "profile:y", "1970-01-01T00:00:00.000000Z", "2"),

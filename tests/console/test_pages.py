@@ -18,7 +18,7 @@ def table(db):
     with table.batch() as batch:
         for number in range(40):
             batch.put(f"row{number}", {"f:v": "old"}, timestamp=1_000_000)
-            batch.put(f"row{number}", {"f:v": "new"}, timestamp=3_600_000_000)
+            batch.put(f"row{number}", {"f:v": "new"}, timestamp=ostraca.Micros(3_600_000_000))
     return table
 
 

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 import ostraca
-from ostraca import filters as f
+from ostraca.model import filters as f
 from ostraca.model.mutations import APPEND, Mutation
 from ostraca.model.ranges import EVERYTHING
 from ostraca.node.options import Options

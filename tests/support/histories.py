@@ -5,8 +5,8 @@ import random
 import pytest
 
 import ostraca
-from ostraca import filters as f
 from ostraca import mutations
+from ostraca.model import filters as f
 from ostraca.model.gc import parse_policy
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.mutations import pack_int, unpack_int

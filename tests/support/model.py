@@ -4,7 +4,7 @@ import re
 from collections import namedtuple
 from itertools import groupby
 
-from ostraca import filters as f
+from ostraca.model import filters as f
 from ostraca.model import gc
 from ostraca.model import mutations as m
 

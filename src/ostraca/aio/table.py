@@ -32,6 +32,7 @@ class Table(Wrapper[ostraca.Table]):
         self.path = sync.path
 
     get = awaited(ostraca.Table.get)
+    get_counter = awaited(ostraca.Table.get_counter)
     cells = awaited(ostraca.Table.cells)
     row = awaited(ostraca.Table.row)
     rows = awaited(ostraca.Table.rows)
@@ -45,6 +46,7 @@ class Table(Wrapper[ostraca.Table]):
     add = awaited(ostraca.Table.add)
     mutate = awaited(ostraca.Table.mutate)
     check_and_mutate = awaited(ostraca.Table.check_and_mutate)
+    compare_and_set = awaited(ostraca.Table.compare_and_set)
     write_frame = awaited(ostraca.Table.write_frame)
     delete_prefix = awaited(ostraca.Table.delete_prefix)
     delete_all_rows = awaited(ostraca.Table.delete_all_rows)

@@ -1,12 +1,24 @@
 # Compiled by mypyc.
 """Turns what users pass into what the engine takes, or says what to write instead."""
 
+import operator
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Final, Literal, SupportsIndex, TypeAlias
 
+from ostraca.api.micros import Micros
+from ostraca.api.projection import has_condition, projected, tested_columns
 from ostraca.model.errors import InvalidArgument
-from ostraca.model.filters import ColumnRange, Filter, Latest, TimeRange, chain, interleave
+from ostraca.model.filters import (
+    PASS_ALL,
+    ColumnRange,
+    Filter,
+    Latest,
+    TimeRange,
+    chain,
+    interleave,
+)
+from ostraca.storage.filtering.checking import check_filter
 
 Text: TypeAlias = str | bytes
 Time: TypeAlias = int | datetime
@@ -15,7 +27,12 @@ Versions: TypeAlias = int | Literal["all"]
 EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND: Final = timedelta(microseconds=1)
 
+# As microseconds, numbers of 8 to 14 digits are before March 1973. They are far more likely to be
+# a date in seconds or milliseconds. Smaller ones are version numbers.
+DOUBTFUL_FROM: Final = 10_000_000
+_DOUBTFUL_UNTIL: Final = 100_000_000_000_000
 _YEAR_10000: Final = 253_402_300_800_000_000
+_FOREVER: Final = 4_000_000_000_000_000_000  # From here on, a bound stands for no bound.
 _REMEMBERED: Final = 4096
 
 _columns: Final[dict[object, tuple[str, bytes]]] = {}
@@ -43,6 +60,13 @@ def to_bytes(value: object, what: str) -> bytes:
     raise TypeError(f"a {what} must be str or bytes, not {type(value).__name__}: {advice}")
 
 
+def mistaken_unit(number: int) -> str:
+    """The unit that a timestamp seems to count, if that is not microseconds."""
+    if DOUBTFUL_FROM <= number < _DOUBTFUL_UNTIL:
+        return "seconds" if number < 100_000_000_000 else "milliseconds"
+    return "nanoseconds" if _YEAR_10000 <= number < _FOREVER else ""
+
+
 def to_micros(time: object) -> int:
     if isinstance(time, datetime):
         if time != time:  # pandas has a datetime that, like NaN, equals nothing.
@@ -55,6 +79,12 @@ def to_micros(time: object) -> int:
         micros: int = (time - EPOCH) // MICROSECOND
     elif (whole := _to_integer(time)) is not None:
         micros = whole
+        if (unit := mistaken_unit(micros)) and not isinstance(time, Micros):
+            raise InvalidArgument(
+                f"the timestamp {micros} looks like {unit}, but timestamps count microseconds: "
+                "convert it, or pass a datetime. If it does count microseconds, "
+                f"write ostraca.Micros({micros})"
+            )
     else:
         if isinstance(time, timedelta):
             advice = "for that long ago, subtract it from datetime.now(UTC)"
@@ -84,11 +114,11 @@ def to_cell_time(time: object) -> int:
 
 def _to_integer(value: object) -> int | None:
     """Takes NumPy's integers too, and no bool."""
-    if isinstance(value, bool):
-        return None
-    if isinstance(value, int):
+    if type(value) is int:
         return value
-    return value.__index__() if isinstance(value, SupportsIndex) else None
+    if isinstance(value, bool) or not isinstance(value, SupportsIndex):
+        return None
+    return operator.index(value)
 
 
 def to_count(value: object, what: str, least: int) -> int:
@@ -145,7 +175,10 @@ def to_names(columns: object) -> tuple[object, ...]:
 def to_filter(
     columns: object, versions: object, since: object, at: object, then: Filter | None
 ) -> Filter:
-    """The filter for a read's arguments. `then` sees only the cells that the others select."""
+    """The filter for a read's arguments. `then` sees only the cells that the others select.
+
+    Its predicates are the exception: `columns` and `since` hide nothing from them.
+    """
     names = None if columns is None else to_names(columns)
     plain = since is None and at is None and then is None and (names is None or len(names) <= 32)
     key = names if type(versions) is int and versions == 1 else (names, versions, type(versions))
@@ -153,20 +186,23 @@ def to_filter(
         known = _selections.get(key)
         if known is not None:
             return known
-    steps: list[Filter] = []
-    if names is not None:
-        steps.append(_column_filter(names))
-    if since is not None or at is not None:
-        start = 0 if since is None else to_micros(since)
-        end = None if at is None else to_micros(at) + 1
-        if end is not None and start > end:
-            raise InvalidArgument(f"since ({since}) is later than at ({at}), the last time to read")
-        steps.append(TimeRange(start, end))
+    wanted = None if names is None else [split_name(name) for name in names]
+    start = 0 if since is None else to_micros(since)
+    end = None if at is None else to_micros(at) + 1
+    if end is not None and start > end:
+        raise InvalidArgument(f"since ({since}) is later than at ({at}), the last time to read")
+    newest: Filter = PASS_ALL
     if not isinstance(versions, str) or versions != "all":
-        steps.append(Latest(to_count(versions, "versions (or 'all')", 1)))
-    if then is not None:
-        steps.append(then)
-    selection = chain(*steps)
+        newest = Latest(to_count(versions, "versions (or 'all')", 1))
+    if then is not None and (wanted or start):
+        check_filter(then)  # Which bounds the walks through it.
+        if has_condition(then):
+            then = projected(then, chain(_in_columns(wanted), _in_time(start, None)))
+            tested = tested_columns(then)
+            wanted, start = None if wanted is None or tested is None else wanted + tested, 0
+    selection = chain(
+        _in_columns(wanted), _in_time(start, end), newest, PASS_ALL if then is None else then
+    )
     if plain:
         if len(_selections) >= _REMEMBERED:
             _selections.clear()
@@ -174,8 +210,14 @@ def to_filter(
     return selection
 
 
-def _column_filter(names: tuple[object, ...]) -> Filter:
-    wanted = dict.fromkeys([split_name(name) for name in names])
+def _in_time(start: int, end: int | None) -> Filter:
+    return TimeRange(start, end) if start or end is not None else PASS_ALL
+
+
+def _in_columns(names: list[tuple[str, bytes | None]] | None) -> Filter:
+    if names is None:
+        return PASS_ALL
+    wanted = dict.fromkeys(names)
     ranges: list[Filter] = []
     for family, qualifier in wanted:
         if qualifier is None:

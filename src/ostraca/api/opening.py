@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ostraca.api.database import Database
+from ostraca.model.errors import InvalidArgument
 from ostraca.node.folder import open_folder
 from ostraca.node.options import Options, parse_size
 
@@ -21,6 +22,8 @@ def open(
 
     A missing or empty folder becomes a new database, unless `create` is off.
     """
+    if path == "":  # `Path` would take it for the current folder.
+        raise InvalidArgument("the path is empty: name a folder for the database")
     backend = open_folder(Path(path), Options(memory=parse_size(memory)), create=create)
     return Database(backend, project, instance)
 

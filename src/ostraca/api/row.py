@@ -8,6 +8,8 @@ from typing import Final, final
 from mypy_extensions import i64, mypyc_attr
 
 from ostraca.api.arguments import EPOCH, Text, to_column
+from ostraca.model.errors import FailedPrecondition
+from ostraca.model.mutations import unpack_int
 from ostraca.model.run import NEW_COLUMN, NEW_FAMILY, RunReader
 
 
@@ -109,6 +111,10 @@ class Row:
             self._newest = {(c.family, c.qualifier): c.value for c in reversed(self.cells)}
         return self._newest.get((family, qualifier), default)
 
+    def get_counter(self, column: Text) -> int:
+        """The number that `increment` or `add` left in the column's newest cell, or else 0."""
+        return to_counter(self.get(column), column)
+
     def to_dict(self) -> dict[bytes, bytes]:
         """The newest value of each column, by `b"family:qualifier"`."""
         values: dict[bytes, bytes] = {}
@@ -146,3 +152,14 @@ class Row:
 
     def __repr__(self) -> str:
         return f"Row({self.key!r}, {self.cells!r})"
+
+
+def to_counter(value: bytes | None, column: Text) -> int:
+    if value is None:
+        return 0
+    if len(value) != 8:
+        raise FailedPrecondition(
+            f"{column!r} is not a counter, which has 8 bytes: it has {len(value)}. "
+            "For a number that was written as text, use int() on the value"
+        )
+    return unpack_int(value)

@@ -15,9 +15,10 @@ from ostraca.api.arguments import (
     to_names,
 )
 from ostraca.api.batch import Batch
+from ostraca.api.filters import equals
 from ostraca.api.mutations import add_to_cell, delete_columns, set_cells, to_mutations
 from ostraca.api.point_reads import key_ranges, read_row, read_rows, read_value, to_keys
-from ostraca.api.row import Cell, Row
+from ostraca.api.row import Cell, Row, to_counter
 from ostraca.api.scan import FrameLayout, FrameTypes, Scan
 from ostraca.api.table_admin import TableAdmin
 from ostraca.model.errors import InvalidArgument
@@ -45,12 +46,17 @@ class Table(TableAdmin):
 
     Keys, qualifiers and values are bytes; a `str` means its UTF-8. In `columns`, `"anchor"` is a
     family and `"anchor:x"` a column. Reads take cells with `since <= timestamp <= at`, keep the
-    newest `versions` of each column, and then apply `filter`. A write is durable when it returns.
+    newest `versions` of each column, and then apply `filter`, whose predicates also see the cells
+    that `columns` and `since` leave out. A write is durable when it returns.
     """
 
     def get(self, key: Text, column: Text, *, at: Time | None = None) -> bytes | None:
         """The column's newest value, or the newest at or before `at`."""
         return read_value(self._backend, self.path, key, column, at)
+
+    def get_counter(self, key: Text, column: Text, *, at: Time | None = None) -> int:
+        """The number that `increment` or `add` left in the column's newest cell, or else 0."""
+        return to_counter(self.get(key, column, at=at), column)
 
     def cells(
         self,
@@ -220,6 +226,17 @@ class Table(TableAdmin):
         newest = to_filter(None, 1, None, None, predicate)
         branch = (newest, to_mutations(otherwise))
         return self._write(key, to_mutations(then), allow_expired, branch=branch).matched
+
+    def compare_and_set(self, key: Text, column: Text, expected: Text | None, value: Text) -> bool:
+        """Atomically write `value` if the column's newest value is `expected`, and say whether.
+
+        An `expected` of None means that the column has no cell.
+        """
+        write = set_cells({column: value})
+        if expected is None:
+            present = to_filter(column, 1, None, None, None)
+            return not self._write(key, [], branch=(present, write)).matched
+        return self._write(key, write, branch=(equals(column, expected).predicate, [])).matched
 
     def batch(self) -> Batch:
         """A context in which many rows are written with few syncs."""

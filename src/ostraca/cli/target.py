@@ -15,8 +15,14 @@ if TYPE_CHECKING:
     from ostraca.wire.connection import Connection
 
 
-def _option(metavar: str, help: str, envvar: str | None = None) -> Any:
-    return typer.Option(metavar=metavar, help=help, envvar=envvar, rich_help_panel="Where")
+def _option(metavar: str, help: str, envvar: str | None = None, **more: Any) -> Any:
+    return typer.Option(metavar=metavar, help=help, envvar=envvar, rich_help_panel="Where", **more)
+
+
+def _folder(word: str) -> Path:
+    if not word:  # As from a variable that is not set. `Path` would take it for the current folder.
+        raise typer.BadParameter("it is empty: not a folder")
+    return Path(word)
 
 
 def _security(name: str, help: str, metavar: str | None = "FILE") -> Any:
@@ -31,7 +37,9 @@ class Target:
     """Each field is an option of every command that is marked `@with_target`."""
 
     # These two read the environment in `resolved`, so that either option overrides both variables.
-    data: Annotated[Path | None, _option("DIR", "A data folder. Or set OSTRACA_DATA.")] = None
+    data: Annotated[
+        Path | None, _option("DIR", "A data folder. Or set OSTRACA_DATA.", parser=_folder)
+    ] = None
     server: Annotated[
         str | None, _option("HOST:PORT", "A server or any cluster node. Or set OSTRACA_SERVER.")
     ] = None

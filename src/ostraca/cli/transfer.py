@@ -15,9 +15,10 @@ from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import confirm, progress
 from ostraca.cli.words import AllowExpired, Json, TableName, Yes, parse_list, parse_time
 from ostraca.integrations.files.exporting import export_rows, replacing
-from ostraca.integrations.files.fields import NANOSECONDS, Rules
+from ostraca.integrations.files.fields import Rules
 from ostraca.integrations.files.formats import Format, format_of, through_codec
 from ostraca.integrations.files.importing import Import, Imported
+from ostraca.integrations.files.records import NANOSECONDS
 from ostraca.integrations.files.sources import Dialect, Source
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.mutations import NOW
@@ -55,7 +56,7 @@ def import_(
     ] = "now",
     timestamp_column: Annotated[str, _option("NAME", "The column with each line's time.")] = "",
     timestamp_unit: Annotated[
-        str, _option("UNIT", "What that column's numbers count since 1970: s, ms, us or ns.")
+        str, _option("UNIT", "What the file's times count since 1970: s, ms, us or ns.")
     ] = "",
     allow_repeats: Annotated[
         bool, typer.Option("--allow-repeats", help="Let a later line with the same key win.")
@@ -80,8 +81,10 @@ def import_(
     fixed = timestamp not in ("now", "value-encoded")
     if timestamp_column and timestamp != "now":
         raise InvalidArgument("give either --timestamp or --timestamp-column")
-    if timestamp_unit and not (timestamp_column and timestamp_unit in NANOSECONDS):
-        raise InvalidArgument("--timestamp-unit is s, ms, us or ns, and needs --timestamp-column")
+    if timestamp_unit and (fixed or timestamp_unit not in NANOSECONDS):
+        raise InvalidArgument(
+            "--timestamp-unit is s, ms, us or ns, and is for the file's own times"
+        )
     rules = Rules(
         key=tuple(parse_list(key)),
         family=column_family and check_id("family", column_family, 64),

@@ -8,6 +8,8 @@ from typing import Annotated
 
 import typer
 
+from ostraca.api.arguments import mistaken_unit
+from ostraca.api.micros import Micros
 from ostraca.integrations.files.records import parse_timestamp
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.escapes import unescape
@@ -38,12 +40,13 @@ def parse_list(word: str) -> list[str]:
         raise InvalidArgument(f"{word!r} is not a list of items between commas: {error}") from None
 
 
-def parse_time(word: str) -> int:
-    """Microseconds since 1970."""
+def parse_time(word: str) -> Micros:
     if re.fullmatch(r"[0-9]{1,19}", word):
-        return int(word)
-    if re.fullmatch(r"[0-9]+[a-z]+", word):
-        return max(0, time.time_ns() // 1000 - parse_duration(word))
+        if unit := mistaken_unit(int(word)):
+            raise InvalidArgument(f"the time {word} looks like {unit}: write it like {TIME_FORMS}")
+        return Micros(word)
+    if re.fullmatch(r"[0-9]{1,9}[a-z]+", word):  # A longer number is a date with its unit.
+        return Micros(max(0, time.time_ns() // 1000 - parse_duration(word)))
     if not word:
         raise InvalidArgument(f"the time is empty: write it like {TIME_FORMS}")
-    return parse_timestamp(word)
+    return Micros(parse_timestamp(word))

@@ -10,14 +10,13 @@ from ostraca.cli.target import Target, with_target
 from ostraca.cli.words import TIME_FORMS, AllowExpired, RowKey, TableName, parse_bytes, parse_time
 from ostraca.model.errors import InvalidArgument
 
-_CELL = re.compile(r"([^:=]+:[^=]*)=(.*?)(?:@(-?[0-9]{1,19}))?", re.DOTALL)
-_SERVER_TIME = "-1"
+_CELL = re.compile(r"([^:=]+:[^=]*)=(.*?)(?:@(-?[0-9]+))?", re.DOTALL)
 
 Assignments = Annotated[
     list[str],
     typer.Argument(
         metavar="FAMILY:QUALIFIER=VALUE...",
-        help=r"Each may end in @MICROSECONDS. \xNN is any byte, such as \x40 for a plain @.",
+        help=r"Each may end in @ and a date in microseconds. \xNN is any byte: \x40 is a plain @.",
     ),
 ]
 Timestamp = Annotated[
@@ -40,6 +39,8 @@ def set_(
       ostraca set users ada profile:name=Ada profile:city=London
       ostraca set users ada profile:city=Paris@1798761600000000
     """
+    for cell in cells:
+        _refuse_if_ambiguous(cell)
     mutations = [set_cell(*_parse_cell(cell, timestamp)) for cell in cells]
     with target.open() as db:
         db.table(table).mutate(parse_bytes(row), mutations, allow_expired=allow_expired)
@@ -77,8 +78,20 @@ def _parse_cell(word: str, timestamp: str | None) -> tuple[bytes, bytes, int | N
     if match is None:
         raise InvalidArgument(f"{word[:100]!r} is not a cell: write FAMILY:QUALIFIER=VALUE")
     column, value, own = match.groups()
-    if own is not None:
-        micros = None if own == _SERVER_TIME else int(own)
-    else:
-        micros = None if timestamp is None else parse_time(timestamp)
-    return parse_bytes(column), parse_bytes(value), micros
+    time = timestamp if own is None else own
+    return parse_bytes(column), parse_bytes(value), None if time is None else parse_time(time)
+
+
+def _refuse_if_ambiguous(word: str) -> None:
+    """Only a date in microseconds is surely a timestamp: `react@18` may well be a value."""
+    match = _CELL.fullmatch(word)
+    if match is None or (number := match[3]) is None:
+        return
+    if not (number.isdecimal() and 15 <= len(number) <= 17):
+        text = f"{match[1]}={match[2]}"
+        text = text if len(text) <= 100 else f"...{text[-100:]}"
+        raise InvalidArgument(
+            f"@{number} may be part of the value, or its timestamp. If it is part of the value, "
+            f"write '{text}\\x40{number}'. If not, leave it out, and give the time as "
+            f"timestamp=TIME: {TIME_FORMS}"
+        )

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from starlette.requests import Request
 
 from ostraca.api.arguments import to_micros
+from ostraca.api.micros import Micros
 from ostraca.api.table import Table
 from ostraca.console.site import Site
 from ostraca.model.errors import InvalidArgument
@@ -44,14 +45,14 @@ class Visit:
         if not text:
             return None
         if text.isascii() and text.isdigit() and len(text) < 20:
-            return int(text)
+            return Micros(text)
         try:
             time = datetime.fromisoformat(text)
         except ValueError:
             raise InvalidArgument(
                 f"{text[:50]!r} is not a time: write it like 2027-01-02 15:04:05, in UTC"
             ) from None
-        return to_micros(time if time.tzinfo else time.replace(tzinfo=UTC))
+        return Micros(to_micros(time if time.tzinfo else time.replace(tzinfo=UTC)))
 
     def link(self, path: str, *kept: str, **query: Any) -> str:
         """A page of the same table, with the `kept` parameters of this one."""

@@ -4,10 +4,14 @@ Patterns are RE2, work on bytes and must match the whole subject. Ranges include
 exclude their end; the next byte string after `x` is `x + b"\\0"`.
 """
 
-from typing import TypeAlias
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import force_setattr
+
+# Constructors take more than fields hold. msgspec allows no `__init__`, so only checkers see one.
+_Text: TypeAlias = str | bytes
 
 
 class _Filter(Struct, frozen=True, tag=True, array_like=True, cache_hash=True):
@@ -46,9 +50,17 @@ class BlockAll(_Filter, frozen=True):
 class Chain(_Several, frozen=True):
     """Each filter feeds the next."""
 
+    if TYPE_CHECKING:
+
+        def __init__(self, filters: "Iterable[Filter]") -> None: ...
+
 
 class Interleave(_Several, frozen=True):
     """Every filter gets the same input, and the outputs are merged. Duplicates stay."""
+
+    if TYPE_CHECKING:
+
+        def __init__(self, filters: "Iterable[Filter]") -> None: ...
 
 
 class Condition(_Filter, frozen=True):
@@ -66,9 +78,17 @@ class Sink(_Filter, frozen=True):
 class KeyRegex(_Pattern, frozen=True):
     """Whole rows, by key."""
 
+    if TYPE_CHECKING:
+
+        def __init__(self, pattern: _Text) -> None: ...
+
 
 class KeyPrefix(_Filter, frozen=True):
     prefix: bytes
+
+    if TYPE_CHECKING:
+
+        def __init__(self, prefix: _Text) -> None: ...
 
     def __post_init__(self) -> None:
         _take_text(self, "prefix")
@@ -87,11 +107,19 @@ class FamilyRegex(_Filter, frozen=True):
 class QualifierRegex(_Pattern, frozen=True):
     """Columns, by qualifier."""
 
+    if TYPE_CHECKING:
+
+        def __init__(self, pattern: _Text) -> None: ...
+
 
 class ColumnRange(_Filter, frozen=True):
     family: str
     start: bytes = b""
     end: bytes | None = None
+
+    if TYPE_CHECKING:
+
+        def __init__(self, family: str, start: _Text = b"", end: _Text | None = None) -> None: ...
 
     def __post_init__(self) -> None:
         _take_text(self, "start", "end")
@@ -107,10 +135,18 @@ class TimeRange(_Filter, frozen=True):
 class ValueRegex(_Pattern, frozen=True):
     """Cells, by value."""
 
+    if TYPE_CHECKING:
+
+        def __init__(self, pattern: _Text) -> None: ...
+
 
 class ValueRange(_Filter, frozen=True):
     start: bytes = b""
     end: bytes | None = None
+
+    if TYPE_CHECKING:
+
+        def __init__(self, start: _Text = b"", end: _Text | None = None) -> None: ...
 
     def __post_init__(self) -> None:
         _take_text(self, "start", "end")
@@ -120,6 +156,10 @@ class ValueBitmask(_Filter, frozen=True):
     """Values as long as `mask` that have all of its bits set."""
 
     mask: bytes
+
+    if TYPE_CHECKING:
+
+        def __init__(self, mask: _Text) -> None: ...
 
     def __post_init__(self) -> None:
         _take_text(self, "mask")

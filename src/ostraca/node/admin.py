@@ -132,11 +132,12 @@ class Admin(ABC):
 
     def undelete_table(self, name: str, new_name: str) -> TableEntry:
         with self.admin_lock:
+            deleted = next(iter(self._deleted_as(name)), None)
             try:
                 self._refuse_if_taken(new_name)
             except AlreadyExists as error:
-                raise AlreadyExists(f"{error}: rename it, or undelete under another name") from None
-            deleted = next(iter(self._deleted_as(name)), None)
+                advice = ": rename it, or undelete under another name" if deleted else ""
+                raise AlreadyExists(f"{error}{advice}") from None
             if deleted is None:
                 raise TableNotFound(f"no table {name!r} was deleted in the last seven days")
             tablets = self.catalog.tablets(deleted.id)

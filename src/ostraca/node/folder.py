@@ -39,6 +39,7 @@ _open_folders: set["Folder"] = set()
 def open_folder(
     path: Path, options: Options, create: bool = True, world: World | None = None
 ) -> "Folder":
+    marks.check_name(path)
     path = path.expanduser().absolute()
     if not marks.is_database(path):
         if not create:

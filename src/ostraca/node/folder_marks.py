@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from ostraca.model.errors import DataDamaged, FailedPrecondition, NotFound
+from ostraca.model.errors import DataDamaged, FailedPrecondition, InvalidArgument, NotFound
 from ostraca.storage.disk import RealDisk, refused
 
 FORMAT = 1
@@ -17,6 +17,25 @@ _MARKER_TEXT = re.compile(rb"Ostraca data folder, format ([0-9]{1,9})\n")
 # What a creation that was cut short can leave, and what file systems put in empty folders.
 _HARMLESS = {LOCK, CATALOG, f"{CATALOG}-journal", LOG, SSTABLES, f"{MARKER}.new"}
 _HARMLESS |= {"lost+found", ".DS_Store", ".gitignore", ".gitkeep"}
+# What the start of a relative path is more likely to mean than a new folder.
+_NOT_FOLDERS = {
+    r".*:memory:.*": "Ostraca keeps data on disk. For a database that does not last, open a "
+    "tempfile.TemporaryDirectory(), or run `ostraca serve --temporary`",
+    r".*:[0-9]{3,5}|[0-9]+(\.[0-9]+){3}": "it looks like an address. "
+    "Reach a server with ostraca.connect, or --server",
+    r"[a-zA-Z][-+.a-zA-Z0-9]*:": "it looks like a URL. "
+    "A server is reached by HOST:PORT, with ostraca.connect or --server",
+}
+
+
+def check_name(path: Path) -> None:
+    """Raises for a name that cannot be meant as a folder's, unless there is such a folder."""
+    for pattern, advice in _NOT_FOLDERS.items():
+        if path.parts and re.fullmatch(pattern, path.parts[0]) and not os.path.lexists(path):
+            raise InvalidArgument(
+                f"{str(path)[:200]!r} is not a folder: {advice}. "
+                "To make a folder of this name, give its absolute path"
+            )
 
 
 def is_database(path: Path) -> bool:

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ostraca
-from ostraca import filters as f
+from ostraca.model import filters as f
 from ostraca.model.mutations import SET, Mutation, RowWrite
 from ostraca.model.ranges import EVERYTHING
 from ostraca.server.access.caller import Caller

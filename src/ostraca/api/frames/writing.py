@@ -6,11 +6,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ostraca.api.arguments import to_cell_time
+from ostraca.api.arguments import DOUBTFUL_FROM, to_cell_time
 from ostraca.api.batch import Batch
 from ostraca.api.frames.reading import TIME, is_long
 from ostraca.api.frames.row_builder import RowBuilder
 from ostraca.api.frames.types import BYTES, COUNTER, Types, column_name, encode, is_binary
+from ostraca.api.micros import Micros
 from ostraca.model.errors import Error, InvalidArgument
 from ostraca.model.escapes import unescape
 from ostraca.model.layout import Layout
@@ -136,7 +137,10 @@ class FrameWriter:
         except pa.ArrowInvalid as error:
             raise InvalidArgument(f"the timestamps in {name!r} are not whole µs: {error}") from None
         for extreme in pc.min_max(micros).as_py().values():
-            to_cell_time(extreme)
+            to_cell_time(Micros(extreme) if zoned else extreme)
+        if not zoned:  # If any is in seconds or milliseconds, so is the least that may be.
+            large = micros.filter(pc.greater_equal(micros, DOUBTFUL_FROM))
+            to_cell_time(pc.min(large).as_py() or 0)
         checked: list[int] = micros.to_pylist()
         return checked
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Protocol
 
 from ostraca.model.errors import FailedPrecondition, InvalidArgument
-from ostraca.node.folder_marks import make_folder
+from ostraca.node.folder_marks import check_name, make_folder
 from ostraca.storage.disk import RealDisk, refused
 
 MANIFESTS, SSTABLES, _DRAFTS = "manifests", "sstables", "drafts"
@@ -43,6 +43,7 @@ def open_medium(place: str) -> Medium:
     if not place:
         raise InvalidArgument("name a folder or an object store for the backup")
     if "://" not in place:
+        check_name(Path(place))
         return _Folder(Path(place))
     from ostraca.integrations.backups.bucket_medium import BucketMedium
 

@@ -6,9 +6,14 @@ from typing import Any
 
 from mypy_extensions import i64
 
-from ostraca.api.arguments import to_cell_time
 from ostraca.integrations.files.fields import Fields
-from ostraca.integrations.files.records import Place, Record, cell_record, parse_timestamp
+from ostraca.integrations.files.records import (
+    Place,
+    Record,
+    cell_record,
+    number_timestamp,
+    parse_timestamp,
+)
 from ostraca.model.errors import InvalidArgument
 
 
@@ -27,17 +32,20 @@ def cell_records(
     times: list[Any],
     values: list[bytes | None],
     binary: bool,
+    unit: str,
     default_time: i64,
     place: Place,
 ) -> Iterator[Record]:
-    """Times are microseconds or text. If the values are `binary`, eight bytes are an integer."""
+    """Times count `unit`, or are text. If the values are `binary`, eight bytes are an integer."""
     for row in range(len(keys)):
         place.number += 1
         key, family, time, value = keys[row], families[row], times[row], values[row]
         if key is None or family is None or value is None:
             raise InvalidArgument("a cell needs a key, a family and a value")
         micros = default_time
-        if time is not None:
-            micros = parse_timestamp(time.decode()) if type(time) is bytes else to_cell_time(time)
+        if type(time) is bytes:
+            micros = parse_timestamp(time.decode(), unit)
+        elif time is not None:
+            micros = number_timestamp(time, unit)
         packed = binary and len(value) == 8
         yield cell_record(key, family.decode(), qualifiers[row] or b"", micros, value, packed)

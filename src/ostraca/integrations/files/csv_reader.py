@@ -88,7 +88,9 @@ def _cells(lines: CsvLines, rules: Rules) -> Iterator[Record]:
             family = line[1]
         if line[3] != last_time:
             last_time = line[3]
-            micros = parse_timestamp(last_time) if last_time else rules.timestamp
+            micros = (
+                parse_timestamp(last_time, rules.timestamp_unit) if last_time else rules.timestamp
+            )
         value = _bytes(line[4])
         spelled_out = len(value) == 8 and len(line[4]) == 32
         yield cell_record(key, family, _bytes(line[2]), micros, value, spelled_out)

@@ -8,7 +8,9 @@ from typing import Final
 from librt.strings import BytesWriter
 from mypy_extensions import i64
 
+from ostraca.api.arguments import mistaken_unit
 from ostraca.api.row import Row
+from ostraca.model.display import show_time
 from ostraca.model.errors import Conflict
 from ostraca.model.escapes import escape, spell
 from ostraca.model.mutations import unpack_int
@@ -31,6 +33,8 @@ def cell_lines(row: Row, aggregates: set[str]) -> bytes:
         if cell.timestamp != timestamp:
             timestamp = cell.timestamp
             time = b",%d," % cell.timestamp
+            if mistaken_unit(cell.timestamp):  # An import would doubt the number.
+                time = f",{show_time(cell.timestamp)},".encode()
         out.write(key)
         out.write(cell.family.encode())
         out.write(b",")

@@ -7,16 +7,13 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from ostraca.api.arguments import to_cell_time
-from ostraca.integrations.files.records import Record, parse_timestamp
+from ostraca.integrations.files.records import Record, number_timestamp, parse_timestamp
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.mutations import NOW, SET, Mutation
 
 DEFAULT_FAMILY: Final = "data"
-NANOSECONDS: Final = {"s": 1_000_000_000, "ms": 1_000_000, "us": 1000, "ns": 1}
 
 _WITH_FAMILY: Final = re.compile(r"([_a-zA-Z0-9][-_.a-zA-Z0-9]{0,63}):(?!//| )(.*)", re.DOTALL)
-_NUMBER: Final = re.compile(r"([0-9]{1,19})(?:\.([0-9]{1,9}))?")
 _WITH_TIME: Final = re.compile(rb"(.*)@([0-9]{1,19})", re.DOTALL)
 
 
@@ -28,7 +25,7 @@ class Rules:
     family: str = ""  # For all fields. By default, a name may start with `family:`.
     timestamp: int = NOW
     timestamp_field: str = ""
-    timestamp_unit: str = ""  # Of the numbers in that field: one of NANOSECONDS.
+    timestamp_unit: str = ""  # Of the times that the file has as numbers: one of NANOSECONDS.
     value_encoded: bool = False  # A value may end in `@MICROSECONDS`, as for `cbt import`.
 
     def with_default_key(self, names: list[str]) -> "Rules":
@@ -50,6 +47,8 @@ class Fields:
     """
 
     def __init__(self, names: list[str], rules: Rules, families: list[str]) -> None:
+        if rules.timestamp_unit and not (rules.timestamp_field or rules.value_encoded):
+            raise InvalidArgument("--timestamp-unit is for the times in a --timestamp-column")
         self._rules = rules
         self._names = names
         self._key = [_find(names, name) for name in rules.key] or [0]
@@ -80,7 +79,7 @@ class Fields:
         identity: i64 = hash(key)
         if self._time >= 0:
             text = self._needed(values, self._time, "timestamp").decode("utf-8", "replace")
-            timestamp = _time(text, self._rules.timestamp_unit)
+            timestamp = parse_timestamp(text, self._rules.timestamp_unit)
             identity = hash((key, timestamp))
         cells: list[Mutation] = []
         for at, family, qualifier in self._columns:
@@ -91,7 +90,7 @@ class Fields:
             for cell in cells:
                 if match := _WITH_TIME.fullmatch(cell.value):
                     cell.value = match[1]
-                    cell.timestamp = to_cell_time(int(match[2]))
+                    cell.timestamp = number_timestamp(int(match[2]), self._rules.timestamp_unit)
         return Record(key, cells, identity, False)
 
     def _needed(self, values: list[bytes | None], index: i64, what: str) -> bytes:
@@ -100,21 +99,6 @@ class Fields:
             name = repr(self._names[index]) if self._names[index] else "the first column"
             raise InvalidArgument(f"the {what}, {name}, has no value")
         return value
-
-
-def _time(text: str, unit: str) -> i64:
-    """A number with no unit is microseconds, unless it is long enough to be a date in another."""
-    number = _NUMBER.fullmatch(text)
-    if number is not None and unit:
-        fraction = number[2] or ""
-        nanos: int = int(number[1] + fraction) * NANOSECONDS[unit] // 10 ** len(fraction)
-        return to_cell_time(nanos // 1000)
-    if number is not None and (8 <= len(number[1]) <= 14 or len(number[1]) == 19):
-        raise InvalidArgument(
-            f"the time {text} does not look like microseconds since 1970: "
-            f"say what it counts with --timestamp-unit {', '.join(NANOSECONDS)}"
-        )
-    return parse_timestamp(text)
 
 
 def _find(names: list[str], name: str) -> int:

@@ -8,10 +8,10 @@ from typing import Any, Final
 
 import msgspec
 
-from ostraca.api.arguments import to_cell_time, to_count
+from ostraca.api.arguments import to_count
 from ostraca.integrations.files.fields import Fields, Rules
 from ostraca.integrations.files.json_shapes import CellObject, RowObject
-from ostraca.integrations.files.records import Place, Record, parse_timestamp
+from ostraca.integrations.files.records import Place, Record, number_timestamp, parse_timestamp
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.mutations import ADD, SET, Mutation, pack_int
 
@@ -125,10 +125,13 @@ def _row(row: RowObject, rules: Rules) -> Record:
 def _cell(cell: CellObject, rules: Rules) -> Mutation:
     qualifier = _either("qualifier", cell.qualifier, cell.qualifier_base64)
     time, value = cell.timestamp, cell.value
+    unit = cell.timestamp_unit or rules.timestamp_unit
     if time is None:
         micros = rules.timestamp
+    elif isinstance(time, str):
+        micros = parse_timestamp(time, unit)
     else:
-        micros = parse_timestamp(time) if isinstance(time, str) else to_cell_time(time)
+        micros = number_timestamp(time, unit)
     if isinstance(value, int):
         packed = pack_int(to_count(value, "a number as a value", -(1 << 63)))
         return Mutation(ADD, cell.family, qualifier, micros, packed)

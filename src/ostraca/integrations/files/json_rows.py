@@ -6,6 +6,7 @@ from typing import Any, Final
 
 import msgspec
 
+from ostraca.api.arguments import mistaken_unit
 from ostraca.api.row import Row
 from ostraca.integrations.files.json_shapes import CellObject, RowObject
 from ostraca.model.escapes import escape
@@ -33,6 +34,7 @@ def row_line(row: Row, aggregates: set[str]) -> bytes:
                 qualifier,
                 cell.qualifier if qualifier is None else None,
                 cell.timestamp,
+                "us" if mistaken_unit(cell.timestamp) else None,
                 value,
                 cell.value if value is None else None,
             )

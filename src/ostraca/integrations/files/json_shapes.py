@@ -1,5 +1,7 @@
 """The JSON form of a row. Bytes that are not UTF-8 go in the field that ends in `_base64`."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 
@@ -8,6 +10,7 @@ class CellObject(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=Fals
     qualifier: str | None = None
     qualifier_base64: bytes | None = None
     timestamp: int | str | None = None
+    timestamp_unit: Literal["us"] | None = None  # Where the number looks like another unit.
     value: str | int | None = None  # A number stands for an eight-byte integer.
     value_base64: bytes | None = None
 

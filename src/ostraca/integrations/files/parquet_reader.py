@@ -60,8 +60,9 @@ def _batches(source: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
 
 def _cells(batch: pa.RecordBatch, place: Place, rules: Rules) -> Iterator[Record]:
     keys, families, qualifiers, times, values = batch.columns
+    unit = rules.timestamp_unit
     if pa.types.is_timestamp(times.type) and times.type.tz:
-        times = times.cast(pa.timestamp("us", "UTC")).cast(pa.int64())
+        times, unit = times.cast(pa.timestamp("us", "UTC")).cast(pa.int64()), "us"
     return cell_records(
         _bytes(keys, "key"),
         _bytes(families, "family"),
@@ -69,6 +70,7 @@ def _cells(batch: pa.RecordBatch, place: Place, rules: Rules) -> Iterator[Record
         times.to_pylist() if pa.types.is_integer(times.type) else _bytes(times, "timestamp"),
         _bytes(values, "value"),
         is_binary(values.type),
+        unit,
         rules.timestamp,
         place,
     )
