@@ -107,9 +107,17 @@ def test_a_key_of_two_columns_and_a_time_from_a_third(shell):
         ("t.jsonl", b'{"id":"k","a":"\xe9"}\n', "line 1: the text is in another encoding"),
         ("t.jsonl", '{"key":"k","cells":[{"family":"f","value":"v"}]}\n', "qualifier"),
         ("t.jsonl", '{"id":"k","a":NaN}\n', "at 'NaN}'"),
-        ("t.json", '[{"id":"k","a":1}]\n', "jq"),
+        ("t.json", '[{"id":"k","a":1},\n{"a":2}]', "item 2: there is no 'id'"),
+        ("t.json", '[{"id":"k","a":1},\n{"id"', "not one whole JSON array"),
+        ("t.json", '{"rows":[{"id":"k","a":1}]}', "only the array 'rows'"),
+        ("t.avro", "id,a\nk,1\n", "not Avro"),
+        ("t.seq", "id,a\nk,1\n", "not a SequenceFile"),
+        ("t.zip", "id,a\nk,1\n", "not a zip archive"),
+        ("t.xls", "", "save the sheet as .xlsx"),
+        ("t.tar.gz", "", "unpack"),
+        ("t.txt", "", "--format"),
         ("t.parquet", "id,a\nk,1\n", "not Parquet"),
-        ("t.xlsx", "", "--format"),
+        ("t.xlsx", "", "not an .xlsx workbook"),
     ],
     ids=lambda value: repr(value)[:40],
 )
@@ -127,7 +135,7 @@ def long_file(keys):
 def test_a_long_import_says_where_it_stopped_and_goes_on_from_there(shell):
     keys = [f"k{number:03}" for number in range(500)]
     save("t.csv", long_file([*keys, ""]))
-    said = shell.fails("import t t.csv", 2)
+    said = shell.fails("import t t.csv --keep-partial", 2)
     written = int(shell("count t"))
     assert "line 502" in said
     assert f"Everything up to line {written + 1} was written" in said
@@ -179,6 +187,7 @@ def test_an_expired_cell_is_named(shell):
     ],
 )
 def test_a_failed_write_is_told_from_an_unknown_one(shell, monkeypatch, error, code, words):
+    shell("createtable t")
     answer = Future()
     answer.set_exception(error)
     monkeypatch.setattr(Host, "write", lambda *_: answer)

@@ -1,6 +1,6 @@
 """A read of many rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from ostraca.api.row import Row
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 FrameLayout: TypeAlias = Literal["wide", "long"]
 # By column, family or "*": bytes, str, int, float, bool, "counter" or a pyarrow type.
 FrameTypes: TypeAlias = Mapping[Any, object] | type | str | None
+# Values that stand for a missing one, such as "NA".
+FrameNulls: TypeAlias = str | bytes | Iterable[str | bytes]
 
 
 class Scan:
@@ -59,26 +61,30 @@ class Scan:
         self._stepped = self._stepped or self._rows()
         return next(self._stepped)
 
-    def to_arrow(self, layout: FrameLayout = "wide", *, types: FrameTypes = None) -> "pa.Table":
+    def to_arrow(
+        self, layout: FrameLayout = "wide", *, types: FrameTypes = None, nulls: FrameNulls = ()
+    ) -> "pa.Table":
         """Wide has each row's key and newest values; long has one row for each cell.
 
         Everything is bytes unless `types` says otherwise: `{"key": str, "stats:hits": "counter"}`.
         """
-        return self.stream(layout, types=types).to_arrow()
+        return self.stream(layout, types=types, nulls=nulls).to_arrow()
 
     def to_pandas(
-        self, layout: FrameLayout = "wide", *, types: FrameTypes = None
+        self, layout: FrameLayout = "wide", *, types: FrameTypes = None, nulls: FrameNulls = ()
     ) -> "pd.DataFrame":
         """`to_arrow`, as a pandas frame."""
         from ostraca.api.frames.reading import to_pandas
 
-        return to_pandas(self.to_arrow(layout, types=types))
+        return to_pandas(self.to_arrow(layout, types=types, nulls=nulls))
 
-    def stream(self, layout: FrameLayout = "wide", *, types: FrameTypes = None) -> "Frame":
+    def stream(
+        self, layout: FrameLayout = "wide", *, types: FrameTypes = None, nulls: FrameNulls = ()
+    ) -> "Frame":
         """`to_arrow` a batch at a time, for Polars, DuckDB and any reader of Arrow streams."""
         from ostraca.api.frames.reading import to_frame
 
-        return to_frame(self, layout, types)
+        return to_frame(self, layout, types, nulls)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         # Some readers open a stream for its schema and another for its rows, so the two must agree.

@@ -1,6 +1,6 @@
 """Reading and writing one table."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ostraca.api.arguments import (
@@ -247,7 +247,7 @@ class Table(TableAdmin):
         frame: object,
         layout: FrameLayout = "wide",
         *,
-        key: str = "key",
+        key: str | Sequence[str] | None = None,
         family: str | None = None,
         types: FrameTypes = None,
         timestamp: Time | str | None = None,
@@ -257,13 +257,13 @@ class Table(TableAdmin):
 
         Columns are named `family:qualifier`, or belong to `family`. Nulls write nothing, and
         numbers are written as text unless `types` says `"counter"`. `timestamp` may name a column.
+        `key` is a column, or several that are joined as the parts of `set_key_parts` are.
         """
         from ostraca.api.frames.writing import FrameWriter, to_reader
 
         reader = to_reader(frame)
-        schema = self._backend.describe(self.path).schema
-        writer = FrameWriter(schema, reader.schema.names, layout, key, family, types, timestamp)
-        return writer.write(reader, self.batch(), allow_expired)
+        writer = FrameWriter(self, reader.schema.names, layout, key, family, types, timestamp)
+        return writer.write(reader, allow_expired)
 
     def delete_prefix(self, prefix: Text) -> None:
         """Delete every row whose key starts with `prefix`."""

@@ -1,15 +1,17 @@
 """The half of `Table` that is about the table as a whole."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ostraca.api.arguments import Text, to_bytes, to_name
 from ostraca.api.family import Family, FamilySpec, describe_family, to_addition
+from ostraca.api.key_parts import KEY_WIDTHS, ROW_KEY_SCHEMA, KeyParts, stored_parts
 from ostraca.catalog.records import SetAttribute, SetProtection, TableChange, TableEntry
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.gc import parse_policy
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.names import split_table_path
-from ostraca.model.schema import DropFamily, LocalityGroup, SetGcRule, SetGroup
+from ostraca.model.schema import DropFamily, LocalityGroup, Schema, SetGcRule, SetGroup
 from ostraca.node.backend import Backend
 from ostraca.node.options import parse_size
 from ostraca.node.shelf import CACHE_RESERVATION
@@ -36,6 +38,11 @@ class TableAdmin:
         return f"<ostraca.Table {self.path}>"
 
     @property
+    def schema(self) -> Schema:
+        """The key order, granularity, families and locality groups together, as plain data."""
+        return self._backend.describe(self.path).schema
+
+    @property
     def families(self) -> dict[str, Family]:
         schema = self._backend.describe(self.path).schema
         return {family.name: describe_family(schema, family) for family in schema.families}
@@ -47,6 +54,11 @@ class TableAdmin:
     @property
     def key_order(self) -> str:
         return self._entry().schema.key_order
+
+    @property
+    def key_parts(self) -> KeyParts | None:
+        """What the row keys are joined from, if that has been recorded."""
+        return stored_parts(self._backend.describe(self.path).attributes)
 
     @property
     def granularity(self) -> str:
@@ -75,6 +87,17 @@ class TableAdmin:
     def set_locality_group(self, group: LocalityGroup) -> None:
         """Add a group, or change how its new SSTables are stored."""
         self._alter(SetGroup(group))
+
+    def set_key_parts(self, parts: Iterable[str], delimiter: Text = "#") -> None:
+        """Name the parts of the keys, as in `["site", "day:3"]`, for frames and SQL to show.
+
+        `:3` is a number padded with zeros to three digits. No row changes. `[]` forgets the parts.
+        """
+        words = [parts] if isinstance(parts, str) else list(parts)
+        stored: dict[str, bytes | None] = dict.fromkeys([ROW_KEY_SCHEMA, KEY_WIDTHS])
+        if words:
+            stored |= KeyParts(words, to_bytes(delimiter, "delimiter")).attributes(self.families)
+        self._backend.alter_table(self.path, [SetAttribute(*each) for each in stored.items()])
 
     def set_deletion_protection(self, protected: bool) -> None:
         self._alter(SetProtection(bool(protected)))

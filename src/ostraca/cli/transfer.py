@@ -1,127 +1,192 @@
 """Commands that move rows between tables and files."""
 
+import os
 import sys
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import IO, Annotated, Any
+from tempfile import TemporaryDirectory
+from typing import IO, Annotated, Any, Literal
 
 import typer
 
 from ostraca.api.arguments import to_cell_time
+from ostraca.api.key_parts import KeyParts
 from ostraca.cli.printing import counted, print_json
 from ostraca.cli.selection import Cells, Rows, with_cells, with_rows
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import confirm, progress
 from ostraca.cli.words import AllowExpired, Json, TableName, Yes, parse_list, parse_time
-from ostraca.integrations.files.exporting import export_rows, replacing
+from ostraca.integrations.files.exporting import (
+    export_for_dataflow,
+    export_rows,
+    is_taken,
+    replacing,
+)
 from ostraca.integrations.files.fields import Rules
-from ostraca.integrations.files.formats import Format, format_of, through_codec
-from ostraca.integrations.files.importing import Import, Imported
-from ostraca.integrations.files.records import NANOSECONDS
-from ostraca.integrations.files.sources import Dialect, Source
+from ostraca.integrations.files.formats import Format, format_of, is_compressed, through_codec
+from ostraca.integrations.files.importing import Import, Imported, ImportOptions
+from ostraca.integrations.files.inputs import STANDARD, find_inputs
+from ostraca.integrations.files.sources import HBASE_KEY, HBASE_TIME, Dialect, Source
+from ostraca.integrations.files.times import TimeReader
+from ostraca.integrations.milliseconds import Milliseconds, SameMillisecond
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.mutations import NOW
 from ostraca.model.names import check_id
-from ostraca.node.pager import NO_LIMIT
 
-_STANDARD = "-"
+_MOST_LINES = 1 << 60
+_FORMAT_HELP = "If the file's name does not tell."
+_KEYS, _TIMES, _FILE, _RUN = "Keys and values", "Times", "How the file is written", "The run"
 
-File = Annotated[
-    str,
-    typer.Argument(
-        metavar="FILE",
-        help="A .csv or .jsonl file, which may end in .gz, .zst, .bz2 or .xz; "
-        "a .parquet file; or - for a pipe.",
-    ),
+SameMillisecondOption = Annotated[
+    SameMillisecond,
+    typer.Option(help="For versions of a column that a millisecond table cannot tell apart."),
 ]
-ChosenFormat = Annotated[Format | None, typer.Option(help="If the file's name does not tell.")]
 
 
-def _option(metavar: str, help: str, **settings: Any) -> Any:
-    return typer.Option(metavar=metavar, help=help, show_default=False, **settings)
+def _option(panel: str, metavar: str, help: str, **settings: Any) -> Any:
+    return typer.Option(
+        metavar=metavar, help=help, show_default=False, rich_help_panel=panel, **settings
+    )
+
+
+def _flag(panel: str, name: str, help: str) -> Any:
+    return typer.Option(name, help=help, rich_help_panel=panel)
 
 
 @with_target
 def import_(
     target: Target,
     table: TableName,
-    file: File,
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE...",
+            help="CSV, JSON, Parquet, Avro or .xlsx, perhaps compressed or in a .zip; "
+            "a folder of them; s3://… or gs://…; or - for a pipe.",
+        ),
+    ],
     key: Annotated[
-        str, _option("NAME,...", "The key's column, if not the first. Several are joined by #.")
+        str,
+        _option(
+            _KEYS,
+            "NAME,...",
+            "The key's column, if not the first; or several to join. month:2 pads a number.",
+        ),
     ] = "",
-    column_family: Annotated[str, _option("FAMILY", "The family for all columns.")] = "",
+    key_delimiter: Annotated[str, _option(_KEYS, "TEXT", "What joins them, if not #.")] = "#",
+    column_family: Annotated[str, _option(_KEYS, "FAMILY", "The family for all columns.")] = "",
+    null: Annotated[str, _option(_KEYS, "TEXT,...", "Values that make no cell, such as NA.")] = "",
     timestamp: Annotated[
-        str, _option("TIME", "For all cells; or value-encoded, if values end in @MICROSECONDS.")
+        str,
+        _option(_TIMES, "TIME", "For all cells; or value-encoded, if values end in @MICROSECONDS."),
     ] = "now",
-    timestamp_column: Annotated[str, _option("NAME", "The column with each line's time.")] = "",
-    timestamp_unit: Annotated[
-        str, _option("UNIT", "What the file's times count since 1970: s, ms, us or ns.")
+    timestamp_column: Annotated[
+        str, _option(_TIMES, "NAME", "The column with each line's time.")
     ] = "",
-    allow_repeats: Annotated[
-        bool, typer.Option("--allow-repeats", help="Let a later line with the same key win.")
-    ] = False,
+    timestamp_unit: Annotated[
+        str, _option(_TIMES, "UNIT", "What the file's times count since 1970: s, ms, us or ns.")
+    ] = "",
+    timestamp_format: Annotated[
+        str, _option(_TIMES, "FORMAT", "How they are written, such as '%d/%m/%Y %H:%M'.")
+    ] = "",
+    timestamp_zone: Annotated[
+        str, _option(_TIMES, "ZONE", "For those with none: UTC, Europe/Paris or +05:30.")
+    ] = "",
     allow_expired: AllowExpired = False,
-    format: ChosenFormat = None,
-    delimiter: Annotated[str, _option("CHAR", "If the CSV's header does not tell.")] = "",
-    encoding: Annotated[str, _option("NAME", "If the text is not UTF-8.")] = "utf-8",
-    skip_lines: Annotated[int, _option("N", "Lines above the header.", min=0)] = 0,
-    from_line: Annotated[int, _option("N", "Go on with an import that stopped.", min=0)] = 0,
+    format: Annotated[Format | None, typer.Option(help=_FORMAT_HELP, rich_help_panel=_FILE)] = None,
+    columns: Annotated[
+        str, _option(_FILE, "NAME,...", "The columns' names, if the file has no header.")
+    ] = "",
+    header: Annotated[
+        bool, _flag(_FILE, "--header", "It has a header, even if that looks like data.")
+    ] = False,
+    delimiter: Annotated[str, _option(_FILE, "CHAR", "If the CSV's header does not tell.")] = "",
+    encoding: Annotated[str, _option(_FILE, "NAME", "If the text is not UTF-8.")] = "utf-8",
+    skip_lines: Annotated[
+        int, _option(_FILE, "N", "Lines above the header.", min=0, max=_MOST_LINES, clamp=True)
+    ] = 0,
+    sheet: Annotated[str, _option(_FILE, "NAME", "The sheet, if a workbook has several.")] = "",
+    member: Annotated[str, _option(_FILE, "PATTERN", "The files to read in a .zip.")] = "",
+    dry_run: Annotated[bool, _flag(_RUN, "--dry-run", "Check every line; write nothing.")] = False,
+    replace_rows: Annotated[
+        bool, _flag(_RUN, "--replace-rows", "Delete the other cells of each row in the file.")
+    ] = False,
+    allow_repeats: Annotated[
+        bool, _flag(_RUN, "--allow-repeats", "Let a later line with the same key win.")
+    ] = False,
+    keep_partial: Annotated[
+        bool, _flag(_RUN, "--keep-partial", "If it fails, keep a new table, to go on with later.")
+    ] = False,
+    from_file: Annotated[str, _option(_RUN, "FILE", "Go on with an import from this file.")] = "",
+    from_line: Annotated[
+        int, _option(_RUN, "N", "Go on from this line.", min=0, max=_MOST_LINES, clamp=True)
+    ] = 0,
+    # These tune cbt's own writes. Its scripts may pass them, and they have no effect.
+    batch_size: Annotated[int, typer.Option(hidden=True, min=1)] = 1,
+    workers: Annotated[int, typer.Option(hidden=True, min=1)] = 1,
     json: Json = False,
 ) -> None:
-    """Write a file's rows into a table, which is created if it is missing.
+    """Write the rows of files into a table, which is created if it is missing.
 
     Values are stored as they are written: 007 stays 007.
 
     Examples:
       ostraca import people people.csv
       ostraca import people people.csv key=email column-family=profile
+      ostraca import flights flights.csv.zip key=carrier,month:2,day:2,flight:4 null=NA
+      ostraca import users 'gs://exports/users/*.avro'
     """
     check_id("table", table)
+    names = parse_list(columns)
+    if HBASE_TIME in names:
+        timestamp_column, timestamp_unit = timestamp_column or HBASE_TIME, timestamp_unit or "ms"
+    parts = parse_list(key) or [name for name in names if name == HBASE_KEY]
     fixed = timestamp not in ("now", "value-encoded")
     if timestamp_column and timestamp != "now":
         raise InvalidArgument("give either --timestamp or --timestamp-column")
-    if timestamp_unit and (fixed or timestamp_unit not in NANOSECONDS):
+    if fixed and (timestamp_unit or timestamp_format or timestamp_zone):
         raise InvalidArgument(
-            "--timestamp-unit is s, ms, us or ns, and is for the file's own times"
+            "--timestamp-unit is for the file's own times, as are zone and format"
         )
     rules = Rules(
-        key=tuple(parse_list(key)),
+        key=KeyParts(parts, os.fsencode(key_delimiter)) if parts else None,
         family=column_family and check_id("family", column_family, 64),
         timestamp=to_cell_time(parse_time(timestamp)) if fixed else NOW,
         timestamp_field=timestamp_column,
-        timestamp_unit=timestamp_unit,
+        times=TimeReader(timestamp_unit, timestamp_format, timestamp_zone),
         value_encoded=timestamp == "value-encoded",
+        nulls=frozenset(map(os.fsencode, parse_list(null))),
     )
-    dialect = Dialect(format, encoding, delimiter.replace(r"\t", "\t"), min(skip_lines, NO_LIMIT))
+    delimiter = delimiter.replace(r"\t", "\t")
+    dialect = Dialect(format, encoding, delimiter, skip_lines, tuple(names), header, sheet)
+    for name in files[1:]:
+        if "=" in name and "://" not in name and not Path(name).exists():
+            raise InvalidArgument(f"{name} is not a file, nor an option: see ostraca import --help")
+    sources = [Source(file, dialect) for name in files for file in find_inputs(name, member)]
+    options = ImportOptions(
+        allow_repeats, allow_expired, replace_rows, dry_run, keep_partial, from_file, from_line
+    )
+    size = sum(source.size for source in sources)
     with ExitStack() as stack:
-        stream = (
-            sys.stdin.buffer if file == _STANDARD else stack.enter_context(Path(file).open("rb"))
-        )
-        source = Source(file, stream, dialect, rules)
-        size = Path(file).stat().st_size if file != _STANDARD and stream.seekable() else None
-        run = Import(
-            stack.enter_context(target.open(create=True)),
-            table,
-            source,
-            allow_repeats=allow_repeats,
-            allow_expired=allow_expired,
-            from_line=min(from_line, NO_LIMIT),
-        )
-        with progress(f"Importing {table}", "bytes" if size else f"{source.place.unit}s") as show:
-            done = run.run(lambda: show(stream.tell() if size else source.place.number, size))
+        place = target.resolved()
+        if dry_run and isinstance(place, Path) and not place.exists():  # It stays that way.
+            target = replace(target, data=Path(stack.enter_context(TemporaryDirectory())))
+        db = stack.enter_context(target.open(create=True))
+        run = Import(db, table, sources, rules, options)
+        first = sources[0].place
+        with progress(f"Importing {table}", "bytes" if size else f"{first.unit}s") as show:
+            done = run.run(lambda read: show(read if size else first.number, size or None))
     if json:
         print_json(asdict(done))
     else:
-        _summarize(done, table, source.place.unit)
+        _summarize(done, table, first.unit, dry_run)
 
 
-def _summarize(done: Imported, table: str, unit: str) -> None:
+def _summarize(done: Imported, table: str, unit: str, dry_run: bool) -> None:
     which = "the new table " if done.new_table else ""
-    print(
-        f"Imported {counted(done.rows, 'row')} ({counted(done.cells, 'cell')}) "
-        f"into {which}{table!r}."
-    )
+    amount = f"{counted(done.rows, 'row')} ({counted(done.cells, 'cell')})"
+    print(f"{'Would import' if dry_run else 'Imported'} {amount} into {which}{table!r}.")
     if done.new_families:
         print(f"New families: {', '.join(done.new_families)}.")
     if not done.rows:
@@ -132,6 +197,22 @@ def _summarize(done: Imported, table: str, unit: str) -> None:
     ]:
         if count:
             print(f"warning: {counted(count, unit)} {what}, first {unit} {first}", file=sys.stderr)
+    if done.older_versions:
+        older = counted(done.older_versions, "older version")
+        advice = "Dataflow's JSON has no times. Its Avro and Parquet keep every version"
+        print(f"warning: left out {older}, since {advice}", file=sys.stderr)
+    if done.misordered:
+        print(f"warning: {done.misordered}", file=sys.stderr)
+
+
+def report_rounding(times: Milliseconds) -> None:
+    for count, what in [
+        (times.rounded, "rounded down to whole milliseconds"),
+        (times.shifted, "moved to an earlier millisecond, to keep every version"),
+        (times.dropped, "left out for a newer version in the same millisecond"),
+    ]:
+        if count:
+            print(f"note: {counted(count, 'cell')} {what}", file=sys.stderr)
 
 
 @with_target
@@ -142,7 +223,14 @@ def export(
     rows: Rows,
     cells: Cells,
     table: TableName,
-    file: File,
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE",
+            help="A .csv or .jsonl file, which may end in .gz, .zst, .bz2 or .xz; a .parquet or "
+            ".avro file; s3://… or gs://…; or - for a pipe.",
+        ),
+    ],
     wide: Annotated[
         bool, typer.Option("--wide", help="One line for each row, with only the newest values.")
     ] = False,
@@ -152,7 +240,13 @@ def export(
     text: Annotated[
         bool, typer.Option("--text", help="In Parquet, write strings rather than bytes.")
     ] = False,
-    format: ChosenFormat = None,
+    dataflow: Annotated[
+        bool, typer.Option("--dataflow", help="Parquet that Google's Dataflow template imports.")
+    ] = False,
+    same_millisecond: SameMillisecondOption = "stop",
+    format: Annotated[
+        Literal["csv", "jsonl", "parquet", "avro"] | None, typer.Option(help=_FORMAT_HELP)
+    ] = None,
     yes: Yes = False,
 ) -> None:
     """Write a table's rows into a file, with every version and byte.
@@ -161,34 +255,54 @@ def export(
       ostraca export users users.jsonl.gz
       ostraca export users users.csv --wide prefix=a columns=profile
     """
+    if file.lower().endswith((".xlsx", ".xlsm", ".seq", ".zip")) and format is None:
+        raise InvalidArgument(
+            "such files are only read: for a spreadsheet, export .csv with --wide"
+        )
     chosen = format_of(file, format)
+    dataflow = dataflow or chosen == "avro"
+    binary = chosen in ("avro", "parquet")
+    if dataflow and (wide or text or not binary):
+        raise InvalidArgument("Dataflow's layout is for Avro or Parquet, without --wide or --text")
+    if binary and is_compressed(file):
+        raise InvalidArgument(f"it is compressed inside the file: leave out {Path(file).suffix}")
     if wide and cells.cells_per_column not in (None, "1"):
         raise InvalidArgument("--wide has room for only one version of each column")
     if ".tsv" in Path(file.lower()).suffixes and format is None:
         raise InvalidArgument("exported columns are separated by commas: name the file .csv")
-    if file == _STANDARD and chosen == "parquet" and sys.stdout.isatty():
-        raise InvalidArgument("Parquet is binary: send it to a file or a pipe")
+    if file == STANDARD and binary and sys.stdout.isatty():
+        raise InvalidArgument(f"{chosen.capitalize()} is binary: send it to a file or a pipe")
     with ExitStack() as stack:
         source = stack.enter_context(target.open()).table(table)
         where = cells.arguments(source, rows, versions="all")
         out: IO[bytes] = sys.stdout.buffer
-        if file != _STANDARD:
-            if Path(file).is_file():
+        if file != STANDARD:
+            if is_taken(file):
                 confirm(f"This replaces the file {file}.", yes)
-            plain = stack.enter_context(replacing(Path(file)))
+            plain = stack.enter_context(replacing(file))
             out = through_codec(file, plain, "wb")
             if out is not plain:
                 stack.enter_context(out)
         show = stack.enter_context(progress(f"Exporting {table}", "rows", shown=not out.isatty()))
-        count = export_rows(
-            source,
-            where,
-            out,
-            chosen,
-            wide=wide,
-            guard_formulas=not raw_formulas,
-            text=text,
-            advance=lambda done: show(done, None),
-        )
-    if file != _STANDARD:
+
+        def advance(done: int) -> None:
+            show(done, None)
+
+        times = Milliseconds(same_millisecond)
+        if dataflow:
+            count = export_for_dataflow(source, where, out, chosen, times, advance)
+        else:
+            guard = not raw_formulas
+            count = export_rows(
+                source,
+                where,
+                out,
+                chosen,
+                wide=wide,
+                guard_formulas=guard,
+                text=text,
+                advance=advance,
+            )
+    report_rounding(times)
+    if file != STANDARD:
         print(f"Exported {counted(count, 'row')} of {table!r} to {file}.", file=sys.stderr)

@@ -10,7 +10,7 @@ import typer
 
 from ostraca.api.arguments import mistaken_unit
 from ostraca.api.micros import Micros
-from ostraca.integrations.files.records import parse_timestamp
+from ostraca.integrations.files.times import TimeReader
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.escapes import unescape
 from ostraca.model.gc import parse_duration
@@ -49,4 +49,4 @@ def parse_time(word: str) -> Micros:
         return Micros(max(0, time.time_ns() // 1000 - parse_duration(word)))
     if not word:
         raise InvalidArgument(f"the time is empty: write it like {TIME_FORMS}")
-    return Micros(parse_timestamp(word))
+    return Micros(TimeReader(offered=False).text(word))

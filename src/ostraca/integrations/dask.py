@@ -17,8 +17,9 @@ import pyarrow as pa
 from ostraca.api.arguments import Text
 from ostraca.api.connecting import DIALS, Dial
 from ostraca.api.frames.reading import WideFrame, find_columns, to_pandas
+from ostraca.api.frames.types import to_nulls
 from ostraca.api.row import Row
-from ostraca.api.scan import FrameLayout, FrameTypes, Scan
+from ostraca.api.scan import FrameLayout, FrameNulls, FrameTypes, Scan
 from ostraca.api.table import Table
 from ostraca.model.errors import FailedPrecondition
 from ostraca.node.backend import Backend
@@ -28,15 +29,15 @@ _HERE: "WeakValueDictionary[tuple[int, str], Backend]" = WeakValueDictionary()
 
 
 def read_frame(
-    scan: Scan, layout: FrameLayout = "wide", *, types: FrameTypes = None
+    scan: Scan, layout: FrameLayout = "wide", *, types: FrameTypes = None, nulls: FrameNulls = ()
 ) -> dask.dataframe.DataFrame:
     """`scan.to_pandas`, lazily. Unless a wide scan names its columns, a job lists them now."""
-    parts = _partitions(scan)
-    frame = scan.stream(layout, types=types)
+    parts, nulls = _partitions(scan), to_nulls(nulls)
+    frame = scan.stream(layout, types=types, nulls=nulls)
     if isinstance(frame, WideFrame) and not frame.fixed:
         found = dask.compute(*map(dask.delayed(find_columns), parts))
         frame.schema = frame.schema_of(set().union(*found))
-    read = partial(_read_frame, layout=layout, types=types, schema=frame.schema)
+    read = partial(_read_frame, layout=layout, types=types, nulls=nulls, schema=frame.schema)
     meta = to_pandas(frame.schema.empty_table(), objects=False)
     lazy: dask.dataframe.DataFrame = dask.dataframe.from_map(
         read, parts, meta=meta, label="read-ostraca", enforce_metadata=False
@@ -114,9 +115,9 @@ def _partitions(scan: Scan) -> list[Scan]:
 
 
 def _read_frame(
-    scan: Scan, layout: FrameLayout, types: FrameTypes, schema: pa.Schema
+    scan: Scan, layout: FrameLayout, types: FrameTypes, nulls: FrameNulls, schema: pa.Schema
 ) -> pd.DataFrame:
-    frame = scan.stream(layout, types=types)
+    frame = scan.stream(layout, types=types, nulls=nulls)
     if isinstance(frame, WideFrame):
         frame.schema = schema
     return to_pandas(frame.to_arrow(), objects=False)

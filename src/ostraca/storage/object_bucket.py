@@ -84,6 +84,13 @@ class Bucket:
             raise StorageFailed(f"{self.url}/{name} was being written by someone else")
         return found
 
+    def size(self, name: str) -> int | None:
+        with self._trying("read", name):
+            try:
+                return obstore.head(self._quick, name)["size"]
+            except FileNotFoundError:
+                return None
+
     def sizes(self, folder: str, few: bool = False) -> dict[str, int]:
         """Of the objects at any depth in `folder`, by their names within it.
 

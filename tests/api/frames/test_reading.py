@@ -153,3 +153,15 @@ def test_importing_ostraca_loads_no_heavy_library():
     heavy = "{'pyarrow', 'pandas', 'dask', 'grpc', 'asyncio', 'starlette'}"
     code = f"import sys, ostraca; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_named_values_are_nulls(db):
+    table = db.create_table("gaps", ["f"])
+    table.put("NA", {"f:n": "NA"})
+    table.put("b", {"f:n": "2"})
+    with pytest.raises(ostraca.InvalidArgument, match=r"nulls=\['NA'\]"):
+        table.scan().to_pandas(types={"f": int})
+    wide = table.scan().to_arrow(types={"f": int}, nulls="NA")
+    assert wide.to_pydict() == {"key": [b"NA", b"b"], "f:n": [None, 2]}
+    long = table.scan().to_arrow("long", types={"value": int}, nulls=["", b"NA"])
+    assert long["value"].to_pylist() == [None, 2]

@@ -109,3 +109,23 @@ def test_a_mistaken_frame_is_explained_and_writes_nothing(table, data, arguments
     with pytest.raises(ostraca.Error, match=says):
         table.write_frame(pa.table(data), **arguments)
     assert contents(table) == {}
+
+
+def test_a_key_of_several_columns_sorts_and_comes_back(db):
+    table = db.create_table("visits", ["n"])
+    days = pd.DataFrame({"site": ["x", "x"], "day": [10, 9], "n:visitors": [95, 120]})
+    with pytest.raises(ostraca.InvalidArgument, match=r"\['site', 'day:2'\]"):
+        table.write_frame(days, key=["site", "day"])
+    assert (table.count(), table.key_parts) == (0, None)
+    table.write_frame(days, key=["site", "day:3"])
+    table.write_frame(days.assign(site="y")[:1])
+    table.put("odd", {"n:visitors": "0"})
+    frame = table.scan().to_arrow(types={"key": str, "n": int})
+    assert frame.to_pydict() == {
+        "key": ["odd", "x#009", "x#010", "y#010"],
+        "site": [None, "x", "x", "y"],
+        "day": [None, 9, 10, 10],
+        "n:visitors": [0, 120, 95, 95],
+    }
+    assert table.write_frame(frame) == 4
+    assert table.count() == 4

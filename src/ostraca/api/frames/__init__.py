@@ -3,4 +3,4 @@
 from importlib.util import find_spec
 
 if find_spec("pyarrow") is None:
-    raise ImportError("data frames need pyarrow: install ostraca[arrow] or ostraca[pandas]")
+    raise ImportError("data frames need pyarrow: pip install pyarrow")

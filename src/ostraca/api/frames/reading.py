@@ -15,7 +15,18 @@ from ostraca.api.frames.buffers import (
     check_width,
     fill,
 )
-from ostraca.api.frames.types import COUNTER, INT, TEXT, Codec, Types, column_name, decode
+from ostraca.api.frames.types import (
+    COUNTER,
+    INT,
+    TEXT,
+    Codec,
+    Types,
+    column_name,
+    decode,
+    to_nulls,
+    without,
+)
+from ostraca.api.key_parts import stored_parts
 from ostraca.model.errors import FailedPrecondition, InvalidArgument
 from ostraca.model.filters import StripValue
 from ostraca.model.key_orders import KEY_ORDERS
@@ -24,7 +35,7 @@ from ostraca.model.limits import MIB
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ostraca.api.scan import Scan
+    from ostraca.api.scan import FrameNulls, Scan
 
 B = TypeVar("B", bound=Buffers)
 
@@ -38,8 +49,9 @@ _FREE_NULLS = 1 << 27  # A gigabyte of offsets.
 class Frame:
     """A scan in the shape of a frame. It is read afresh, a batch at a time, for each use."""
 
-    def __init__(self, scan: "Scan", types: object) -> None:
+    def __init__(self, scan: "Scan", types: object, nulls: "FrameNulls") -> None:
         self._scan = scan
+        self._nulls = to_nulls(nulls)
         families = scan._table.schema.families
         selected = {family for family, _ in scan._columns}
         self._families = [f.name for f in families if f.name in selected or not selected]
@@ -68,8 +80,8 @@ class Frame:
 class LongFrame(Frame):
     """One row for each cell."""
 
-    def __init__(self, scan: "Scan", types: object) -> None:
-        super().__init__(scan, types)
+    def __init__(self, scan: "Scan", types: object, nulls: "FrameNulls") -> None:
+        super().__init__(scan, types, nulls)
         self._types.check(["key", "qualifier", "timestamp", "value"])
         counters = self._families and set(self._families) <= set(self._aggregates)
         self._codecs = {
@@ -95,7 +107,9 @@ class LongFrame(Frame):
                 _array(cells.families).view(pa.large_string()),
                 decode(_array(cells.qualifiers), self._codecs["qualifier"], "qualifier", keys),
                 pa.Array.from_buffers(self._codecs["timestamp"].type, len(keys), times),
-                decode(_array(cells.values), self._codecs["value"], "value", keys),
+                decode(
+                    without(_array(cells.values), self._nulls), self._codecs["value"], "value", keys
+                ),
             ]
             yield pa.record_batch(arrays, schema=self.schema)
 
@@ -107,14 +121,21 @@ class WideFrame(Frame):
     over the cells, without their values, lists them.
     """
 
-    def __init__(self, scan: "Scan", types: object) -> None:
-        super().__init__(scan, types)
+    def __init__(self, scan: "Scan", types: object, nulls: "FrameNulls") -> None:
+        super().__init__(scan, types, nulls)
         self._named = [column_name(f, q) for f, q in scan._columns if q is not None]
         self.fixed = 0 < len(self._named) == len(scan._columns)
         whole = [f for f, q in scan._columns if q is None] if scan._columns else self._families
         typed = [n for n in self._types.named() if ":" in n and n.partition(":")[0] in whole]
         self._named += typed
-        self._types.check(dict.fromkeys(["key", *self._families, *self._named]))
+        self._key_parts = parts = stored_parts(scan._table.attributes)
+        self._part_codecs = {
+            part.name: self._types.of(part.name, INT if 0 < (part.width or 0) < 19 else TEXT)
+            for part in (parts.parts if parts else [])
+            if part.name != "key" and ":" not in part.name
+        }
+        known = ["key", *self._part_codecs, *self._families, *self._named]
+        self._types.check(dict.fromkeys(known))
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -130,7 +151,9 @@ class WideFrame(Frame):
 
         names = sorted({*self._named, *found}, key=place)
         check_width(len(names))
-        return pa.schema([(name, self._types.of(name).type) for name in ["key", *names]])
+        codecs = {"key": self._types.of("key")} | self._part_codecs
+        codecs |= {name: self._types.of(name) for name in names}
+        return pa.schema([(name, codec.type) for name, codec in codecs.items()])
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         schema = self.schema
@@ -149,7 +172,7 @@ class WideFrame(Frame):
         parts, found, rows, cells = [], set(), 0, 0
         for part in self._parts():
             parts.append(part)
-            found |= part.keys() - {"key"}
+            found |= part.keys() - {"key", *self._part_codecs}
             rows += len(part["key"])
             cells += sum(len(values) - values.null_count for values in part.values())
             check_width(len(found))
@@ -167,12 +190,23 @@ class WideFrame(Frame):
             part = {"key": decode(keys, self._types.of("key"), "key", keys)}
             for name, values in _columns(rows):
                 values.pad(len(keys))
-                part[name] = decode(_array(values), self._types.of(name), name, keys)
-            yield part
+                present = without(_array(values), self._nulls)
+                part[name] = decode(present, self._types.of(name), name, keys)
+            yield part | self._key_columns(keys)
+
+    def _key_columns(self, keys: pa.Array) -> dict[str, pa.Array]:
+        if self._key_parts is None:
+            return {}
+        split = zip(self._key_parts.names, self._key_parts.columns(keys.to_pylist()), strict=True)
+        return {
+            name: decode(pa.array(values, keys.type), self._part_codecs[name], name, keys)
+            for name, values in split
+            if name in self._part_codecs
+        }
 
 
-def to_frame(scan: "Scan", layout: str, types: object) -> Frame:
-    return LongFrame(scan, types) if is_long(layout) else WideFrame(scan, types)
+def to_frame(scan: "Scan", layout: str, types: object, nulls: "FrameNulls") -> Frame:
+    return (LongFrame if is_long(layout) else WideFrame)(scan, types, nulls)
 
 
 def is_long(layout: str) -> bool:

@@ -1,11 +1,12 @@
 """`types=`: how the bytes of cells become typed arrays, and the other way. Nothing is guessed."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ostraca.api.arguments import to_bytes
 from ostraca.api.frames.buffers import swap_words
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.escapes import escape, unescape
@@ -62,6 +63,18 @@ class Types:
                 )
 
 
+def to_nulls(nulls: str | bytes | Iterable[str | bytes]) -> list[bytes]:
+    listed = [nulls] if isinstance(nulls, str | bytes) else nulls
+    return [to_bytes(null, "null value") for null in listed]
+
+
+def without(values: pa.Array, nulls: list[bytes]) -> pa.Array:
+    """`values`, with a null in place of each of `nulls`."""
+    if not nulls:
+        return values
+    return pc.if_else(pc.is_in(values, pa.array(nulls, values.type)), None, values)
+
+
 def column_name(family: str, qualifier: bytes) -> str:
     return f"{family}:{escape(qualifier)}"
 
@@ -102,6 +115,8 @@ def decode(values: pa.Array, codec: Codec, name: str, keys: pa.Array) -> pa.Arra
         hint = ": a counter has 8 bytes, and a number written as text needs int"
     elif len(value) == 8 and not value.decode("latin-1").isprintable():
         hint = f": for an 8-byte integer, use types={{{name!r}: 'counter'}}"
+    elif codec != TEXT and len(value) < 8 and not any(map(str.isdigit, value.decode("latin-1"))):
+        hint = f": if that means a missing value, add nulls=[{value.decode('latin-1')!r}]"
     raise InvalidArgument(
         f"{name!r} of row {keys[0].as_py()!r} holds {value[:60]!r}, "
         f"which is not valid as {codec.name}{hint}"

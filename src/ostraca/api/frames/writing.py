@@ -1,22 +1,26 @@
 """Writing a frame to a table."""
 
 import sys
-from typing import Any
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ostraca.api.arguments import DOUBTFUL_FROM, to_cell_time
-from ostraca.api.batch import Batch
 from ostraca.api.frames.reading import TIME, is_long
 from ostraca.api.frames.row_builder import RowBuilder
 from ostraca.api.frames.types import BYTES, COUNTER, Types, column_name, encode, is_binary
+from ostraca.api.key_parts import KeyParts, NumberWatch
 from ostraca.api.micros import Micros
-from ostraca.model.errors import Error, InvalidArgument
+from ostraca.model.errors import Error, InvalidArgument, PermissionDenied
 from ostraca.model.escapes import unescape
 from ostraca.model.layout import Layout
 from ostraca.model.mutations import NOW
-from ostraca.model.schema import Schema
+
+if TYPE_CHECKING:
+    from ostraca.api.table import Table
 
 _SLICE_CELLS = 100_000
 
@@ -26,28 +30,34 @@ class FrameWriter:
 
     def __init__(
         self,
-        schema: Schema,
+        table: "Table",
         names: list[str],
         layout: str,
-        key: str,
+        key: str | Sequence[str] | None,
         family: str | None,
         types: object,
         timestamp: object,
     ) -> None:
+        self._table = table
+        schema = table.schema
         self._layout = Layout(schema)
         self._aggregates = [f.name for f in schema.families if f.aggregate]
         self._types = Types(types, self._aggregates)
         self._long = is_long(layout)
-        self._key = key
+        self._stored_parts = stored = table.key_parts
+        self._key = _to_key(key, names, stored)
+        self._numbers = NumberWatch(self._key)
         self._family = family
         if self._long and timestamp is None and "timestamp" in names:
             timestamp = "timestamp"
         self._time_column = timestamp if isinstance(timestamp, str) else None
         self._time = NOW if timestamp is None or self._time_column else to_cell_time(timestamp)
-        needed = [key, *([self._time_column] if self._time_column else [])]
+        needed = [*self._key.names, *([self._time_column] if self._time_column else [])]
         if self._long:
             needed += ["qualifier", "value", *([] if family else ["family"])]
-        _check_names(names, needed, key)
+        _check_names(names, needed, self._key.names)
+        if stored and self._key.is_plain():
+            needed += stored.names  # They came out of the key, and go back in with it.
         self._columns: dict[str, tuple[str, bytes]] = {}
         if not self._long:
             found = {name: self._column(name) for name in names if name not in needed}
@@ -60,12 +70,14 @@ class FrameWriter:
         full_names = [column_name(*column) for column in self._columns.values()]
         self._types.check(dict.fromkeys([*names, *families, *full_names]))
 
-    def write(self, reader: pa.RecordBatchReader, batch: Batch, allow_expired: bool) -> int:
+    def write(self, reader: pa.RecordBatchReader, allow_expired: bool) -> int:
+        batch = self._table.batch()
         rows = RowBuilder(batch, self._layout, allow_expired)
         step = max(1, _SLICE_CELLS // max(1, len(self._columns)))
         with batch:
             try:
                 for whole in reader:
+                    self._check_keys(whole, first=not rows.cells)
                     for start in range(0, len(whole), step):
                         self._add(rows, whole.slice(start, step))
             except Error as error:
@@ -75,8 +87,27 @@ class FrameWriter:
                 rows.end_row()
         return rows.cells
 
+    def _check_keys(self, whole: pa.RecordBatch, first: bool) -> None:
+        """Refuse numbers that would not sort. An empty table learns the parts of its keys."""
+        if self._key.is_plain():
+            return
+        if self._table.key_order != "natural" and any(p.width is None for p in self._key.parts):
+            for values in zip(*self._key_columns(whole), strict=True):
+                self._numbers.see(list(values))
+            if self._numbers.misordered():
+                raise InvalidArgument(self._numbers.advice(as_list=True))
+        with suppress(PermissionDenied):  # A right to write is enough for the rows.
+            if first and not self._stored_parts and not self._table.count(limit=1):
+                self._table.set_key_parts(self._key.words(), self._key.delimiter)
+
+    def _key_columns(self, part: pa.RecordBatch) -> list[list[bytes]]:
+        return [self._required(part, name).to_pylist() for name in self._key.names]
+
     def _add(self, rows: RowBuilder, part: pa.RecordBatch) -> None:
-        keys = self._required(part, self._key).to_pylist()
+        columns = self._key_columns(part)
+        keys = columns[0]
+        if not self._key.is_plain():
+            keys = [self._key.join(list(values)) for values in zip(*columns, strict=True)]
         times = self._times(part)
         if not self._long:
             values = [self._values(part, name).to_pylist() for name in self._columns]
@@ -165,10 +196,18 @@ def to_reader(frame: Any) -> pa.RecordBatchReader:
     return pa.RecordBatchReader.from_stream(frame)
 
 
-def _check_names(names: list[str], needed: list[str], key: str) -> None:
+def _to_key(key: str | Sequence[str] | None, names: list[str], stored: KeyParts | None) -> KeyParts:
+    """By default, the column `key`, or else the columns that the table's keys are made of."""
+    if key is None and stored and "key" not in names:
+        return stored
+    words = ["key"] if key is None else [key] if isinstance(key, str) else list(key)
+    return KeyParts(words).following(stored)
+
+
+def _check_names(names: list[str], needed: list[str], key: list[str]) -> None:
     if len(set(names)) < len(names):
         raise InvalidArgument("the frame has two columns of the same name")
     for name in needed:
         if name not in names:
-            advice = ": say which holds the row keys with key=" if name == key else ""
+            advice = ": say which holds the row keys with key=" if name in key else ""
             raise InvalidArgument(f"the frame has no column {name!r}, only {names[:20]}{advice}")

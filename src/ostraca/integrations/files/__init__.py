@@ -1,1 +1,1 @@
-"""Import and export of CSV, JSON Lines and Parquet files."""
+"""Import and export of files: CSV, JSON, Parquet, Avro, Excel and Hadoop's SequenceFiles."""

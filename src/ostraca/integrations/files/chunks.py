@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from typing import Final, final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from ostraca.integrations.files.records import Place, Record
 from ostraca.model.errors import InvalidArgument
@@ -25,10 +25,19 @@ _WHOLE_NUMBER: Final = re.compile(rb"[-+]?[0-9]{1,19}")
 
 
 @final
+@mypyc_attr(acyclic=True)
+class ChunkRow:
+    def __init__(self, key: bytes, line: i64) -> None:
+        self.key = key
+        self.line = line  # On which it starts.
+        self.mutations: list[Mutation] = []
+
+
+@final
 class Chunk:
     def __init__(self) -> None:
-        self.rows: list[RowWrite] = []
-        self.row_lines: list[int] = []  # On which each of `rows` starts.
+        self.rows: list[ChunkRow] = []
+        self.passed_keys: list[bytes] = []  # Of the records before the first line to import.
         # For each record.
         self.identities: list[int] = []
         self.keys: list[bytes] = []
@@ -51,7 +60,10 @@ class Chunker:
         layout: Layout,
         first_line: i64,
         allow_expired: bool,
+        replacing: bool,
     ) -> None:
+        """When `replacing` rows, one with no cells is still a row, and passed keys are noted."""
+        self._replacing = replacing
         self._records = records
         self._place = place
         self._layout = layout
@@ -71,6 +83,11 @@ class Chunker:
         record = self._held or next(self._records, None)
         while record is not None:
             if self._place.number < self._first_line:
+                if chunk.size >= CHUNK_BYTES:
+                    break
+                if self._replacing:
+                    chunk.passed_keys.append(record.key)
+                    chunk.size += len(record.key) + _CELL_OVERHEAD
                 record = next(self._records, None)
                 continue
             starts_row = not record.partial or record.key != self._last_key
@@ -103,6 +120,8 @@ class Chunker:
         chunk.size += len(record.key) + 1
         if not record.cells:
             chunk.empty_lines.append(line)
+            if self._replacing:
+                self._start_row(record.key, chunk)
             return
         chunk.cells += len(record.cells)
         chunk.identities.append(record.identity)
@@ -110,10 +129,8 @@ class Chunker:
         chunk.lines.append(line)
 
     def _start_row(self, key: bytes, chunk: Chunk) -> None:
-        row = RowWrite(self._layout.order.stored(key), [])
-        row.refuse_expired = not self._allow_expired
-        chunk.rows.append(row)
-        chunk.row_lines.append(self._place.number)
+        self._layout.order.stored(key)  # Which checks it.
+        chunk.rows.append(ChunkRow(key, self._place.number))
 
     def _check(self, cell: Mutation) -> None:
         """The engine checks too, but by then it has taken the rest of the chunk."""

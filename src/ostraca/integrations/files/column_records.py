@@ -7,13 +7,8 @@ from typing import Any
 from mypy_extensions import i64
 
 from ostraca.integrations.files.fields import Fields
-from ostraca.integrations.files.records import (
-    Place,
-    Record,
-    cell_record,
-    number_timestamp,
-    parse_timestamp,
-)
+from ostraca.integrations.files.records import Place, Record, cell_record
+from ostraca.integrations.files.times import TimeReader
 from ostraca.model.errors import InvalidArgument
 
 
@@ -32,11 +27,11 @@ def cell_records(
     times: list[Any],
     values: list[bytes | None],
     binary: bool,
-    unit: str,
+    reader: TimeReader,
     default_time: i64,
     place: Place,
 ) -> Iterator[Record]:
-    """Times count `unit`, or are text. If the values are `binary`, eight bytes are an integer."""
+    """Times are numbers or text. If the values are `binary`, eight bytes are an integer."""
     for row in range(len(keys)):
         place.number += 1
         key, family, time, value = keys[row], families[row], times[row], values[row]
@@ -44,8 +39,8 @@ def cell_records(
             raise InvalidArgument("a cell needs a key, a family and a value")
         micros = default_time
         if type(time) is bytes:
-            micros = parse_timestamp(time.decode(), unit)
+            micros = reader.text(time.decode()) if time else default_time
         elif time is not None:
-            micros = number_timestamp(time, unit)
+            micros = reader.number(time)
         packed = binary and len(value) == 8
         yield cell_record(key, family.decode(), qualifiers[row] or b"", micros, value, packed)

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -11,9 +12,12 @@ from typing import IO, Any
 from ostraca.api.row import Row
 from ostraca.api.table import Table
 from ostraca.integrations.files.csv_rows import cell_lines, wide_header, wide_line
+from ostraca.integrations.files.dataflow import row_object
 from ostraca.integrations.files.formats import Format
+from ostraca.integrations.files.inputs import locate
 from ostraca.integrations.files.json_rows import flat_line, row_line
 from ostraca.integrations.files.records import CELL_COLUMNS
+from ostraca.integrations.milliseconds import Milliseconds
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.filters import StripValue
 from ostraca.model.limits import MIB
@@ -63,6 +67,35 @@ def export_rows(
     return count
 
 
+def export_for_dataflow(
+    table: Table,
+    where: dict[str, Any],
+    out: IO[bytes],
+    format: Format,
+    milliseconds: Milliseconds,
+    advance: Callable[[int], None],
+) -> int:
+    """`export_rows` as Avro or Parquet that Google's templates import."""
+    count = 0
+
+    def rows() -> Iterator[dict[str, Any]]:
+        nonlocal count
+        for count, row in enumerate(table.scan(**where), 1):
+            yield row_object(row.key, milliseconds.fit(row.key, row.cells))
+            if not count % 256:
+                advance(count)
+
+    if format == "avro":
+        from ostraca.integrations.files.avro import write_avro
+
+        write_avro(rows(), out)
+    else:
+        from ostraca.integrations.files.parquet_writer import write_cell_lists
+
+        write_cell_lists(rows(), out)
+    return count
+
+
 def _columns(table: Table, where: dict[str, Any]) -> list[tuple[str, bytes]]:
     """A header needs every column's name, which takes a pass over the rows."""
     names: set[bytes] = set()
@@ -78,9 +111,24 @@ def _columns(table: Table, where: dict[str, Any]) -> list[tuple[str, bytes]]:
     return sorted(columns, key=lambda column: (rank.get(column[0], 0), column))
 
 
+def is_taken(name: str) -> bool:
+    if "://" not in name:
+        return Path(name).is_file()
+    bucket, path = locate(name)
+    return bucket.size(path) is not None
+
+
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that appears at `path`, durably, only if the block succeeds."""
+def replacing(name: str) -> Iterator[IO[bytes]]:
+    """A file or object that appears under `name`, durably, only if the block succeeds."""
+    if "://" in name:
+        bucket, place = locate(name)
+        with tempfile.TemporaryFile() as whole:
+            yield whole
+            whole.seek(0)
+            bucket.upload(place, whole)
+        return
+    path = Path(name)
     if path.exists() and not path.is_file():  # Such as a pipe.
         with path.open("wb", MIB) as file:
             yield file

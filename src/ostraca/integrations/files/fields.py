@@ -2,12 +2,14 @@
 """Files with one record for each row: which field is the key, and where the others go."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Final, final
 
 from mypy_extensions import i64
 
-from ostraca.integrations.files.records import Record, number_timestamp, parse_timestamp
+from ostraca.api.key_parts import KeyParts, NumberWatch
+from ostraca.integrations.files.records import Record
+from ostraca.integrations.files.times import TimeReader
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.mutations import NOW, SET, Mutation
 
@@ -21,49 +23,70 @@ _WITH_TIME: Final = re.compile(rb"(.*)@([0-9]{1,19})", re.DOTALL)
 class Rules:
     """The user's choices about such a file."""
 
-    key: tuple[str, ...] = ()  # Fields to join with "#". By default, the first field.
+    key: KeyParts | None = None  # By default, the first field.
     family: str = ""  # For all fields. By default, a name may start with `family:`.
     timestamp: int = NOW
     timestamp_field: str = ""
-    timestamp_unit: str = ""  # Of the times that the file has as numbers: one of NANOSECONDS.
+    times: TimeReader = field(default_factory=TimeReader)  # For the times that the file has.
     value_encoded: bool = False  # A value may end in `@MICROSECONDS`, as for `cbt import`.
-
-    def with_default_key(self, names: list[str]) -> "Rules":
-        return replace(self, key=self.key or tuple(names))
+    nulls: frozenset[bytes] = frozenset()  # Values that make no cell.
 
     def refuse_for_cells(self) -> None:
-        if self.family or self.timestamp_field or self.value_encoded:
+        if self.family or self.timestamp_field or self.value_encoded or self.nulls:
             raise InvalidArgument(
-                "this file gives each cell's family and time, so options cannot. "
+                "this file gives each cell's family, time and value, so options cannot. "
                 "To read its fields as ordinary columns, add --key"
             )
 
 
 @final
+class Mapper:
+    """The rules, applied to one table. It lasts for all the files of an import."""
+
+    def __init__(self, rules: Rules, families: list[str], table_key: KeyParts | None) -> None:
+        self.rules = rules
+        self.families = families  # Those that the table has.
+        self._table_key = table_key
+        self.key = rules.key and rules.key.following(table_key)
+        self.numbers = self.key and NumberWatch(self.key)
+        self.older_versions = 0  # That were left out, since the file does not give their times.
+
+    def fields(self, names: list[str], default_key: list[str]) -> "Fields":
+        """Unless the user chose a key, the first call does: the table's parts, or the default."""
+        if self.key is None:
+            parts = self._table_key
+            if parts is None or not set(parts.names) <= set(names):
+                parts = KeyParts(default_key).following(parts) if all(default_key) else None
+            self.key, self.numbers = parts, parts and NumberWatch(parts)
+        return Fields(names, self)
+
+
+@final
 class Fields:
-    """Turns the values of the fields `names` into records. A field without a name is not stored.
+    """Turns the values of the fields `names` into records. A field with no name is not stored."""
 
-    `families` are those that the table has.
-    """
-
-    def __init__(self, names: list[str], rules: Rules, families: list[str]) -> None:
-        if rules.timestamp_unit and not (rules.timestamp_field or rules.value_encoded):
-            raise InvalidArgument("--timestamp-unit is for the times in a --timestamp-column")
-        self._rules = rules
+    def __init__(self, names: list[str], mapper: Mapper) -> None:
+        rules = self._rules = mapper.rules
+        if not (rules.times.is_default or rules.timestamp_field or rules.value_encoded):
+            raise InvalidArgument(
+                "--timestamp-unit is for the times in a --timestamp-column, as are zone and format"
+            )
         self._names = names
-        self._key = [_find(names, name) for name in rules.key] or [0]
+        self._numbers = mapper.numbers
+        self._key = [_find(names, name) for name in mapper.key.names] if mapper.key else [0]
+        self._parts = None if mapper.key is None or mapper.key.is_plain() else mapper.key
         self._time: i64 = _find(names, rules.timestamp_field) if rules.timestamp_field else -1
         self._columns: list[tuple[i64, str, bytes]] = []
         taken: set[tuple[str, bytes]] = set()
         for index, name in enumerate(names):
             if name and index not in self._key and index != self._time:
-                family, qualifier = _column(name, rules, families)
+                family, qualifier = _column(name, rules, mapper.families)
                 if (family, qualifier) in taken:
                     raise InvalidArgument(f"two columns are named {name!r}")
                 taken.add((family, qualifier))
                 self._columns.append((index, family, qualifier))
         # Cells that come in the order of a row are the quickest to write. New families go last.
-        order = dict.fromkeys(families + [column[1] for column in self._columns])
+        order = dict.fromkeys(mapper.families + [column[1] for column in self._columns])
         rank = {family: at for at, family in enumerate(order)}
         self._columns.sort(key=lambda column: (rank[column[1]], column[2]))
 
@@ -71,26 +94,29 @@ class Fields:
         return [at for at, name in enumerate(self._names) if not name and at not in self._key]
 
     def record(self, values: list[bytes | None]) -> Record:
-        if len(self._key) == 1:
-            key = self._needed(values, self._key[0], "key")
-        else:
-            key = b"#".join([self._needed(values, index, "key") for index in self._key])
-        timestamp: i64 = self._rules.timestamp
+        rules = self._rules
+        if rules.nulls:
+            values = [None if value in rules.nulls else value for value in values]
+        parts = [self._needed(values, index, "key") for index in self._key]
+        key = parts[0] if self._parts is None else self._parts.join(parts)
+        if self._numbers is not None:
+            self._numbers.see(parts)
+        timestamp: i64 = rules.timestamp
         identity: i64 = hash(key)
         if self._time >= 0:
             text = self._needed(values, self._time, "timestamp").decode("utf-8", "replace")
-            timestamp = parse_timestamp(text, self._rules.timestamp_unit)
+            timestamp = rules.times.text(text)
             identity = hash((key, timestamp))
         cells: list[Mutation] = []
         for at, family, qualifier in self._columns:
             value = values[at]
             if value is not None:
                 cells.append(Mutation(SET, family, qualifier, timestamp, value))
-        if self._rules.value_encoded:
+        if rules.value_encoded:
             for cell in cells:
                 if match := _WITH_TIME.fullmatch(cell.value):
                     cell.value = match[1]
-                    cell.timestamp = number_timestamp(int(match[2]), self._rules.timestamp_unit)
+                    cell.timestamp = rules.times.number(int(match[2]))
         return Record(key, cells, identity, False)
 
     def _needed(self, values: list[bytes | None], index: i64, what: str) -> bytes:

@@ -1,56 +1,130 @@
 # Compiled by mypyc.
-"""Reads JSON Lines: flat objects, or rows as `json_rows` writes them."""
+"""Reads JSON objects, on lines or in an array.
+
+They are flat, or rows as `json_rows` writes them, or as Google's Dataflow template does: either
+`{"rowkey": KEY, "FAMILY:QUALIFIER": VALUE}` or `{KEY: {FAMILY: {QUALIFIER: VALUE}}}`. The template
+writes no times, and repeats a name for each older version.
+"""
 
 import json
+import mmap
 import re
+import tempfile
 from collections.abc import Iterator
 from typing import Any, Final
 
 import msgspec
 
 from ostraca.api.arguments import to_count
-from ostraca.integrations.files.fields import Fields, Rules
+from ostraca.integrations.files.fields import Fields, Mapper, Rules
 from ostraca.integrations.files.json_shapes import CellObject, RowObject
-from ostraca.integrations.files.records import Place, Record, number_timestamp, parse_timestamp
+from ostraca.integrations.files.records import Place, Record, whole_row
+from ostraca.integrations.files.times import TimeReader
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.mutations import ADD, SET, Mutation, pack_int
 
 _ROW: Final[Any] = msgspec.json.Decoder(RowObject).decode
 _FLAT: Final[Any] = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_NESTED: Final[Any] = msgspec.json.Decoder(dict[str, dict[str, dict[str, str]]]).decode
+_ITEMS: Final[Any] = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _TEXT: Final[Any] = msgspec.json.Decoder(str).decode
 _ENCODE: Final[Any] = msgspec.json.Encoder().encode
 
 _EXPORTED: Final = (["cells", "key"], ["cells", "key_base64"])
 _BYTE: Final = re.compile(r"\(byte ([0-9]+)\)")
 _REMEMBERED_SHAPES: Final = 1024
+_MICROSECONDS: Final = TimeReader("us")
 
 
-def read_json(
-    lines: Iterator[str], place: Place, rules: Rules, families: list[str]
-) -> Iterator[Record]:
-    """The first object decides the file's shape and, unless `rules` do, the key's name."""
-    known = exported = False
+def read_json(objects: Iterator[str], place: Place, mapper: Mapper) -> Iterator[Record]:
+    """The first object decides the file's layout and, unless the rules do, the key's name."""
+    layout = ""
     shapes: dict[tuple[str, ...], Fields] = {}
-    for line in lines:
+    for line in objects:
         place.number += 1
         if line.isspace():
             continue
         try:
-            if not known:
-                known = True
-                names = list(_FLAT(line))
-                exported = not rules.key and sorted(names) in _EXPORTED
-                if exported:
-                    rules.refuse_for_cells()
-                rules = rules.with_default_key([_likely_key(names)])
-            found = _ROW(line) if exported else _FLAT(line)
+            layout = layout or _layout_of(line, mapper.rules)
+            decode = _ROW if layout == "cells" else _NESTED if layout == "nested" else _FLAT
+            found = decode(line)
             if not _lost_nothing(line, found):
-                _refuse_repeated_names(line, exported)
-            yield _row(found, rules) if exported else _flat(found, shapes, rules, families)
+                if layout in ("nested", "rowkey"):
+                    found = decode(_newest_only(line, mapper))
+                else:
+                    _refuse_repeated_names(line, layout == "cells")
+            if layout == "cells":
+                yield _row(found, mapper.rules)
+            elif layout == "nested":
+                for key, families in found.items():
+                    yield _nested(key, families, mapper.rules)
+            else:
+                yield _flat(found, shapes, mapper)
         except msgspec.DecodeError as error:
             raise InvalidArgument(_explained(error, line)) from None
         except RecursionError:
             raise InvalidArgument("the JSON is nested too deeply") from None
+
+
+def array_items(lines: Iterator[str]) -> Iterator[str]:
+    """The text of each item. The array waits in a temporary file, and not in memory."""
+    with tempfile.TemporaryFile() as copy:
+        for line in lines:
+            copy.write(line.encode())
+        copy.flush()
+        text = mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ)
+    try:
+        items = _ITEMS(text)
+    except (msgspec.DecodeError, RecursionError) as error:
+        place = _BYTE.search(str(error))
+        near = text[int(place[1]) : int(place[1]) + 30] if place else b""
+        at = f", at {near.decode('utf-8', 'replace')!r}" if near else ""
+        raise InvalidArgument(f"this is not one whole JSON array: {error}{at}") from None
+    for item in items:
+        yield bytes(item).decode()
+
+
+def _layout_of(line: str, rules: Rules) -> str:
+    found = _FLAT(line)
+    names = list(found)
+    if rules.key:
+        return "flat"
+    if sorted(names) in _EXPORTED:
+        rules.refuse_for_cells()
+        return "cells"
+    if names[:1] == ["rowkey"] and all(":" in name for name in names[1:]):
+        return "rowkey"
+    if len(names) == 1 and bytes(found[names[0]]).startswith(b"{"):
+        if rules.family or rules.timestamp_field or rules.value_encoded:
+            rules.refuse_for_cells()
+        return "nested"
+    if len(names) == 1 and bytes(found[names[0]]).startswith(b"["):
+        raise InvalidArgument(
+            f"the object has only the array {names[0][:50]!r}: to import its items, "
+            "take it out first, as with jq '.[]'"
+        )
+    return "flat"
+
+
+def _newest_only(line: str, mapper: Mapper) -> str:
+    def first_of_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        kept: dict[str, Any] = {}
+        for name, value in pairs:
+            kept.setdefault(name, value)
+        mapper.older_versions += len(pairs) - len(kept)
+        return kept
+
+    return json.dumps(json.loads(line, object_pairs_hook=first_of_each))
+
+
+def _nested(key: str, families: dict[str, dict[str, str]], rules: Rules) -> Record:
+    cells = [
+        Mutation(SET, family, qualifier.encode(), rules.timestamp, value.encode())
+        for family, columns in families.items()
+        for qualifier, value in columns.items()
+        if value.encode() not in rules.nulls
+    ]
+    return Record(key.encode(), cells, hash(key.encode()), False)
 
 
 def _lost_nothing(line: str, found: object) -> bool:
@@ -78,7 +152,10 @@ def _refuse_repeated_names(line: str, exported: bool) -> None:
 
 def _explained(error: Exception, line: str) -> str:
     if not line.lstrip().startswith("{") or not line.rstrip().endswith("}"):
-        return f"{line.strip()[:50]!r} is not one whole JSON object; for an array, use jq -c '.[]'"
+        return (
+            f"{line.strip()[:50]!r} is not one whole JSON object. "
+            "A file has one on each line, or is an array of them"
+        )
     if place := _BYTE.search(str(error)):
         rest = line.encode()[int(place[1]) :].decode("utf-8", "replace")
         return f"{error}, at {rest.rstrip()[:30]!r}"
@@ -90,9 +167,7 @@ def _likely_key(names: list[str]) -> str:
     return next((name for name in ["key", "id", "_id"] if name in names), [*names, "key"][0])
 
 
-def _flat(
-    found: dict[str, Any], shapes: dict[tuple[str, ...], Fields], rules: Rules, families: list[str]
-) -> Record:
+def _flat(found: dict[str, Any], shapes: dict[tuple[str, ...], Fields], mapper: Mapper) -> Record:
     names = tuple(found)
     fields = shapes.get(names)
     if fields is None:
@@ -100,7 +175,7 @@ def _flat(
             raise InvalidArgument("a field has no name: for the empty qualifier, write 'family:'")
         if len(shapes) >= _REMEMBERED_SHAPES:
             shapes.clear()
-        fields = shapes[names] = Fields(list(names), rules, families)
+        fields = shapes[names] = mapper.fields(list(names), [_likely_key(list(names))])
     return fields.record([_as_written(bytes(raw)) for raw in found.values()])
 
 
@@ -115,23 +190,20 @@ def _as_written(source: bytes) -> bytes | None:
 
 
 def _row(row: RowObject, rules: Rules) -> Record:
-    cells = [_cell(cell, rules) for cell in row.cells]
-    if len({(cell.family, cell.qualifier, cell.timestamp) for cell in cells}) < len(cells):
-        raise InvalidArgument("two cells have the same column and timestamp")
     key = _either("key", row.key, row.key_base64)
-    return Record(key, cells, hash(key), False)
+    return whole_row(key, [_cell(cell, rules) for cell in row.cells])
 
 
 def _cell(cell: CellObject, rules: Rules) -> Mutation:
     qualifier = _either("qualifier", cell.qualifier, cell.qualifier_base64)
     time, value = cell.timestamp, cell.value
-    unit = cell.timestamp_unit or rules.timestamp_unit
-    if time is None:
+    reader = _MICROSECONDS if cell.timestamp_unit else rules.times
+    if time is None or time == "":
         micros = rules.timestamp
     elif isinstance(time, str):
-        micros = parse_timestamp(time, unit)
+        micros = reader.text(time)
     else:
-        micros = number_timestamp(time, unit)
+        micros = reader.number(time)
     if isinstance(value, int):
         packed = pack_int(to_count(value, "a number as a value", -(1 << 63)))
         return Mutation(ADD, cell.family, qualifier, micros, packed)

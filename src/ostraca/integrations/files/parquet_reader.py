@@ -1,7 +1,5 @@
 """Reads Parquet. Bytes stay as they are, and every other value becomes its text."""
 
-import shutil
-import tempfile
 from collections.abc import Iterator
 from typing import IO
 
@@ -11,43 +9,50 @@ import pyarrow.parquet as pq
 
 from ostraca.api.frames.types import BYTES, encode, is_binary
 from ostraca.integrations.files.column_records import cell_records, row_records
-from ostraca.integrations.files.fields import Fields, Rules
+from ostraca.integrations.files.dataflow import is_dataflow, row_record
+from ostraca.integrations.files.fields import Mapper, Rules
+from ostraca.integrations.files.formats import unreadable
 from ostraca.integrations.files.records import CELL_COLUMNS, Place, Record
-from ostraca.model.errors import InvalidArgument
+from ostraca.integrations.files.times import TimeReader
 from ostraca.model.limits import MIB
 
 _BATCH_BYTES = 4 * MIB
 _BATCH_VALUES = 50_000
 
 
-def read_parquet(
-    file: IO[bytes], place: Place, rules: Rules, families: list[str]
-) -> Iterator[Record]:
-    if not file.seekable():  # The table of contents is at the end.
-        with tempfile.TemporaryFile() as copy:
-            shutil.copyfileobj(file, copy)
-            yield from read_parquet(copy, place, rules, families)
-        return
-    try:
+def read_parquet(file: IO[bytes], place: Place, mapper: Mapper) -> Iterator[Record]:
+    rules = mapper.rules
+    with unreadable("Parquet"):
         source = pq.ParquetFile(file, buffer_size=MIB, page_checksum_verification=True)
         names = source.schema_arrow.names
         if names == CELL_COLUMNS and not rules.key:
             rules.refuse_for_cells()
             for batch in _batches(source):
                 yield from _cells(batch, place, rules)
+        elif _has_cell_lists(source.schema_arrow) and not rules.key:
+            for batch in _batches(source):
+                for row in batch.to_pylist():
+                    place.number += 1
+                    yield row_record(row, rules)
         else:
-            fields = Fields(names, _with_index(rules, source.schema_arrow), families)
+            fields = mapper.fields(names, _named_index(source.schema_arrow) or names[:1])
             for batch in _batches(source):
                 yield from row_records(fields, list(map(_bytes, batch.columns, names)), place)
-    except (pa.ArrowException, OSError) as error:
-        raise InvalidArgument(f"this is not Parquet, or is damaged: {error}") from error
 
 
-def _with_index(rules: Rules, schema: pa.Schema) -> Rules:
+def _has_cell_lists(schema: pa.Schema) -> bool:
+    item = (
+        getattr(schema.field("cells").type, "value_type", None) if "cells" in schema.names else None
+    )
+    if item is None or not pa.types.is_struct(item):
+        return False
+    return is_dataflow(dict.fromkeys(schema.names) | {"cells": [{field.name: 0 for field in item}]})
+
+
+def _named_index(schema: pa.Schema) -> list[str]:
     """pandas shows a named index first, and stores it last."""
     levels = (schema.pandas_metadata or {}).get("index_columns", [])
-    named = [name for name in levels if isinstance(name, str) and not name.startswith("__index_")]
-    return rules.with_default_key(named)
+    return [name for name in levels if isinstance(name, str) and not name.startswith("__index_")]
 
 
 def _batches(source: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
@@ -60,9 +65,9 @@ def _batches(source: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
 
 def _cells(batch: pa.RecordBatch, place: Place, rules: Rules) -> Iterator[Record]:
     keys, families, qualifiers, times, values = batch.columns
-    unit = rules.timestamp_unit
+    reader = rules.times
     if pa.types.is_timestamp(times.type) and times.type.tz:
-        times, unit = times.cast(pa.timestamp("us", "UTC")).cast(pa.int64()), "us"
+        times, reader = times.cast(pa.timestamp("us", "UTC")).cast(pa.int64()), TimeReader("us")
     return cell_records(
         _bytes(keys, "key"),
         _bytes(families, "family"),
@@ -70,7 +75,7 @@ def _cells(batch: pa.RecordBatch, place: Place, rules: Rules) -> Iterator[Record
         times.to_pylist() if pa.types.is_integer(times.type) else _bytes(times, "timestamp"),
         _bytes(values, "value"),
         is_binary(values.type),
-        unit,
+        reader,
         rules.timestamp,
         place,
     )

@@ -4,7 +4,6 @@ import sqlite3
 
 import msgspec
 
-from ostraca.integrations.files.chunks import Chunk
 from ostraca.model.errors import StorageFailed
 
 
@@ -25,22 +24,21 @@ class Repeats:
             CREATE TABLE indexed (identity INTEGER PRIMARY KEY);
         """)
 
-    def find(self, chunk: Chunk) -> list[int]:
-        """The indexes of `chunk`'s records that repeat one in it, or in an earlier chunk."""
-        keys = [row.key for row in chunk.rows]
+    def find(self, identities: list[int], keys: list[bytes]) -> list[int]:
+        """The indexes of a chunk's records that repeat one in it, or in an earlier chunk."""
         if not keys:
             return []
-        listed = msgspec.json.encode(chunk.identities).decode()
+        listed = msgspec.json.encode(identities).decode()
         try:
             seen = set() if min(keys) > self._highest else self._among_earlier(listed)
             self._db.execute("INSERT INTO unindexed VALUES (?)", [listed])
         except sqlite3.OperationalError as error:
             raise StorageFailed(f"cannot note the keys in a temporary file: {error}") from error
         self._highest = max(self._highest, *keys)
-        if not seen and len(set(chunk.identities)) == len(chunk.identities):
+        if not seen and len(set(identities)) == len(identities):
             return []
         repeated = []
-        for index, identity in enumerate(chunk.identities):
+        for index, identity in enumerate(identities):
             if identity in seen:
                 repeated.append(index)
             seen.add(identity)
