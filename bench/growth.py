@@ -44,7 +44,7 @@ def big_table(db: ostraca.Database, rows: int) -> None:
     with _timed("loading a row", rows):
         _load(table, rows, 1000)
         table.flush()
-        db._backend.node.tidy()  # Compaction is part of the load, and not of the reads.
+        db._backend.tablet_server.catch_up()  # Compaction is part of the load.
     _sample("reading a row", rows, lambda n: table.row(f"{n:08}"))
     with _timed("scanning a row", rows):
         assert table.count() == rows

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from ostraca.backend.placement import POOL
 from ostraca.catalog.records import TableEntry, TabletEntry
 from ostraca.cluster.records import Member
 from ostraca.model.schema import AddFamily, Schema
-from ostraca.node.placement import POOL
 from ostraca.storage.file_ref import FamilyStats, FileInfo, FileRef
 
 TABLETS_PER_NODE = 200

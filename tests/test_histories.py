@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from ostraca.node.options import Options
+from ostraca.tabletserver.options import Options
 from tests.support.histories import History
 from tests.support.places import Place
 from tests.support.world import FakeWorld

@@ -94,7 +94,7 @@ class _Scene:
         yield Reading(f"{claim}: slowest request", max(calls), "s")
 
     def moves(self) -> Iterator[Reading]:
-        placement, entry = self._backend.placement(), self._backend.table(self._table.path)
+        placement, entry = self._backend.admin.placement(), self._backend.table(self._table.path)
         placement.set_balancing(False)
         waits = []
         with counting(counters := self._counters()[:2]):

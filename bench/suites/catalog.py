@@ -26,7 +26,7 @@ from ostraca.cluster.records import MemberLevel
 from ostraca.cluster.rpcs import STATUS
 from ostraca.cluster.trial import Process
 from ostraca.model.errors import Unavailable
-from ostraca.model.world import RealWorld
+from ostraca.runtime.world import RealWorld
 from ostraca.wire.connection import Connection
 
 DEFAULT = False

@@ -18,9 +18,9 @@ from bench.figures import OSTRACA, Reading, Timing
 from bench.plan import UNTIL_DONE, Plan
 from bench.servers import Server
 from bench.workloads import LOAD, Shape, Workload
+from ostraca.backend.placement import Overview
 from ostraca.catalog.etcd import EtcdKeyValues
 from ostraca.catalog.etcd_client import EtcdClient, EtcdSettings
-from ostraca.node.placement import Overview
 from ostraca.wire.connection import Connection
 from ostraca.wire.placement import OVERVIEW, SET_BALANCING
 

@@ -15,12 +15,12 @@ from bench import made_up_catalog as made_up
 from bench.figures import Reading
 from bench.plan import Plan
 from bench.simulation import Simulation
+from ostraca.backend.placement import TabletLoad
 from ostraca.catalog.catalog import encode, key_of
 from ostraca.cluster.placement.balancer import Balancer
 from ostraca.cluster.view import ClusterView
-from ostraca.model.world import RealWorld
-from ostraca.node.load_report import LoadReport
-from ostraca.node.placement import TabletLoad
+from ostraca.runtime.world import RealWorld
+from ostraca.tabletserver.load.report import LoadReport
 
 DEFAULT = False
 BOUND = 1.15

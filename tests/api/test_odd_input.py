@@ -12,6 +12,7 @@ from ostraca import filters, mutations
 from ostraca.catalog.records import SetAttribute
 from ostraca.model.mutations import SET, Mutation, RowWrite
 from ostraca.model.schema import LocalityGroup
+from tests.support import requests
 from tests.support.places import Place
 
 
@@ -47,7 +48,7 @@ def test_the_catalog_takes_no_record_that_it_could_not_read_back(place):
     with pytest.raises(ostraca.InvalidArgument, match="block_size"):
         table.set_locality_group(LocalityGroup("g", block_size=8e3))
     with pytest.raises(ostraca.InvalidArgument, match="attributes"):
-        place.folder.alter_table(table.path, [SetAttribute("name", 5)])
+        place.folder.admin.alter_table(table.path, [SetAttribute("name", 5)])
     place.reopen()
     assert len(place.db.table("t").locality_groups) == 1
 
@@ -56,7 +57,7 @@ def test_a_row_that_trips_the_engine_fails_alone(place):
     table = place.db.create_table("t", ["f"])
     good, bad = (RowWrite(key, [Mutation(SET, "f", b"", 0, b"v")]) for key in (b"good", b"bad"))
     bad.predicate = filters.FamilyRegex("\udc80")
-    written = place.folder.write(place.folder.table(table.path), [good, bad]).result()
+    written = requests.write(place.folder.data, place.folder.table(table.path), [good, bad])
     assert list(written.failures) == [1]
     assert [row.key for row in table.scan()] == [b"good"]
 

@@ -14,7 +14,7 @@ from ostraca.catalog.sqlite import SqliteKeyValues
 from ostraca.model.errors import Conflict, DataDamaged, FailedPrecondition
 from ostraca.model.gc import MaxAge, MaxVersions
 from ostraca.model.schema import AddFamily, DropFamily, Schema, SetGcRule
-from ostraca.model.world import RealWorld
+from ostraca.runtime.world import RealWorld
 from tests.support.clusters import new_etcd_settings
 
 FAMILIES = [AddFamily(name, MaxVersions(1)) for name in "abc"]

@@ -24,7 +24,7 @@ from ostraca.model.errors import (
 )
 from ostraca.model.ranges import with_prefix
 from ostraca.model.schema import Schema
-from ostraca.model.world import RealWorld
+from ostraca.runtime.world import RealWorld
 from tests.support.clusters import new_etcd_settings
 from tests.support.secured_etcd import SecuredEtcd
 from tests.support.waiting import eventually

@@ -76,7 +76,7 @@ def test_a_backup_outlives_the_disk_and_a_repeat_copies_only_what_is_new(shell, 
 def test_from_a_server_into_another(shell, original, tmp_path):
     with serve_folder(tmp_path) as server:
         shell(f"backup copy --server {server.address}")
-        assert server.host.snapshots("") == []
+        assert server.host.backups.snapshots("") == []
     with serve_folder(tmp_path / "other") as server, server.connect() as db:
         shell(f"restore copy --server {server.address}")
         assert state(db) == original

@@ -1,5 +1,4 @@
 import gzip
-from concurrent.futures import Future
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -10,7 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import ostraca
-from ostraca.node.host import Host
+from ostraca.runtime.future import Future
+from ostraca.tabletserver.server import TabletServer
 
 PEOPLE = {"u1": {"data:name": "Zoë", "data:zip": "007"}, "u2": {"data:name": "B, b;"}}
 
@@ -190,7 +190,7 @@ def test_a_failed_write_is_told_from_an_unknown_one(shell, monkeypatch, error, c
     shell("createtable t")
     answer = Future()
     answer.set_exception(error)
-    monkeypatch.setattr(Host, "write", lambda *_: answer)
+    monkeypatch.setattr(TabletServer, "write", lambda *_: answer)
     assert words in shell.fails("import t - --format csv", code, input="id,a\nk,1\nl,2\n")
 
 

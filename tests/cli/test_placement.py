@@ -71,7 +71,7 @@ def test_a_single_server_shows_its_hot_rows_and_its_load(tmp_path, monkeypatch):
         (node,) = sh.json("balancing")[0]["nodes"]
         assert node["tablets"] == 2
         assert node["writes"] > 0
-        assert server.host.placement().history(server.host.table(table.path))[-1].bands
+        assert server.host.admin.placement().history(server.host.table(table.path))[-1].bands
 
 
 def test_tablets_split_at_the_size_that_the_server_is_given():

@@ -10,18 +10,19 @@ from ostraca.cluster.records import LogMark
 from ostraca.model.errors import NotServing
 from ostraca.model.filters import KEYS_ONLY
 from ostraca.model.ranges import EVERYTHING
+from tests.support import requests
 from tests.support.clusters import InnerCluster
 from tests.support.world import DAY, FakeWorld
 
 
 @pytest.fixture
 def cluster(tmp_path):
-    """One node. Its wall clock has just jumped past the age limit of the one cell in table t."""
+    """One node. Time has just passed the age limit of the one cell in table t."""
     with InnerCluster(tmp_path, nodes=1, world=FakeWorld()) as cluster:
         table = cluster.db.create_table("t", {"f": "maxage=1d"})
         table.put("row", {"f:": "brief"})
         table.flush()
-        cluster.world.wall += 2 * DAY
+        cluster.world.advance(2 * DAY)
         yield cluster
 
 
@@ -82,13 +83,13 @@ def test_no_cell_is_hidden_while_the_horizon_cannot_be_stored(cluster, monkeypat
     session, entry = cluster.nodes[0].session, cluster.db.table("t")._entry()
     membership, back = session.membership, threading.Event()
 
-    def commit_without_end(record):
+    def commit_without_end(*records):
         monkeypatch.setattr(membership.lease, "holds", lambda: False)
         back.wait(60)
 
     monkeypatch.setattr(membership, "_publish", commit_without_end)
     with pytest.raises(NotServing, match="lost touch with etcd"):
-        session.local.read(entry, [EVERYTHING], KEYS_ONLY, False, 1, 1)
+        requests.read(session.server, entry, [EVERYTHING], KEYS_ONLY)
     monkeypatch.undo()
     back.set()
     assert not read(cluster.db.table("t"))

@@ -13,6 +13,7 @@ from ostraca.model.filters import KEYS_ONLY
 from ostraca.model.mutations import DELETE_ROW, Mutation, RowWrite
 from ostraca.model.ranges import EVERYTHING
 from ostraca.storage import object_log
+from tests.support import requests
 from tests.support.clusters import eventually
 
 
@@ -36,9 +37,9 @@ def test_the_seal_stops_a_write_that_the_lease_did_not(cluster, table, monkeypat
     old, entry = cluster.owner(table), table._entry()
     (new,) = (node for node in cluster.nodes if node is not old)
     expire_unnoticed(old, monkeypatch)
-    eventually(new.host.node.tablets)
+    eventually(new.host.tablet_server.tablets)
     with pytest.raises(Unavailable, match="sealed"):
-        old.session.local.write(entry, [RowWrite(b"row", [Mutation(DELETE_ROW)])]).result()
+        requests.write(old.session.server, entry, [RowWrite(b"row", [Mutation(DELETE_ROW)])])
     monkeypatch.undo()
     assert table.get("row", "f:") == b"old"
 
@@ -60,8 +61,8 @@ def test_answers_that_log_nothing_need_the_lease(cluster, table, monkeypatch):
     unmatched = RowWrite(b"other", [Mutation(DELETE_ROW)])
     unmatched.predicate = KEYS_ONLY
     for attempt in (
-        lambda: session.node.read(entry, [EVERYTHING], KEYS_ONLY, False, 1, 1),
-        lambda: session.node.write(entry, [unmatched]).result(),
+        lambda: requests.read(session.server, entry, [EVERYTHING], KEYS_ONLY),
+        lambda: requests.write(session.server, entry, [unmatched]),
         lambda: session.local.tend(entry, "flush", [EVERYTHING]),
     ):
         with pytest.raises(NotServing, match="lost touch with etcd"):
@@ -92,7 +93,7 @@ def test_a_tablet_stays_if_its_new_owner_goes_during_the_move(cluster, table, mo
     old = cluster.owner(table)
     target = cluster.add_node()
     eventually(lambda: target.session.id in old.session.membership.members)
-    release, (tablet,) = old.session.local.release, old.host.node.tablets()
+    release, (tablet,) = old.session.local.release, old.host.tablet_server.tablets()
 
     def release_and_lose_the_target(*arguments):
         target.host.close()
@@ -109,7 +110,10 @@ def test_a_handover_that_fails_does_not_leave_the_tablet_unserved(cluster, table
         raise Unavailable("etcd is away")
 
     old = cluster.owner(table)
-    (new,), (tablet,) = (node for node in cluster.nodes if node is not old), old.host.node.tablets()
+    (new,), (tablet,) = (
+        (node for node in cluster.nodes if node is not old),
+        old.host.tablet_server.tablets(),
+    )
     session = old.session
     monkeypatch.setattr(steward, "assign", fail)
     new.host.catalog.put(Order.about(tablet.entry, Move(new.session.id)))

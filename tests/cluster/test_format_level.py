@@ -14,7 +14,7 @@ from ostraca.cluster import repair as repairing
 from ostraca.cluster.records import Identity, Member
 from ostraca.cluster.witness import serials
 from ostraca.model.errors import FailedPrecondition
-from ostraca.model.world import RealWorld
+from ostraca.runtime.world import RealWorld
 from tests.cluster.test_repair import wipe
 from tests.support.clusters import InnerCluster, InnerNode, eventually, new_etcd_settings
 
@@ -68,7 +68,7 @@ def test_a_repair_restores_the_level_and_records_of_any_size(cluster, monkeypatc
     monkeypatch.setattr(repairing, "SECONDS", 0)
     table, large = cluster.db.create_table("t", ["f"]), bytes(range(256)) * 8192
     table.put("row", {"f:": "kept"})
-    cluster.nodes[0].host.alter_table(table.path, [SetAttribute("large", large)])
+    cluster.nodes[0].host.admin.alter_table(table.path, [SetAttribute("large", large)])
     cluster.master.keeper.checkpoint()
     newest = serials(cluster.bucket, checkpoints.CHECKPOINTS)[-1]
     header = cluster.bucket.get(f"{checkpoints.CHECKPOINTS}/{newest}")[:8]
@@ -77,5 +77,5 @@ def test_a_repair_restores_the_level_and_records_of_any_size(cluster, monkeypatc
     repairing.repair(cluster.etcd, cluster.store)
     host = cluster.add_node().host
     assert host.tenure.session.membership.identity.level == FORMAT_LEVEL
-    assert host.describe(table.path).attributes["large"] == large
+    assert host.admin.describe(table.path).attributes["large"] == large
     assert table.get("row", "f:") == b"kept"

@@ -30,15 +30,15 @@ def sweep_twice(cluster):
 
 def test_files_go_once_no_table_or_backup_needs_them(cluster, table):
     host, flushed = cluster.nodes[0].host, files(cluster)
-    host.create_snapshot(table.path, "backup", FOR_EVER, {})
+    host.backups.create_snapshot(table.path, "backup", FOR_EVER, {})
     table.put("third", {"f:": "third"})
     table.compact()
     sweep_twice(cluster)
     assert flushed < files(cluster)
-    host.restore_snapshot("backup", f"{table.path}-restored", [])
+    host.backups.restore_snapshot("backup", f"{table.path}-restored", [])
     assert [row.key for row in cluster.db.table("t-restored").scan()] == [b"first", b"second"]
 
-    host.delete_snapshot("backup")
+    host.backups.delete_snapshot("backup")
     for name in cluster.db.tables():
         cluster.db.delete_table(name, purge=True)
     eventually(lambda: sweep_twice(cluster) or not files(cluster))
@@ -46,7 +46,7 @@ def test_files_go_once_no_table_or_backup_needs_them(cluster, table):
 
 def test_a_file_that_may_yet_be_committed_is_spared_while_its_node_lives(cluster):
     node = cluster.nodes[1]
-    name = node.host.upload("", b"not in the catalog", True)
+    name = node.host.backups.upload("", b"not in the catalog", True)
     sweep_twice(cluster)
     assert files(cluster) == {name}
     node.crash()

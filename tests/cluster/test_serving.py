@@ -15,10 +15,11 @@ from ostraca.cluster.records import Move, Order
 from ostraca.model.errors import Conflict, FamilyNotFound, TableNotFound
 from ostraca.model.filters import KEYS_ONLY
 from ostraca.model.ranges import single_key
-from ostraca.node import clock
-from ostraca.node.options import Options
+from ostraca.tabletserver import clock
+from ostraca.tabletserver.options import Options
 from ostraca.wire.connection import Connection
 from ostraca.wire.remote import RemoteBackend
+from tests.support import requests
 from tests.support.clusters import InnerCluster, eventually
 from tests.support.google_clients import CLIENTS, aimed_at
 from tests.support.histories import History
@@ -119,8 +120,7 @@ def test_googles_clients_need_one_address(cluster, table, kind):
 
 def test_our_client_goes_straight_to_the_owners(cluster, table, monkeypatch):
     for node in cluster.nodes:
-        for call in ("read", "write"):
-            monkeypatch.setattr(node.host, call, None)  # Whatever it would forward now fails.
+        monkeypatch.setattr(node.host, "data", None)  # Whatever it would forward now fails.
     assert [table.increment(key, "f:n") for key in SPLITS] == [1] * 8
     assert keys(table.scan(reverse=True)) == KEYS[::-1]
 
@@ -133,7 +133,9 @@ def test_our_client_asks_several_tablets_for_rows_at_once(cluster, table, size):
     wanted = sorted([*KEYS[::2], b"3-missing", b"~"])
     assert keys(table.rows(wanted)) == KEYS[::2]
     ranges = [single_key(key) for key in wanted]
-    page = cluster.db._backend.read(table._entry(), ranges, KEYS_ONLY, False, 1000, 2**23)
+    page = requests.read(
+        cluster.db._backend.data, table._entry(), ranges, KEYS_ONLY, False, 1000, 2**23
+    )
     assert page.keys[-1] >= b"9" or size > 1
 
 
@@ -151,7 +153,7 @@ def test_every_node_obeys_a_schema_change_at_once(cluster, table):
 def test_range_drops_splits_and_compactions_reach_every_owner(cluster, table):
     table.split(b"15")
     table.delete_prefix(b"1")
-    cluster.db._backend.drop_range(table._entry(), (b"25", b"75"))
+    cluster.db._backend.admin.drop_range(table._entry(), (b"25", b"75"))
     table.compact()
     assert [tablet.start for tablet in table.tablets()] == sorted([b"", b"15", *SPLITS])
     assert keys(table.scan()) == [k for k in KEYS if not (k[:1] == b"1" or b"25" <= k < b"75")]
@@ -268,8 +270,8 @@ class ClusterPlace:
 
     def tidy(self):
         for node in self.cluster.nodes:
-            node.host.node.tidy()
-            node.host.node.release_log()
+            node.host.tablet_server.catch_up()
+            node.host.tablet_server.release_log()
         self.cluster.master.keeper.sweep()
 
 

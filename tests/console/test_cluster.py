@@ -5,7 +5,7 @@ from urllib.request import urlopen
 from ostraca.catalog.etcd_client import EtcdClient, EtcdSettings
 from ostraca.catalog.etcd_lease import Lease
 from ostraca.cluster import trial
-from ostraca.model.world import RealWorld
+from ostraca.runtime.world import RealWorld
 from tests.support.clusters import Cluster, eventually
 
 

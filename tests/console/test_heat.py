@@ -1,7 +1,7 @@
 import pytest
 
+from ostraca.backend.placement import Band, Frame
 from ostraca.console.heat import ROWS, SHADES, lay_out
-from ostraca.node.placement import Band, Frame
 
 
 def band(start, end, reads):

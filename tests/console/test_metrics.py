@@ -49,7 +49,7 @@ def test_every_metric_is_documented(served, db):
 
 
 def test_a_failing_node_is_unhealthy_and_keeps_the_reason_to_itself(served, monkeypatch):
-    node = served.server.host.node
+    node = served.server.host.tablet_server
     failing = replace(node.stats(), failure="cannot write /secret/path")
     monkeypatch.setattr(node, "stats", lambda: failing)
     status, body, _ = served.get("/healthz")

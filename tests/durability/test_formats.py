@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 import ostraca
-from ostraca.node.checkup.survey import check
-from ostraca.node.folder_marks import FORMAT
-from ostraca.node.options import Options
+from ostraca.local.check import check
+from ostraca.local.folder_layout import FORMAT
+from ostraca.tabletserver.options import Options
 from tests.support.places import Place
 from tests.support.world import DAY, FakeWorld
 
@@ -35,14 +35,14 @@ def write_sample(destination):
             for time in (1, 2, 3):
                 table.put(key, {"f:q": f"v{time}" * 99, "none:": "plain"}, timestamp=time)
         table.put("r2", {f"zstd:{n}": "wide" * 9 for n in range(100)}, timestamp=1)
-        place.folder.create_snapshot(table.path, "backup", place.world.wall + DAY, {})
+        place.folder.backups.create_snapshot(table.path, "backup", place.world.wall + DAY, {})
         table.delete("r1")
         table.delete("r10", "none")
         table.delete_prefix("x")
         table.flush()
         table.delete("r11", "f:q", start=3)
         table.add("r11", "n:", 5, token="a token of mine")
-        place.folder.node.log.rest()
+        place.folder.tablet_server.log.rest()
         shutil.copytree(live, destination, ignore=shutil.ignore_patterns("LOCK", "*-journal"))
 
 
@@ -64,13 +64,13 @@ def test_a_folder_of_each_format_opens_whole(tmp_path, version):
             b"f:q": b"v2" * 99,
             b"n:": (5).to_bytes(8),
         }
-        place.folder.restore_snapshot("backup", table.path + "2", [])
+        place.folder.backups.restore_snapshot("backup", table.path + "2", [])
         assert place.db.table("t2").count() == 5
         table.create_family("later")
         table.compact()
-        place.folder.delete_snapshot("backup")
+        place.folder.backups.delete_snapshot("backup")
         place.db.delete_table("t")
-        assert [each.short_name for each in place.folder.tables()] == ["t2"]
+        assert [each.short_name for each in place.folder.admin.tables()] == ["t2"]
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 import ostraca
 from ostraca.model import gc
 from ostraca.model.run import RunWriter, StoredCell, pack, unpack
-from ostraca.node.options import parse_size
 from ostraca.storage import edits, envelopes
 from ostraca.storage.blocks import BlockBuilder
 from ostraca.storage.bloom import may_hold
@@ -20,6 +19,7 @@ from ostraca.storage.log_frames import Segment, frame, read_frames, whole_frames
 from ostraca.storage.merge import overlay
 from ostraca.storage.sstable import IndexBlock, RowBlock
 from ostraca.storage.sstable_format import PLACE, Directory, encode
+from ostraca.tabletserver.options import parse_size
 from tests.support.shell import Shell
 
 SCALE = int(os.environ.get("OSTRACA_SEEDS", 1))

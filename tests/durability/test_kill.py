@@ -5,7 +5,7 @@ import random
 import subprocess
 
 import ostraca
-from ostraca.node.checkup.survey import check
+from ostraca.local.check import check
 from tests.durability.scripts import command
 
 KILLS = int(os.environ.get("OSTRACA_KILLS", 6))
@@ -18,8 +18,8 @@ def write_until_killed(path, writers):
     import threading
     from pathlib import Path
 
-    from ostraca.node.folder import open_folder
-    from ostraca.node.options import Options
+    from ostraca.local.folder import open_folder
+    from ostraca.tabletserver.options import Options
 
     db = ostraca.Database(open_folder(Path(path), Options(memory=8 << 20, tablet_size=1 << 20)))
     table = db.table("t")

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 import ostraca
-from ostraca.node.options import Options
+from ostraca.tabletserver.options import Options
 from tests.durability.scripts import command, run
 from tests.support.places import Place
 from tests.support.world import DAY, FakeWorld

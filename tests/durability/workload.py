@@ -3,7 +3,7 @@
 import random
 
 import ostraca
-from ostraca.node.options import Options
+from ostraca.tabletserver.options import Options
 from tests.support.world import DAY, FakeWorld
 
 OPTIONS = Options(background=False, tablet_size=6000, log_size=100_000)
@@ -12,7 +12,7 @@ PATH = "projects/local/instances/local/tables/"
 
 def contents(folder):
     """All that a user could see: for each table and backup its families, and each row."""
-    seen = {(snapshot.name, None): True for snapshot in folder.snapshots("")}
+    seen = {(snapshot.name, None): True for snapshot in folder.backups.snapshots("")}
     db = ostraca.Database(folder)
     for name in db.tables():
         seen[name, None] = db.table(name).families
@@ -94,8 +94,8 @@ class Workload:
         self.table.compact()
 
     def tidy(self):
-        self.folder.node.tidy()
-        self.folder.node.release_log()
+        self.folder.tablet_server.catch_up()
+        self.folder.tablet_server.release_log()
         self.folder.delete_garbage()
 
     def split(self):
@@ -111,10 +111,10 @@ class Workload:
         self.table.set_gc_policy("b", "maxversions=1")
 
     def back_up(self):
-        self.folder.create_snapshot(PATH + "t", "backup", self.world.wall + DAY, {})
+        self.folder.backups.create_snapshot(PATH + "t", "backup", self.world.wall + DAY, {})
 
     def restore(self):
-        self.folder.restore_snapshot("backup", PATH + "restored", [])
+        self.folder.backups.restore_snapshot("backup", PATH + "restored", [])
 
     def delete_table(self):
         self.db.delete_table("t")

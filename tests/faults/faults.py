@@ -36,7 +36,7 @@ def kill_during_a_move(rig, dice, keys):
 
     def move(backend, table):
         address = rig.advertised[dice.choice(rig.nodes)]
-        backend.placement().move(table, dice.choice(keys).encode(), address)
+        backend.admin.placement().move(table, dice.choice(keys).encode(), address)
 
     _kill_during(rig, Trap(_COMMIT, dice.randint(1, 4), dice.random() < 0.5), move)
 
@@ -113,7 +113,7 @@ def _kill(rig, dice, node):
 
 
 def _split(dice, keys, backend, table):
-    backend.split(table, f"{dice.choice(keys)}-{dice.randrange(10**9)}".encode())
+    backend.admin.split(table, f"{dice.choice(keys)}-{dice.randrange(10**9)}".encode())
 
 
 def _kill_during(rig, trap, act):

@@ -31,8 +31,8 @@ def replace_a_node(folder, without):
         eventually(lambda: history.record(client, Call(key, kind, **arguments)), PATIENCE)
 
     def hand_over():
-        backend.placement().set_balancing(False)
-        backend.placement().move(backend.table(rig.path), b"", rig.advertised[node])
+        backend.admin.placement().set_balancing(False)
+        backend.admin.placement().move(backend.table(rig.path), b"", rig.advertised[node])
         return True
 
     history = History()

@@ -12,7 +12,7 @@ from ostraca.model.filters import PASS_ALL, Chain, Latest, TimeRange, ValueRegex
 from ostraca.model.gc import MaxVersions
 from ostraca.model.schema import FamilySchema, LocalityGroup, Schema
 from ostraca.wire import backend_rpcs as rpcs
-from ostraca.wire.backend_rpcs import ReadRequest, TableRef, WriteRequest
+from ostraca.wire.backend_rpcs import ReadMessage, TableRef, WriteMessage
 from ostraca.wire.connection import Connection
 from ostraca.wire.rpc import encode
 from tests.support.data_api import refused
@@ -37,11 +37,11 @@ def call(running):
 
 
 def read(ranges=((b"", b""),), filter=None, reverse=False, limit=1):
-    return ReadRequest(TABLE, "", list(ranges), filter or encode(PASS_ALL), reverse, limit, 2**63)
+    return ReadMessage(TABLE, "", list(ranges), filter or encode(PASS_ALL), reverse, limit, 2**63)
 
 
 def write(key=b"k", count=1, mutations=(CELL,)):
-    return WriteRequest(TABLE, "", [(key, count, b"", 0, b"", False)], list(mutations))
+    return WriteMessage(TABLE, "", [(key, count, b"", 0, b"", False)], list(mutations))
 
 
 def schema(*families, last=10, **fields):
@@ -89,7 +89,7 @@ def test_a_claim_of_millions_of_mutations_is_refused_before_any_is_built(running
 
 def test_damaged_requests_cause_no_internal_error_and_leave_the_table_readable(running, caplog):
     filter = encode(Chain((ValueRegex(b"v"), Latest(1), TimeRange(0, 5))))
-    conditional = WriteRequest(TABLE, "", [(b"k7", 1, filter, 1, b"12345678", True)], [CELL] * 2)
+    conditional = WriteMessage(TABLE, "", [(b"k7", 1, filter, 1, b"12345678", True)], [CELL] * 2)
     chance = random.Random(2)
     with running.channel() as channel:
         for rpc, request in ((rpcs.READ, read(filter=filter)), (rpcs.WRITE, conditional)):

@@ -3,14 +3,12 @@
 import queue
 import threading
 import time
-from concurrent.futures import Future
 
 import pytest
 
-from ostraca.model.errors import NotFound, PermissionDenied
-from ostraca.server.calls import Aside, Later, Method
-from ostraca.storage.files import about_to_wait
-from ostraca.wire.status import Cancelled
+from ostraca.model.errors import Cancelled, NotFound, PermissionDenied
+from ostraca.runtime.future import Future
+from ostraca.server.calls import Method
 from tests.support.data_api import refused
 from tests.support.servers import TRANSPORTS, serve_folder
 
@@ -28,8 +26,7 @@ class Probe:
     def begin(self, call):
         if call.request == b"unwelcome":
             raise PermissionDenied("go away")
-        if call.request == b"stranger":
-            about_to_wait()
+        return call.defer(lambda: None) if call.request == b"stranger" else None
 
     def end(self, call, error):
         self.ends.put(error)
@@ -44,8 +41,8 @@ class Probe:
         return [
             method("Echo", lambda call: call.request),
             method("Inline", lambda call: thread_name()),
-            method("Aside", lambda call: Aside(thread_name)),
-            method("Waits", lambda call: about_to_wait() or thread_name()),
+            method("Computes", lambda call: call.compute(thread_name)),
+            method("Waits", lambda call: call.defer(thread_name)),
             method("Slow", lambda call: thread_name(), inline=False),
             method("Missing", self._missing),
             method("BuggyRead", lambda call: 1 / 0),
@@ -60,7 +57,7 @@ class Probe:
 
     def _write(self, call):
         self.futures.put(future := Future())
-        return Later(future, bytes)
+        return future.then(bytes)
 
     def _endless(self, size):
         while True:
@@ -103,7 +100,7 @@ def test_each_kind_of_work_has_its_kind_of_thread(channel):
         return channel.unary_unary(f"/test/{name}")(request)
 
     assert thread_of("Inline") == b"receive"
-    assert thread_of("Inline", bytes(100_000)) == thread_of("Aside") == b"compute"
+    assert thread_of("Inline", bytes(100_000)) == thread_of("Computes") == b"compute"
     assert thread_of("Inline", b"stranger") == b"compute"
     assert thread_of("Waits") == thread_of("Slow") == b"worker"
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from ostraca.model.run import StoredCell, pack
 from ostraca.model.schema import LocalityGroup, Schema
+from ostraca.runtime.context import BLOCKING
 from ostraca.storage import bloom
 from ostraca.storage.blocks import Block, BlockBuilder
 from ostraca.storage.cache import BlockCache, Share
@@ -15,11 +16,13 @@ from ostraca.storage.envelopes import seal, unseal
 from ostraca.storage.file_ref import FileRef
 from ostraca.storage.local_files import LocalFiles
 from ostraca.storage.pins import Pin
+from ostraca.storage.read_options import ReadOptions
 from ostraca.storage.sampling import middle_key
 from ostraca.storage.sstable import SSTable, SSTableRows
 from ostraca.storage.sstable_format import Origin
 from ostraca.storage.sstable_writer import SSTableWriter
 
+OPTIONS = ReadOptions(BLOCKING)
 KEYS = [b"%060d" % n for n in range(0, 6000, 2)]
 CACHE_BYTES = 40_000
 
@@ -53,28 +56,28 @@ def sstable(tmp_path_factory):
     """Of several sections, behind a cache that is much too small for it."""
     files = LocalFiles(RealDisk(), tmp_path_factory.mktemp("files"))
     schema = Schema(groups=(LocalityGroup("default", block_size=1024),))
-    out = SSTableWriter(files.create("f"), Origin("t", 1, schema, 0), 7, lambda: None)
+    out = SSTableWriter(files.create("f"), Origin("t", 1, schema, 0), 7)
     for key in KEYS:
         out.add_row(key, run_of(key))
     ref = FileRef.whole(out.finish("f", 0, ""), 0)
     sstable = SSTable(ref, Pin(), files, BlockCache(CACHE_BYTES), Share(0))
-    assert sstable.root().count > 4
+    assert sstable.root(OPTIONS).count > 4
     return sstable
 
 
 def test_every_row_is_found_and_no_other(sstable):
     for n in range(5999):
         key = b"%060d" % n
-        assert sstable.get(key, bloom.hash_key(key)) == (None if n % 2 else run_of(key))
+        assert sstable.get(key, bloom.hash_key(key), OPTIONS) == (None if n % 2 else run_of(key))
 
 
 @pytest.mark.parametrize("reverse", [False, True])
 def test_ranges_cross_blocks_and_sections(sstable, reverse):
-    root, chance = sstable.root(), random.Random(0)
+    root, chance = sstable.root(OPTIONS), random.Random(0)
     edges = [root.key(at) + tail for at in range(root.count) for tail in (b"", b"\0")]
     for _ in range(40):
         start, end = sorted(chance.sample([*edges, *chance.sample(KEYS, 5), b"0"], 2))
-        rows, found = SSTableRows(sstable, (start, end), reverse, True), []
+        rows, found = SSTableRows(sstable, (start, end), reverse, OPTIONS), []
         rows.advance()
         while rows.key:
             found.append(rows.key)
@@ -98,12 +101,12 @@ def test_an_interim_file_is_compressed_only_where_that_pays(
     runs = {key: run_of(bytes(repeated) + chance.randbytes(1000 - repeated)) for key in KEYS}
     sizes = []
     for name, interim in (("lasting", False), ("interim", True)):
-        out = SSTableWriter(files.create(name), origin, 7, lambda: None, interim)
+        out = SSTableWriter(files.create(name), origin, 7, interim)
         for key, run in runs.items():
             out.add_row(key, run)
         ref = FileRef.whole(out.finish(name, 0, ""), 0)
         sstable = SSTable(ref, Pin(), files, BlockCache(CACHE_BYTES), Share(0))
-        assert {key: sstable.get(key, bloom.hash_key(key)) for key in KEYS} == runs
+        assert {key: sstable.get(key, bloom.hash_key(key), OPTIONS) for key in KEYS} == runs
         sizes.append(ref.size)
     assert 1.3 < sizes[1] / sizes[0] < 2 if spared else sizes[1] == sizes[0]
 

@@ -17,10 +17,10 @@ from ostraca.cluster.host import join_cluster
 from ostraca.cluster.placement.balancer import Pause
 from ostraca.cluster.rpcs import STATUS
 from ostraca.cluster.settings import NodeSettings
-from ostraca.node.options import Options
 from ostraca.server.cluster_service import ClusterService
 from ostraca.server.server import Server
 from ostraca.storage.object_bucket import Bucket
+from ostraca.tabletserver.options import Options
 from ostraca.wire.connection import Connection
 from ostraca.wire.credentials import Credentials
 from tests.support.waiting import eventually

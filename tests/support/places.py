@@ -3,9 +3,9 @@
 from contextlib import ExitStack, closing
 
 import ostraca
-from ostraca.node.folder import open_folder
-from ostraca.node.options import Options
+from ostraca.local.folder import open_folder
 from ostraca.server.server import Server
+from ostraca.tabletserver.options import Options
 
 WAYS = ["open", "connect"]
 
@@ -22,13 +22,13 @@ class Place:
 
     def crash(self):
         """Reopen with the memtables lost, so that the log is replayed."""
-        self.folder.node.abandon()
+        self.folder.tablet_server.abandon()
         self.folder.delete_garbage = lambda: None
         self.reopen()
 
     def tidy(self):
-        self.folder.node.tidy()
-        self.folder.node.release_log()
+        self.folder.tablet_server.catch_up()
+        self.folder.tablet_server.release_log()
         self.folder.delete_garbage()
 
     def close(self):

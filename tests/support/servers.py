@@ -10,10 +10,10 @@ from pathlib import Path
 import trustme
 
 import ostraca
-from ostraca.node.folder import open_folder
-from ostraca.node.options import Options
+from ostraca.local.folder import open_folder
 from ostraca.server.server import Server
 from ostraca.server.transports.tls import Tls
+from ostraca.tabletserver.options import Options
 from ostraca.wire.credentials import Credentials
 
 TRANSPORTS = ["plain", "tls"]

@@ -7,8 +7,8 @@ import threading
 from pathlib import Path
 
 from ostraca.catalog.sqlite import SqliteKeyValues
+from ostraca.local.folder import Folder
 from ostraca.model.errors import StorageFailed
-from ostraca.node.folder import Folder
 
 SECTOR = 512
 
@@ -92,6 +92,9 @@ class SimulatedDisk:
         path, file = self._handles[handle]
         with self._call("read", path):
             return bytes(file.content[offset : offset + length])
+
+    def read_cached(self, handle, offset, length):
+        return None
 
     def size(self, handle):
         return len(self._handles[handle][1].content)

@@ -2,21 +2,22 @@
 """Many row writes with few syncs."""
 
 from collections.abc import Iterable, Mapping
-from concurrent.futures import Future
 from types import TracebackType
 from typing import Any, Final, final
 
 from ostraca.api.arguments import to_bytes
 from ostraca.api.mutations import add_to_cell, delete_columns, set_cells, to_mutations
+from ostraca.backend.data import WriteRequest
+from ostraca.backend.interface import Backend
 from ostraca.catalog.records import TableEntry
 from ostraca.model.errors import BatchError, Error, FailedPrecondition, InvalidArgument
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.limits import MIB
 from ostraca.model.mutations import Mutation, RowWrite, Written
-from ostraca.node.backend import Backend
+from ostraca.runtime.context import BLOCKING
+from ostraca.runtime.future import Future
 
 _CHUNK_BYTES: Final = MIB
-_MUTATION_OVERHEAD: Final = 64
 
 
 @final
@@ -107,9 +108,7 @@ class Batch:
             return
         row.refuse_expired = not allow_expired
         self._rows.append(row)
-        self._size += len(user_key)
-        for mutation in mutations:
-            self._size += len(mutation.qualifier) + len(mutation.value) + _MUTATION_OVERHEAD
+        self._size += row.size()
         if self._sends_itself and self._full():
             self._send()
 
@@ -122,7 +121,9 @@ class Batch:
         if self._rows:
             self._sent, self._rows, self._size = self._rows, [], 0
             try:
-                self._answer = self._backend.write(self._table, self._sent)
+                self._answer = self._backend.data.write(
+                    WriteRequest(self._table, self._sent), BLOCKING
+                )
             except Error as error:  # The block may catch it, and must still learn of these rows.
                 self._fail(dict.fromkeys(range(len(self._sent)), error))
                 raise

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
+from ostraca.backend.interface import Backend
 from ostraca.cluster.routing.client import backend_for
 from ostraca.model.names import check_id
-from ostraca.node.backend import Backend
 from ostraca.wire.backend_rpcs import HELLO
 from ostraca.wire.connection import Connection
 from ostraca.wire.credentials import Credentials, File

@@ -9,13 +9,13 @@ from ostraca.api.arguments import EPOCH, MICROSECOND, Text, to_name
 from ostraca.api.family import FamilySpec, to_addition
 from ostraca.api.point_reads import to_keys
 from ostraca.api.table import Table
+from ostraca.backend.interface import Backend
 from ostraca.catalog.records import SetProtection
 from ostraca.model.errors import AlreadyExists
 from ostraca.model.gc import clauses
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.names import instance_path, table_path
 from ostraca.model.schema import Granularity, KeyOrderName, LocalityGroup, Schema, SetGroup
-from ostraca.node.backend import Backend
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,10 @@ class Database:
         self.path = instance_path(project, instance)
 
     def table(self, name: str) -> Table:
-        return Table(self._backend, self._backend.describe(self._path_of(name)).name)
+        return Table(self._backend, self._backend.admin.describe(self._path_of(name)).name)
 
     def tables(self) -> list[str]:
-        return [table.short_name for table in self._backend.tables(f"{self.path}/tables/")]
+        return [table.short_name for table in self._backend.admin.tables(f"{self.path}/tables/")]
 
     def create_table(
         self,
@@ -67,11 +67,11 @@ class Database:
         starts = [KEY_ORDERS[key_order].stored(key) for key in to_keys(splits)]
         protection = SetProtection(bool(deletion_protection))
         try:
-            self._backend.create_table(path, schema, starts, [protection])
+            self._backend.admin.create_table(path, schema, starts, [protection])
         except AlreadyExists:
             if not exist_ok:
                 raise
-            wanted, found = _settings(schema), _settings(self._backend.describe(path).schema)
+            wanted, found = _settings(schema), _settings(self._backend.admin.describe(path).schema)
             if differences := [key for key in wanted | found if wanted.get(key) != found.get(key)]:
                 raise AlreadyExists(
                     f"table {name!r} already exists, and differs in: {', '.join(differences)}"
@@ -80,7 +80,7 @@ class Database:
 
     def delete_table(self, name: str, *, purge: bool = False) -> None:
         """`undelete_table` works for seven days, unless `purge` frees the space now."""
-        self._backend.delete_table(self._path_of(name), bool(purge))
+        self._backend.admin.delete_table(self._path_of(name), bool(purge))
 
     def deleted_tables(self) -> list[DeletedTable]:
         """Those that can be brought back, the last deleted first. Several may have one name."""
@@ -91,7 +91,7 @@ class Database:
                 EPOCH + one.expires * MICROSECOND,
                 one.size,
             )
-            for one in self._backend.deleted_tables(f"{self.path}/tables/")
+            for one in self._backend.admin.deleted_tables(f"{self.path}/tables/")
         ]
 
     def undelete_table(self, name: str, *, new_name: str | None = None) -> Table:
@@ -100,11 +100,13 @@ class Database:
         Each further call, with a `new_name` that is free, brings back the one deleted before it.
         """
         path = self._path_of(name if new_name is None else new_name)
-        return Table(self._backend, self._backend.undelete_table(self._path_of(name), path).name)
+        return Table(
+            self._backend, self._backend.admin.undelete_table(self._path_of(name), path).name
+        )
 
     def rename_table(self, name: str, new_name: str) -> Table:
         """Copies no rows. A `Table` goes by its name, so use the one that this returns."""
-        renamed = self._backend.rename_table(self._path_of(name), self._path_of(new_name))
+        renamed = self._backend.admin.rename_table(self._path_of(name), self._path_of(new_name))
         return Table(self._backend, renamed.name)
 
     def close(self) -> None:

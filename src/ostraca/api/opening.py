@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ostraca.api.database import Database
+from ostraca.local.folder import open_folder
 from ostraca.model.errors import InvalidArgument
-from ostraca.node.folder import open_folder
-from ostraca.node.options import Options, parse_size
+from ostraca.tabletserver.options import Options, parse_size
 
 
 def open(

@@ -6,19 +6,21 @@ from collections.abc import Iterable
 from ostraca.api.arguments import to_bytes, to_column, to_filter
 from ostraca.api.row import Row
 from ostraca.api.row_stream import RowStream
+from ostraca.backend.data import ReadRequest
+from ostraca.backend.interface import Backend
+from ostraca.backend.pager import Pager
 from ostraca.catalog.records import TableEntry
 from ostraca.model.filters import Filter
 from ostraca.model.key_orders import KEY_ORDERS, KeyOrder
 from ostraca.model.ranges import KeyRange, single_key
-from ostraca.node.backend import Backend
-from ostraca.node.pager import Pager
+from ostraca.runtime.context import BLOCKING
 
 
 def read_row(backend: Backend, path: str, key: object, filter: Filter) -> Row | None:
     table = backend.table(path)
     user_key = to_bytes(key, "row key")
     stored = KEY_ORDERS[table.schema.key_order].stored(user_key)
-    page = backend.read(table, [single_key(stored)], filter, False, 1, 1)
+    page = backend.data.read(ReadRequest(table, [single_key(stored)], filter), BLOCKING).result()
     return Row(user_key, page.runs[0], page.families) if page.runs else None
 
 
@@ -33,7 +35,7 @@ def read_value(
 def read_rows(backend: Backend, table: TableEntry, keys: object, filter: Filter) -> list[Row]:
     order = KEY_ORDERS[table.schema.key_order]
     wanted = to_keys(keys)
-    pager = Pager(backend, table, key_ranges(order, wanted), filter)
+    pager = Pager(backend.data, table, key_ranges(order, wanted), filter)
     found = {row.key: row for row in RowStream(pager, order)}
     return [found.pop(key) for key in wanted if key in found]
 

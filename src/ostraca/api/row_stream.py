@@ -6,9 +6,9 @@ from typing import final
 from mypy_extensions import i64
 
 from ostraca.api.row import Row
+from ostraca.backend.pager import Pager
 from ostraca.model.key_orders import KeyOrder
 from ostraca.model.page import Page
-from ostraca.node.pager import Pager
 
 
 @final

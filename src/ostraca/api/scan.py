@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from ostraca.api.row import Row
 from ostraca.api.row_stream import RowStream
+from ostraca.backend.interface import Backend
+from ostraca.backend.pager import Pager
 from ostraca.catalog.records import TableEntry
 from ostraca.model.filters import PASS_ALL, Filter, chain
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.page import Page
 from ostraca.model.ranges import EVERYTHING, KeyRange, intersect
-from ostraca.node.backend import Backend
-from ostraca.node.pager import Pager
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -104,7 +104,7 @@ class Scan:
 
     def _pager(self) -> Pager:
         return Pager(
-            self._backend, self._table, self._ranges, self._filter, self._reverse, self._limit
+            self._backend.data, self._table, self._ranges, self._filter, self._reverse, self._limit
         )
 
     def _pages(self) -> Iterator[Page]:

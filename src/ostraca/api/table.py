@@ -21,6 +21,8 @@ from ostraca.api.point_reads import key_ranges, read_row, read_rows, read_value,
 from ostraca.api.row import Cell, Row, to_counter
 from ostraca.api.scan import FrameLayout, FrameTypes, Scan
 from ostraca.api.table_admin import TableAdmin
+from ostraca.backend.data import NO_LIMIT, WriteRequest
+from ostraca.backend.prefix_deletion import delete_prefix
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.filters import KEYS_ONLY, PASS_ALL, Filter, KeyPrefix, chain
 from ostraca.model.key_orders import KEY_ORDERS
@@ -35,8 +37,7 @@ from ostraca.model.mutations import (
 )
 from ostraca.model.ranges import EVERYTHING, before_end, intersect
 from ostraca.model.run import unpack
-from ostraca.node.pager import NO_LIMIT
-from ostraca.node.prefixes import delete_prefix
+from ostraca.runtime.context import BLOCKING
 
 Columns = Text | Iterable[Text]
 
@@ -273,7 +274,7 @@ class Table(TableAdmin):
         delete_prefix(self._backend, self._entry(), stem)
 
     def delete_all_rows(self) -> None:
-        self._backend.drop_range(self._entry(), EVERYTHING)
+        self._backend.admin.drop_range(self._entry(), EVERYTHING)
 
     def _modify(self, key: Text, kind: int, column: Text, value: bytes) -> bytes:
         family, qualifier = to_column(column)
@@ -295,4 +296,4 @@ class Table(TableAdmin):
         row.token = to_bytes(token, "token")
         if branch is not None:
             row.predicate, row.otherwise = branch
-        return self._backend.write(table, [row]).result().raise_first()
+        return self._backend.data.write(WriteRequest(table, [row]), BLOCKING).result().raise_first()

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from ostraca.api.arguments import Text, to_bytes, to_name
 from ostraca.api.family import Family, FamilySpec, describe_family, to_addition
 from ostraca.api.key_parts import KEY_WIDTHS, ROW_KEY_SCHEMA, KeyParts, stored_parts
+from ostraca.backend.interface import Backend
 from ostraca.catalog.records import SetAttribute, SetProtection, TableChange, TableEntry
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.gc import parse_policy
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.names import split_table_path
 from ostraca.model.schema import DropFamily, LocalityGroup, Schema, SetGcRule, SetGroup
-from ostraca.node.backend import Backend
-from ostraca.node.options import parse_size
-from ostraca.node.shelf import CACHE_RESERVATION
+from ostraca.tabletserver.options import parse_size
+from ostraca.tabletserver.sstable_store import CACHE_RESERVATION
 
 
 @dataclass(frozen=True)
@@ -40,16 +40,16 @@ class TableAdmin:
     @property
     def schema(self) -> Schema:
         """The key order, granularity, families and locality groups together, as plain data."""
-        return self._backend.describe(self.path).schema
+        return self._backend.admin.describe(self.path).schema
 
     @property
     def families(self) -> dict[str, Family]:
-        schema = self._backend.describe(self.path).schema
+        schema = self._backend.admin.describe(self.path).schema
         return {family.name: describe_family(schema, family) for family in schema.families}
 
     @property
     def locality_groups(self) -> list[LocalityGroup]:
-        return list(self._backend.describe(self.path).schema.groups)
+        return list(self._backend.admin.describe(self.path).schema.groups)
 
     @property
     def key_order(self) -> str:
@@ -58,7 +58,7 @@ class TableAdmin:
     @property
     def key_parts(self) -> KeyParts | None:
         """What the row keys are joined from, if that has been recorded."""
-        return stored_parts(self._backend.describe(self.path).attributes)
+        return stored_parts(self._backend.admin.describe(self.path).attributes)
 
     @property
     def granularity(self) -> str:
@@ -66,11 +66,11 @@ class TableAdmin:
 
     @property
     def deletion_protection(self) -> bool:
-        return self._backend.describe(self.path).protected
+        return self._backend.admin.describe(self.path).protected
 
     @property
     def cache_reservation(self) -> int:
-        return int(self._backend.describe(self.path).attributes.get(CACHE_RESERVATION, 0))
+        return int(self._backend.admin.describe(self.path).attributes.get(CACHE_RESERVATION, 0))
 
     def create_family(self, name: str, family: FamilySpec = None) -> None:
         self._alter(to_addition(name, family))
@@ -97,7 +97,7 @@ class TableAdmin:
         stored: dict[str, bytes | None] = dict.fromkeys([ROW_KEY_SCHEMA, KEY_WIDTHS])
         if words:
             stored |= KeyParts(words, to_bytes(delimiter, "delimiter")).attributes(self.families)
-        self._backend.alter_table(self.path, [SetAttribute(*each) for each in stored.items()])
+        self._backend.admin.alter_table(self.path, [SetAttribute(*each) for each in stored.items()])
 
     def set_deletion_protection(self, protected: bool) -> None:
         self._alter(SetProtection(bool(protected)))
@@ -119,25 +119,25 @@ class TableAdmin:
                 tablet.files,
                 tablet.owner,
             )
-            for tablet in self._backend.tablets(table)
+            for tablet in self._backend.admin.tablets(table)
         ]
 
     def split(self, key: Text) -> None:
         """Make a tablet start at `key`. It is never merged with the one before it."""
         table = self._entry()
         order = KEY_ORDERS[table.schema.key_order]
-        self._backend.split(table, order.stored(to_bytes(key, "row key")))
+        self._backend.admin.split(table, order.stored(to_bytes(key, "row key")))
 
     def flush(self) -> None:
         """Move recent writes from memory to SSTables. They are durable either way."""
-        self._backend.flush(self._entry())
+        self._backend.admin.flush(self._entry())
 
     def compact(self) -> None:
         """Free the space of deleted and collected cells now."""
-        self._backend.compact(self._entry())
+        self._backend.admin.compact(self._entry())
 
     def _entry(self) -> TableEntry:
         return self._backend.table(self.path)
 
     def _alter(self, change: TableChange) -> None:
-        self._backend.alter_table(self.path, [change])
+        self._backend.admin.alter_table(self.path, [change])

@@ -14,7 +14,6 @@ from ostraca.catalog.etcd_client import EtcdClient, HistoryGone, LeaseGone
 from ostraca.catalog.key_values import Expected, Stored, batches
 from ostraca.model.errors import Conflict, Error, OutcomeUnknown, Unavailable
 from ostraca.model.ranges import with_prefix
-from ostraca.storage.files import about_to_wait
 
 COUNTER = "changes"
 
@@ -240,7 +239,6 @@ class EtcdKeyValues:
             return answer
 
     def _call(self, method: str, request: Any, timeout: float = 2.0, patience: float = 5.0) -> Any:
-        about_to_wait()
         known = self._seen.revision
         answer = self.client.call(method, request, timeout, patience)
         if answer.header.revision < known:

@@ -9,7 +9,7 @@ from aetcd import rpc
 from ostraca.catalog.etcd import EtcdKeyValues, RolledBack
 from ostraca.catalog.etcd_client import EtcdClient, LeaseGone
 from ostraca.model.errors import Error
-from ostraca.model.world import World
+from ostraca.runtime.world import World
 
 _logger = logging.getLogger(__name__)
 

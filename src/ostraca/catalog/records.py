@@ -156,11 +156,13 @@ class LogEntry(Record, frozen=True):
 
 
 class ClockEntry(Record, frozen=True):
-    """The time from which a folder's clock goes on: its horizon, or where it stood at the close."""
+    """The state of a folder's clock, or of a cluster's."""
 
     KIND = "clock"
 
-    micros: int = 0
+    micros: int = 0  # From which it goes on: its horizon, or where it stood at the close.
+    doubted_since: int = 0  # The wall clock just after its last step, until it has held a day.
+    trusted: int = 0  # Meanwhile, a time that is known to have passed.
 
     def key(self) -> str:
         return ""

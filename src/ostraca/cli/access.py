@@ -13,13 +13,13 @@ from ostraca.cli.printing import print_json, print_table, show_time
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import confirm
 from ostraca.cli.words import Json, Yes
+from ostraca.local.folder import open_folder
 from ostraca.model.errors import Error, InvalidArgument, OutcomeUnknown
 from ostraca.model.gc import parse_duration
 from ostraca.model.names import instance_path
-from ostraca.node.folder import open_folder
-from ostraca.node.options import Options
 from ostraca.server.access.grants import ROOT, Grant, Right
 from ostraca.server.access.tokens import StoredTokens, Token, Tokens
+from ostraca.tabletserver.options import Options
 
 token = typer.Typer(help="Create and revoke the tokens that callers need.", no_args_is_help=True)
 

@@ -56,8 +56,8 @@ def backup(
     medium = open_medium(dest)
     with target.open() as db, ExitStack() as held:
         backend = db._backend
-        chosen = [backend.describe(path) for path in names.paths(tables)]
-        paths = [table.name for table in chosen or backend.tables(names.scope)]
+        chosen = [backend.admin.describe(path) for path in names.paths(tables)]
+        paths = [table.name for table in chosen or backend.admin.tables(names.scope)]
         if not paths:
             raise NotFound("there are no tables to back up")
         saver = Saver(backend, medium, recheck=not quick)
@@ -131,7 +131,7 @@ def restore(
     with target.open(create=True) as db:
         for path in paths:
             with suppress(NotFound):
-                db._backend.describe(path)
+                db._backend.admin.describe(path)
                 raise AlreadyExists(
                     f"table {names.show(path)!r} already exists, so nothing was restored: "
                     "name the tables that you need, or give one another name with --as"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import typer
 
+from ostraca.backend.interface import Backend
 from ostraca.cli.cluster import repair_cluster
 from ostraca.cli.cluster_options import Services, with_services
 from ostraca.cli.failures import exit_code
@@ -14,11 +15,10 @@ from ostraca.cli.terminal import Progress, progress
 from ostraca.cli.words import Json
 from ostraca.integrations.backups.saving import held_still
 from ostraca.integrations.backups.stored_files import spans
+from ostraca.local import check as survey
+from ostraca.local import repair as repairing
 from ostraca.model.display import show_size
 from ostraca.model.errors import DataDamaged, InvalidArgument
-from ostraca.node.backend import Backend
-from ostraca.node.checkup import repair as repairing
-from ostraca.node.checkup import survey
 
 
 @with_target
@@ -90,16 +90,16 @@ class _SnapshotFiles:
 
     def read(self, name: str, offset: int, length: int) -> bytes:
         return b"".join(
-            self.backend.read_file(self.snapshot, name, offset + at, part)
+            self.backend.backups.read_file(self.snapshot, name, offset + at, part)
             for at, part in spans(length)
         )
 
 
 def _check_tables(backend: Backend, show: Progress) -> survey.Survey:
     found = survey.Survey()
-    for table in backend.tables():
+    for table in backend.admin.tables():
         with held_still(backend, table.name) as snapshot:
-            tablets = backend.snapshot_tablets(snapshot.name)
+            tablets = backend.backups.snapshot_tablets(snapshot.name)
             files = {ref.file: f"table {table.name}" for one in tablets for ref in one.files}
             found.verify(_SnapshotFiles(backend, snapshot.name), files.items(), show)
     return found

@@ -11,7 +11,7 @@ import typer
 from ostraca.cli.option_groups import option_group
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.names import check_id
-from ostraca.node.options import Options, parse_size
+from ostraca.tabletserver.options import Options, parse_size
 
 if TYPE_CHECKING:
     from ostraca.catalog.etcd_client import EtcdSettings

@@ -6,6 +6,7 @@ import typer
 from msgspec.structs import asdict
 
 from ostraca.api.database import Database
+from ostraca.backend.placement import POOL, Event, Overview
 from ostraca.catalog.records import SetAttribute, TableEntry
 from ostraca.cli.printing import print_json, print_table, show_key, show_size, show_time
 from ostraca.cli.target import Target, with_target
@@ -13,7 +14,6 @@ from ostraca.cli.words import Json, RowKey, TableName, parse_bytes
 from ostraca.model.errors import FailedPrecondition, InvalidArgument, PermissionDenied
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.names import check_id, split_table_path
-from ostraca.node.placement import POOL, Event, Overview
 
 _RATES = ("reads", "writes", "traffic", "cpu", "load")
 
@@ -33,9 +33,9 @@ def tablets(
     """
     with target.open() as db:
         entry = _entry(db, table)
-        statuses = db._backend.tablets(entry)
+        statuses = db._backend.admin.tablets(entry)
         try:
-            loads = {load.start: load for load in db._backend.placement().load(entry)}
+            loads = {load.start: load for load in db._backend.admin.placement().load(entry)}
         except PermissionDenied:
             loads = None
     order = KEY_ORDERS[entry.schema.key_order]
@@ -82,7 +82,7 @@ def hot(
         raise InvalidArgument("only a running server knows its load: give --server HOST:PORT")
     with target.open() as db:
         entry = _entry(db, table)
-        loads = db._backend.placement().load(entry)
+        loads = db._backend.admin.placement().load(entry)
     order, total = KEY_ORDERS[entry.schema.key_order], sum(load.load for load in loads)
     rows = sorted((row for load in loads for row in load.hot), key=lambda row: -row.load)
     listed: list[dict[str, Any]] = [
@@ -129,7 +129,9 @@ def move(
     """
     with target.open() as db:
         entry, key = _entry(db, table), parse_bytes(row)
-        db._backend.placement().move(entry, KEY_ORDERS[entry.schema.key_order].bound(key), node)
+        db._backend.admin.placement().move(
+            entry, KEY_ORDERS[entry.schema.key_order].bound(key), node
+        )
 
 
 @with_target
@@ -151,12 +153,12 @@ def pool(
         raise InvalidArgument("give a pool's name or --clear, not both")
     with target.open() as db:
         entry = _entry(db, table)
-        nodes = db._backend.placement().overview().nodes
+        nodes = db._backend.admin.placement().overview().nodes
         if name is not None and not any(node.address for node in nodes):
             raise FailedPrecondition("this is not a cluster, so it has no pools of nodes")
         if clear or name is not None:
             value = None if name is None else check_id("pool", name).encode()
-            entry = db._backend.alter_table(entry.name, [SetAttribute(POOL, value)])
+            entry = db._backend.admin.alter_table(entry.name, [SetAttribute(POOL, value)])
         if POOL not in entry.attributes:
             print(f"Table {table!r} is kept on no named pool.")
             return
@@ -185,8 +187,8 @@ def balancing(
     """
     with target.open() as db:
         if action is not None:
-            db._backend.placement().set_balancing(action == "resume")
-        overview = db._backend.placement().overview()
+            db._backend.admin.placement().set_balancing(action == "resume")
+        overview = db._backend.admin.placement().overview()
     decisions = [_decision(event) for event in overview.decisions[-count:] if count]
     if json:
         nodes = [asdict(node) for node in overview.nodes]
@@ -222,7 +224,7 @@ def _decision(event: Event) -> dict[str, Any]:
 
 
 def _entry(db: Database, table: str) -> TableEntry:
-    return db._backend.describe(db.table(table).path)
+    return db._backend.admin.describe(db.table(table).path)
 
 
 def _key(name: str, key: bytes) -> dict[str, Any]:

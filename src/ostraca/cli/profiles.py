@@ -13,11 +13,11 @@ from ostraca.cli.printing import print_json, print_table, show_size
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import confirm
 from ostraca.cli.words import Json, Yes
+from ostraca.local.folder import open_folder
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.names import instance_path
-from ostraca.node.folder import open_folder
-from ostraca.node.options import Options, parse_size
 from ostraca.server.admission.reservation import Priority, Reservation
+from ostraca.tabletserver.options import Options, parse_size
 
 if TYPE_CHECKING:
     from ostraca.server.admission.settings import Profiles

@@ -16,12 +16,12 @@ from typing import Annotated, Any
 import typer
 
 from ostraca.cli.cluster_options import NodeOptions, Services, with_node_options, with_services
+from ostraca.host.host import Host
+from ostraca.local.folder import open_folder
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.limits import MIB
-from ostraca.node.folder import open_folder
-from ostraca.node.host import Host
-from ostraca.node.options import Options, parse_size
 from ostraca.server.logs import LogFormat, LogLevel, logging_to_stderr
+from ostraca.tabletserver.options import Options, parse_size
 from ostraca.wire.addresses import is_loopback, join_address, split_address
 
 # How long a busy thread may keep the GIL from the one that receives calls.

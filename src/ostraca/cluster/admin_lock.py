@@ -1,17 +1,16 @@
 """The lock under which tables and snapshots change, one at a time in the whole cluster."""
 
 import threading
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from ostraca.catalog.catalog import key_of
 from ostraca.catalog.key_values import Expected, Stored
 from ostraca.cluster.records import ADMIN_LOCK, Closing
-from ostraca.cluster.routing.router import pause_after
 from ostraca.cluster.session import Session
 from ostraca.cluster.tenure import Tenure
 from ostraca.model.errors import Conflict, Error, OutcomeUnknown, Unavailable
+from ostraca.runtime.backoff import Backoff
 
 _PATIENCE = 120.0
 
@@ -55,8 +54,8 @@ class AdminLock:
             self._local.release()
 
     def _take(self) -> Session:
-        started = time.monotonic()
-        while (waited := time.monotonic() - started) < _PATIENCE:
+        backoff = Backoff(_PATIENCE)
+        while not backoff.is_spent():
             session = self._tenure.live()
             keys = session.membership.keys
             # The read fails soon if etcd is away, whereas a commit would wait.
@@ -64,7 +63,7 @@ class AdminLock:
                 if keys.get(ADMIN_LOCK) is None:
                     keys.commit({ADMIN_LOCK: None}, {ADMIN_LOCK: session.id.encode()}, [ADMIN_LOCK])
                     return session
-            time.sleep(pause_after(waited))
+            backoff.pause()
         raise Unavailable("another change to tables or backups is taking long")
 
 

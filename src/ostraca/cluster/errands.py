@@ -1,22 +1,21 @@
 """What a node asks of several others: work on a table's tablets, and obeying its entry."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import Future
 from contextlib import suppress
 from itertools import islice
 
+from ostraca.backend.admin import TabletStatus
 from ostraca.catalog.records import TableEntry
 from ostraca.cluster import rpcs
 from ostraca.cluster.forwarding import connection_to, entries_in, is_misrouted
 from ostraca.cluster.records import TABLES_TICK, Member
-from ostraca.cluster.routing.router import pause_after
 from ostraca.cluster.rpcs import Errand
 from ostraca.cluster.session import Session
-from ostraca.model.errors import Error, OutcomeUnknown, Unavailable
+from ostraca.model.errors import PARTLY_DROPPED, Error, OutcomeUnknown, Unavailable, run_steps
 from ostraca.model.ranges import KeyRange, intersect, subtract, union
-from ostraca.node.backend import TabletStatus
+from ostraca.runtime.backoff import Backoff
+from ostraca.runtime.future import Future
 from ostraca.wire.backend_rpcs import TableRef
 
 _PATIENCE = 30.0  # Without progress.
@@ -27,23 +26,17 @@ def tend(
     session: Session, table: TableEntry, errand: Errand, bounds: KeyRange
 ) -> list[TabletStatus]:
     """Have the owners do an errand on every tablet in `bounds`, however those move meanwhile."""
-    done: list[TabletStatus] = []
-    try:
-        for statuses in _tend_in_parts(session, table, errand, bounds):
-            done += statuses
-    except Unavailable as error:
-        if errand == "drop" and done:
-            raise OutcomeUnknown.partly_dropped(error) from error
-        raise
+    steps = _tend_in_parts(session, table, errand, bounds)
+    done = run_steps(steps, PARTLY_DROPPED) if errand == "drop" else steps
     return sorted(done, key=lambda status: status.start)
 
 
 def _tend_in_parts(
     session: Session, table: TableEntry, errand: Errand, bounds: KeyRange
-) -> Iterator[list[TabletStatus]]:
+) -> Iterator[TabletStatus]:
     rpc = rpcs.TEND_ONCE if errand == "drop" else rpcs.TEND
     ref = TableRef.of(table)
-    left, since = [bounds], time.monotonic()
+    left, backoff = [bounds], Backoff(_PATIENCE)
     while True:
         reason = "they are not served just now"
         answers: list[Future[list[TabletStatus]]] = []
@@ -54,32 +47,31 @@ def _tend_in_parts(
                 )
             except Unavailable as error:
                 reason = str(error)
-        for answer in answers:
+        # What has been done is told before what has failed.
+        for answer in sorted(answers, key=lambda each: each.exception() is not None):
             if (failure := answer.exception()) is not None and is_misrouted(failure):
                 reason = str(failure)
             elif statuses := answer.result():
-                yield statuses
-                since = time.monotonic()
+                yield from statuses
+                backoff.reset()
                 for covered in union([(status.start, status.end) for status in statuses]):
                     left = [rest for each in left for rest in subtract(each, covered)]
         if not left:
             return
-        if (waited := time.monotonic() - since) > _PATIENCE:
+        if not backoff.pause():
             raise Unavailable(f"cannot reach some tablets of {table.short_name!r}: {reason}")
-        time.sleep(pause_after(waited))
 
 
 def make_all_obey(session: Session) -> None:
     """Return once each node obeys the tables' entries as they are now, or has lost its lease."""
     membership = session.membership
-    started = time.monotonic()
+    backoff = Backoff(_PATIENCE)
     try:
         revision = membership.keys.touch(TABLES_TICK)
         left = [member.name for member in membership.catalog.scan(Member)]
         while left := _disobedient(session, left, revision):
-            if (waited := time.monotonic() - started) > _PATIENCE:
+            if not backoff.pause():
                 raise Unavailable(f"node {membership.address_of(left[0])} does not answer")
-            time.sleep(pause_after(waited))
             left = [node for node in left if membership.catalog.get(Member, node)]
     except Error as error:
         raise OutcomeUnknown(f"not every node has confirmed the change: {error}") from error

@@ -1,21 +1,22 @@
 # Compiled by mypyc.
 """How a node finds the owners of tablets, itself among them."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import Final
 
+from ostraca.backend.data import Data, ReadRequest, WriteRequest
 from ostraca.catalog.catalog import decode
 from ostraca.catalog.records import TableEntry, TabletEntry
 from ostraca.cluster.routing.locations import Location
 from ostraca.cluster.routing.relay import Relay
-from ostraca.cluster.routing.router import Rows
 from ostraca.cluster.session import Session
 from ostraca.cluster.tenure import Tenure
 from ostraca.model.errors import NotServing, Overloaded, TableNotFound, Unavailable
-from ostraca.model.filters import Filter
-from ostraca.model.mutations import RowWrite, Written
+from ostraca.model.mutations import Written
 from ostraca.model.page import Page
 from ostraca.model.ranges import KeyRange, intersect
+from ostraca.runtime.context import Context
+from ostraca.runtime.future import Future
 from ostraca.wire.connection import Connection
 
 _THREADS: Final = 256
@@ -32,10 +33,12 @@ class NodeOwners:
         entries = _around(self._tenure.live(), table, key.hex() if key or not below else "g")
         return [Location(entry.start, entry.end, entry.owner) for entry in entries]
 
-    def rows_at(self, node: str) -> Rows:
+    def data_at(self, node: str) -> Data:
         session = self._tenure.session
         if node == session.id:
-            return session.local
+            return session.server
+        if node not in session.membership.members:
+            raise NotServing("the tablet's node is gone, or has only just joined")
         connection = connection_to(self._tenure.live(), node)
         if (relay := self._relays.get(connection)) is None:
             self._relays = {c: relay for c, relay in self._relays.copy().items() if not c.closed}
@@ -46,25 +49,17 @@ class NodeOwners:
         return is_misrouted(error) and not self._tenure.is_cut_off()
 
 
-class OwnRows:
-    """Those of whichever session is the latest."""
+class OwnData:
+    """The rows of whichever session is the latest."""
 
     def __init__(self, tenure: Tenure) -> None:
         self._tenure = tenure
 
-    def read(
-        self,
-        table: TableEntry,
-        ranges: list[KeyRange],
-        filter: Filter,
-        reverse: bool,
-        limit: int,
-        budget: int,
-    ) -> Page:
-        return self._tenure.session.local.read(table, ranges, filter, reverse, limit, budget)
+    def read(self, request: ReadRequest, context: Context) -> Future[Page]:
+        return self._tenure.session.server.read(request, context)
 
-    def write(self, table: TableEntry, rows: list[RowWrite]) -> Future[Written]:
-        return self._tenure.session.local.write(table, rows)
+    def write(self, request: WriteRequest, context: Context) -> Future[Written]:
+        return self._tenure.session.server.write(request, context)
 
 
 def is_misrouted(error: BaseException) -> bool:

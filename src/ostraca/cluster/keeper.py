@@ -21,8 +21,8 @@ from ostraca.cluster.checkpoints import CHECKPOINTS, Checkpoint
 from ostraca.cluster.membership import Membership
 from ostraca.cluster.records import PASSING, Identity, LogMark, Member
 from ostraca.cluster.witness import WITNESSES, CatalogLost, Serial, Witnessed, serials, verify
+from ostraca.host.admin import CatalogAdmin
 from ostraca.model.errors import Error
-from ostraca.node.admin import Admin
 from ostraca.storage.object_files import ObjectFiles
 from ostraca.storage.object_log_format import Mark
 from ostraca.storage.object_log_recovery import trim
@@ -37,7 +37,7 @@ _KEPT_CHECKPOINTS = 3
 
 
 class Keeper:
-    def __init__(self, membership: Membership, keys: EtcdKeyValues, admin: Admin) -> None:
+    def __init__(self, membership: Membership, keys: EtcdKeyValues, admin: CatalogAdmin) -> None:
         """`keys` commit only for the master."""
         self._membership = membership
         self._keys = keys
@@ -94,7 +94,7 @@ class Keeper:
             # In this order: a listed file that its node no longer holds back has been committed
             # before the checkpoint, or never will be.
             unused = self._not_held_back(self._files.names())
-            with self._admin.admin_lock:
+            with self._admin.lock:
                 catalog = self.checkpoint()
             tablets = catalog.scan(TabletEntry)
             ids = {table.id for table in catalog.scan(TableEntry)}

@@ -1,29 +1,27 @@
 """The tablets of one node of a cluster."""
 
 import threading
-from collections.abc import Callable, Iterable
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
+from ostraca.backend.admin import TabletStatus
 from ostraca.catalog.records import TableEntry, TabletEntry
 from ostraca.cluster.membership import Membership
 from ostraca.cluster.rpcs import Errand
 from ostraca.cluster.tables import Tables
-from ostraca.model.errors import DataDamaged, Error, NotServing
+from ostraca.model.errors import PARTLY_DROPPED, DataDamaged, Error, NotServing, run_steps
 from ostraca.model.escapes import escape
-from ostraca.model.filters import Filter
-from ostraca.model.mutations import RowWrite, Written
-from ostraca.model.page import Page
 from ostraca.model.ranges import KeyRange, intersect, single_key
-from ostraca.node.backend import TabletStatus
-from ostraca.node.node import Node
-from ostraca.node.options import Options
+from ostraca.runtime.context import Context
 from ostraca.storage.files import FileStore
 from ostraca.storage.object_log import ObjectLog
+from ostraca.tabletserver.options import Options
+from ostraca.tabletserver.server import TabletServer
 
 
 class LocalTablets:
-    """A `Node` that answers only while its lease holds, and obeys the tables' entries in etcd.
+    """A tablet server that answers only while its lease holds and its clock agrees with other
+    nodes', and that obeys the tables' entries in etcd.
 
     Rows that are not served here, for whatever reason, give `NotServing`. Thread-safe.
     """
@@ -37,74 +35,49 @@ class LocalTablets:
     ) -> None:
         self.tables = Tables(self._obey)
         self.log = ObjectLog(membership.bucket, membership.id, membership.publish_mark)
-        self.node: Node = Node(
+        self.server: TabletServer = TabletServer(
             membership.catalog,
             files,
             self.log,
             options,
             membership.world,
-            membership.publish_horizon,
-            self.check_lease,
+            membership.publish_clock,
+            self._missing,
+            self._check,
             lost,
         )
         # Tablets that this node owns and cannot load, each with the reason, by their keys.
         self.damaged: dict[str, tuple[TabletEntry, str]] = {}
+        # The count of the clock's steps when it was last compared with other nodes' clocks.
+        self.compared_steps = self.server.clock.steps
+        self._clock = self.server.clock
         self._lease = membership.lease
         self._address = membership.record.address
-        self._door = threading.Lock()  # A write that has passed it is in the node's queue.
         self._holding = threading.Lock()  # Held to load tablets, and to drop a table.
-        self._held: set[int] = set()  # The tables of which the node has been told.
+        self._held: set[int] = set()  # The tables of which the server has been told.
 
     def check_lease(self) -> None:
         if not self._lease.holds():
             raise NotServing(f"node {self._address} has lost touch with etcd")
 
-    def read(
-        self,
-        table: TableEntry,
-        ranges: list[KeyRange],
-        filter: Filter,
-        reverse: bool,
-        limit: int,
-        budget: int,
-    ) -> Page:
-        try:
-            page = self.node.read(table, ranges, filter, reverse, limit, budget)
-        except NotServing:
-            self._refuse_damaged(table, ranges[:1])
-            raise
-        except DataDamaged:  # A read that stalled may have outlasted a file that was compacted.
-            self.check_lease()
-            page = self.node.read(table, ranges, filter, reverse, limit, budget)
-        if table.id == self.tables.closing:  # The clock that it keeps may not cover this read.
-            raise NotServing(f"table {table.short_name!r} is being deleted")
-        return page
-
-    def write(self, table: TableEntry, rows: list[RowWrite]) -> Future[Written]:
-        # Safety does not need this. But a node that kept writing could stay ahead of the seal.
-        self.check_lease()
-        if self.damaged:
-            self._refuse_damaged(table, [single_key(row.key) for row in rows])
-        with self._door:
-            if table.id == self.tables.closing or table.id not in self.tables.by_id:
-                raise NotServing(f"table {table.short_name!r} is being created or deleted")
-            return self.node.write(table, rows)
-
     def tend(self, table: TableEntry, errand: Errand, ranges: list[KeyRange]) -> list[TabletStatus]:
         """Returns the parts of `ranges` for which the errand is done."""
-        self._refuse_damaged(table, ranges)
-        done = []
-        for tablet in self.node.tablets(table.id):
+        if damage := self._damage_in(table, ranges):
+            raise damage
+        steps = self._tend(table, errand, ranges)
+        return run_steps(steps, PARTLY_DROPPED) if errand == "drop" else list(steps)
+
+    def _tend(
+        self, table: TableEntry, errand: Errand, ranges: list[KeyRange]
+    ) -> Iterator[TabletStatus]:
+        for tablet in self.server.tablets(table.id):
             for part in filter(None, (intersect(tablet.entry.bounds, each) for each in ranges)):
                 try:
                     self._do(errand, table, part)
                 except NotServing:
                     continue
-                done.append(
-                    TabletStatus(*part, tablet.size, len(tablet.entry.files), self._address)
-                )
+                yield TabletStatus(*part, tablet.size, len(tablet.entry.files), self._address)
         self.check_lease()
-        return done
 
     def load(self, entries: list[TabletEntry], records: Iterable[tuple[int, bytes]]) -> None:
         with self._holding:
@@ -112,35 +85,50 @@ class LocalTablets:
             for id in {entry.table for entry in entries}:
                 self._held.add(id)
                 if table := self.tables.by_id.get(id):
-                    self.node.set_table(table)
-            self.node.load(entries, records)
+                    self.server.set_table(table)
+            self.server.load(entries, records)
 
     def release(self, table: TableEntry, start: bytes) -> TabletEntry:
-        entry = self.node.release(table, start)
+        entry = self.server.release(table, start)
         # The table may have cache reserved. But the handover must not wait for a load.
-        if not self.node.tablets(table.id) and self._holding.acquire(blocking=False):
+        if not self.server.has_tablets(table.id) and self._holding.acquire(blocking=False):
             try:
-                if not self.node.tablets(table.id):
+                if not self.server.has_tablets(table.id):
                     self._forget(table.id)
             finally:
                 self._holding.release()
         return entry
 
-    def _refuse_damaged(self, table: TableEntry, ranges: list[KeyRange]) -> None:
+    def _check(self, table: int) -> None:
+        # Writes are safe without the lease, but a node that kept writing could outrun the seal.
+        self.check_lease()
+        if self._clock.steps != self.compared_steps:
+            raise NotServing(f"the clock of node {self._address} has jumped")
+        if table == self.tables.closing or table not in self.tables.by_id:
+            raise NotServing("the table is being created or deleted")
+
+    def _missing(self, table: TableEntry, key: bytes | None) -> Error:
+        damage = None if key is None else self._damage_in(table, [single_key(key)])
+        return damage or NotServing(
+            f"this node does not serve that part of table {table.short_name!r}"
+        )
+
+    def _damage_in(self, table: TableEntry, ranges: list[KeyRange]) -> DataDamaged | None:
         for entry, reason in list(self.damaged.values()):
             if entry.table == table.id and any(intersect(entry.bounds, each) for each in ranges):
                 rows = f"[{escape(entry.start)}, {escape(entry.end)})"
-                raise DataDamaged(f"cannot serve {rows} of {table.short_name!r}: {reason}")
+                return DataDamaged(f"cannot serve {rows} of {table.short_name!r}: {reason}")
+        return None
 
     def _do(self, errand: Errand, table: TableEntry, bounds: KeyRange) -> None:
         if errand == "flush":
-            self.node.flush(table, bounds)
+            self.server.flush(table, bounds)
         elif errand == "compact":
-            self.node.compact(table, bounds)
+            self.server.compact(table, bounds, Context())
         elif errand == "split":
-            self.node.split(table, bounds[0], fixed=True)
+            self.server.split(table, bounds[0], fixed=True)
         elif errand == "drop":
-            self.node.drop_range(table, bounds)
+            run_steps(self.server.drop_range(table, bounds), PARTLY_DROPPED)
 
     def _obey(self, id: int) -> None:
         if (table := self.tables.by_id.get(id)) is None:
@@ -148,13 +136,11 @@ class LocalTablets:
                 with self._holding:
                     self._forget(id)
         elif id in self._held:
-            self.node.set_table(table)
+            self.server.set_table(table)
             if id == self.tables.closing:
                 with suppress(Error):
-                    with self._door:
-                        last = self.node.write(table, [])
-                    last.result()
+                    self.server.drain(id)
 
     def _forget(self, id: int) -> None:
         self._held.discard(id)
-        self.node.forget(id)
+        self.server.forget(id)

@@ -15,7 +15,7 @@ from ostraca.catalog.catalog import Catalog, decode, encode, key_of
 from ostraca.catalog.etcd_client import EtcdClient
 from ostraca.catalog.etcd_lease import Lease
 from ostraca.catalog.etcd_watch import Changes, Watch
-from ostraca.catalog.records import FORMAT_LEVEL, TableEntry
+from ostraca.catalog.records import FORMAT_LEVEL, ClockEntry, Record, TableEntry
 from ostraca.cluster.records import (
     Closing,
     Identity,
@@ -29,7 +29,7 @@ from ostraca.cluster.routing.peers import Peers
 from ostraca.cluster.settings import NodeSettings
 from ostraca.cluster.witness import Witnessed, establish
 from ostraca.model.errors import Conflict, DataDamaged, Error, NotServing
-from ostraca.model.world import World
+from ostraca.runtime.world import World
 from ostraca.storage.object_bucket import Bucket
 from ostraca.storage.object_log_format import Mark
 from ostraca.wire.credentials import new_secret
@@ -94,10 +94,10 @@ class Membership:
         with self._lock:
             self._publish(replace(self.published, mark=mark))
 
-    def publish_horizon(self, horizon: int) -> None:
+    def publish_clock(self, clock: ClockEntry) -> None:
         """Requests wait for this. So it gives up when the lease lapses, which no commit does."""
         with suppress(Error, RuntimeError):  # The latter once the membership has ended.
-            publishing = self._publisher.submit(self._publish_horizon, horizon)
+            publishing = self._publisher.submit(self._publish_clock, clock)
             while self.lease.holds():
                 with suppress(TimeoutError):
                     return publishing.result(0.05)
@@ -133,12 +133,13 @@ class Membership:
     def end(self) -> None:
         self._stack.close()
 
-    def _publish_horizon(self, horizon: int) -> None:
+    def _publish_clock(self, clock: ClockEntry) -> None:
+        """The horizon is for whoever replays this log, and the rest for nodes that join."""
         with self._lock:
-            self._publish(self.published.with_horizon(horizon))
+            self._publish(self.published.with_horizon(clock.micros), clock)
 
-    def _publish(self, record: LogMark) -> None:
-        self.keys.commit({}, {key_of(record): encode(record)})
+    def _publish(self, record: LogMark, *others: Record) -> None:
+        self.keys.commit({}, {key_of(each): encode(each) for each in (record, *others)})
         self.published = record
 
     def _members_changed(self, revision: int, changes: Changes) -> None:

@@ -83,7 +83,7 @@ class LogMark(NamedRecord, frozen=True):
         return self.clock + _CLOCK_SLACK
 
     def with_horizon(self, horizon: int) -> "LogMark":
-        return replace(self, clock=max(self.clock, horizon - _CLOCK_SLACK))
+        return replace(self, clock=horizon - _CLOCK_SLACK)
 
 
 class Closing(Record, frozen=True):

@@ -15,7 +15,7 @@ from ostraca.cluster.checkpoints import CHECKPOINTS, Checkpoint
 from ostraca.cluster.records import PASSING, REPAIR_LOCK, Identity, LogMark
 from ostraca.cluster.witness import WITNESSES, CatalogLost, Serial, cluster_id, serials, verify
 from ostraca.model.errors import Conflict, DataDamaged, FailedPrecondition
-from ostraca.model.world import RealWorld
+from ostraca.runtime.world import RealWorld
 from ostraca.storage.object_bucket import Bucket
 from ostraca.storage.object_log_format import LOGS, Mark
 from ostraca.storage.object_log_recovery import seal

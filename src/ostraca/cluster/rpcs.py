@@ -4,15 +4,15 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from ostraca.backend.admin import TabletStatus
 from ostraca.model.ranges import KeyRange
-from ostraca.node.backend import TabletStatus
 from ostraca.wire.backend_rpcs import (
     Name,
     ReadAnswer,
-    ReadRequest,
+    ReadMessage,
     TableRef,
     WriteAnswer,
-    WriteRequest,
+    WriteMessage,
 )
 from ostraca.wire.rpc import Rpc
 
@@ -64,12 +64,12 @@ DRAIN: Rpc[tuple[str, bool], None] = Rpc("Drain", tuple[Name, bool], None, repea
 # Between nodes.
 
 # A read gets no answer here if it fails or would hold up the others. It is then sent by itself.
-READ_MANY: Rpc[list[ReadRequest], list[ReadAnswer | None]] = Rpc(
-    "ReadMany", list[ReadRequest], list[ReadAnswer | None], repeatable=True
+READ_MANY: Rpc[list[ReadMessage], list[ReadAnswer | None]] = Rpc(
+    "ReadMany", list[ReadMessage], list[ReadAnswer | None], repeatable=True
 )
 # A write that fails as a whole is answered with a packed error.
-WRITE_MANY: Rpc[list[WriteRequest], list[WriteAnswer | bytes]] = Rpc(
-    "WriteMany", list[WriteRequest], list[WriteAnswer | bytes]
+WRITE_MANY: Rpc[list[WriteMessage], list[WriteAnswer | bytes]] = Rpc(
+    "WriteMany", list[WriteMessage], list[WriteAnswer | bytes]
 )
 
 Errand: TypeAlias = Literal["report", "flush", "compact", "split", "drop"]
@@ -84,5 +84,7 @@ TEND_ONCE: Rpc[tuple[TableRef, Errand, list[KeyRange]], list[TabletStatus]] = Rp
 )
 # Answer once all tablets here obey the tables' entries as of this revision of etcd.
 OBEY: Rpc[int, None] = Rpc("Obey", int, None, repeatable=True)
+# The node's wall clock, in microseconds.
+TIME: Rpc[None, int] = Rpc("Time", None, int, repeatable=True)
 # The files that the node has begun, and may yet add to the catalog.
 UNCOMMITTED: Rpc[None, list[str]] = Rpc("Uncommitted", None, list[str], repeatable=True)

@@ -6,7 +6,9 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from ostraca.backend.placement import Placement
 from ostraca.cluster import tables
+from ostraca.cluster.clock_skew import check_clock_skew
 from ostraca.cluster.keeper import Keeper
 from ostraca.cluster.local import LocalTablets
 from ostraca.cluster.master import Master
@@ -15,15 +17,14 @@ from ostraca.cluster.placement.overseer import Overseer
 from ostraca.cluster.settings import NodeSettings
 from ostraca.cluster.steward import Steward
 from ostraca.cluster.witness import cluster_id
-from ostraca.model.errors import Error, Unavailable
+from ostraca.host.admin import CatalogAdmin
+from ostraca.host.uploads import Uploads
+from ostraca.model.errors import Error, FailedPrecondition, Unavailable
 from ostraca.model.limits import MIB
-from ostraca.model.world import World
-from ostraca.node.admin import Admin
-from ostraca.node.chores import Chore
-from ostraca.node.options import MIN_MEMORY
-from ostraca.node.placement import Placement
-from ostraca.node.uploads import Uploads
+from ostraca.runtime.tasks import PeriodicTask
+from ostraca.runtime.world import World
 from ostraca.storage.object_files import ObjectFiles
+from ostraca.tabletserver.options import MIN_MEMORY
 from ostraca.wire.remote import RemoteBackend
 from ostraca.wire.rpc import Rpc
 
@@ -48,32 +49,33 @@ class Session:
         self.master: Master | None = None  # If this node is the master.
         self.keeper: Keeper | None = None  # Likewise.
         self.overseer: Overseer | None = None  # Likewise.
-        self.uploads = Uploads(world)
         memory = settings.options.memory
         memory = max(memory - min(memory // 4, _SET_ASIDE), MIN_MEMORY)
         options = replace(settings.options, memory=memory)
         log_size = options.log_size or min(options.log_bytes, _LOG_SIZE)
-        options = replace(options, merges=False, gathers=True, log_size=log_size)
+        options = replace(options, merges=False, commit_delay=True, log_size=log_size)
         self.local = LocalTablets(self.membership, files, options, self._lose)
-        self.node = self.local.node
+        self.server = self.local.server
+        self.uploads = Uploads(self.server.sstables, world)
         self.steward = Steward(self.membership, self.local, self._lose)
         self._reason = ""
-        self._chore = Chore("upkeep", self._keep_up, 0.25)
+        self._task = PeriodicTask("upkeep", self._keep_up, 0.25, world)
 
-    def join(self, admin: Admin, draining: bool) -> None:
+    def join(self, admin: CatalogAdmin, draining: bool) -> None:
         def elected() -> None:
             self.master = Master(self.membership)
             self.overseer = Overseer(self.membership, self.master)
             self.keeper = Keeper(self.membership, self.master.keys, admin)
             self.keeper.start()
 
+        check_clock_skew(self.membership)
         self.membership.announce(draining, elected)
         # Only now, so that a change to a table is either in its first reading, or waits for it.
         self.membership.watch(tables.PREFIX, self.local.tables.apply)
         self.local.tables.wait_for(1, 30.0)
-        self.node.start()
+        self.server.start()
         self.steward.start()
-        self._chore.start()
+        self._task.start()
 
     def trouble(self) -> str:
         """Why the session cannot go on, if so."""
@@ -103,16 +105,16 @@ class Session:
         if (master := self.membership.master) in ("", self.id):
             raise Unavailable("the cluster is electing a master")
         connection = self.peers.connection(master, _PLACEMENT_PATIENCE)
-        return RemoteBackend(connection).placement()
+        return RemoteBackend(connection).admin.placement()
 
     def end(self) -> None:
         """Flushes nothing. Whoever gets the tablets replays the log."""
-        self.node.disown()  # Before the lease is revoked, for then others may serve them.
+        self.server.disown()  # Before the lease is revoked, for then others may serve them.
         self.local.log.close()
         self.membership.end()
-        self._chore.stop()
+        self._task.stop()
         self.steward.stop()
-        self.node.abandon()
+        self.server.abandon()
 
     def _lose(self, error: Error) -> None:
         self._reason = self._reason or str(error)
@@ -120,6 +122,13 @@ class Session:
 
     def _keep_up(self) -> None:
         self.uploads.expire()
+        self.server.clock.now()
+        if (steps := self.server.clock.steps) != self.local.compared_steps:
+            try:
+                check_clock_skew(self.membership)
+                self.local.compared_steps = steps
+            except FailedPrecondition as error:
+                self._lose(error)
         bucket = self.membership.bucket
         with suppress(Error):
             if bucket.failing_since is not None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ostraca.catalog.etcd_client import EtcdSettings
-from ostraca.node.options import Options
+from ostraca.tabletserver.options import Options
 from ostraca.wire.credentials import Credentials
 
 

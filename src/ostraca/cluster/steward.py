@@ -17,7 +17,7 @@ from ostraca.cluster.membership import Membership
 from ostraca.cluster.records import Load, LogMark, Member, Merge, Move, Order, Split
 from ostraca.model.errors import Conflict, DataDamaged, Error, FailedPrecondition, Unavailable
 from ostraca.model.ranges import contains
-from ostraca.node.chores import Chore
+from ostraca.runtime.tasks import PeriodicTask
 from ostraca.storage.object_log_recovery import replay
 
 _logger = logging.getLogger(__name__)
@@ -35,9 +35,9 @@ class Steward:
         self._lost = lost
         self._catalog = Catalog(membership.keys)
         self._loaded: set[Order] = set()  # Until the watch shows that they are gone.
-        self._damaged_logs: dict[str, float] = {}  # When to try each again.
+        self._retry_at: dict[str, float] = {}  # Of damaged tablets, by their keys.
         self._lock = threading.Lock()
-        self._loading = Chore("loading", self._load, 0.25)
+        self._loading = PeriodicTask("loading", self._load, 0.25, membership.world)
         self._workers = ThreadPoolExecutor(2, "ostraca-orders")
 
     def start(self) -> None:
@@ -78,6 +78,7 @@ class Steward:
             orders = [
                 o for o in self.orders.values() if o.action == Load() and o not in self._loaded
             ]
+        orders = [o for o in orders if self._retry_at.get(o.tablet, 0.0) <= time.monotonic()]
         if not orders:
             return
         known = self._local.tables.by_id
@@ -85,7 +86,12 @@ class Steward:
             by_log = defaultdict(list)
             stored = self._membership.keys.get_many(f"{TabletEntry.KIND}/{o.tablet}" for o in ready)
             for order, value in zip(ready, stored, strict=True):
-                entry = None if value is None else decode(TabletEntry, value)
+                try:
+                    entry = None if value is None else decode(TabletEntry, value)
+                except DataDamaged as error:
+                    _logger.error("cannot load a tablet: %s", error)
+                    self._retry_at[order.tablet] = time.monotonic() + _DAMAGE_PAUSE
+                    continue
                 if entry is not None and (entry.owner, entry.epoch) == (order.node, order.epoch):
                     by_log[entry.log].append((order, entry))
             for log in sorted(by_log):  # First those that need no log: requests wait for them.
@@ -96,15 +102,18 @@ class Steward:
 
     def _load_from(self, log: str, tablets: list[tuple[Order, TabletEntry]]) -> None:
         entries = [entry for _, entry in tablets]
-        if time.monotonic() < self._damaged_logs.get(log, 0.0):
-            return
         try:
             self._local.load(entries, self._records(log, min(entry.position for entry in entries)))
         except (DataDamaged, FailedPrecondition) as error:
-            if log not in self._damaged_logs:
-                _logger.error("cannot load %d tablet(s): %s", len(entries), error)
-            self._damaged_logs[log] = time.monotonic() + _DAMAGE_PAUSE
-            self._local.damaged |= {entry.key(): (entry, str(error)) for entry in entries}
+            if len(tablets) > 1:  # The fault may be that of only some of them.
+                self._load_from(log, tablets[: len(tablets) // 2])
+                self._load_from(log, tablets[len(tablets) // 2 :])
+                return
+            key = entries[0].key()
+            if key not in self._local.damaged:
+                _logger.error("cannot load a tablet: %s", error)
+            self._retry_at[key] = time.monotonic() + _DAMAGE_PAUSE
+            self._local.damaged[key] = (entries[0], str(error))
             return
         for entry in entries:
             self._local.damaged.pop(entry.key(), None)
@@ -121,7 +130,7 @@ class Steward:
         record = self._catalog.get(LogMark, log)
         if record is None or record.mark.seal is None:
             raise DataDamaged(f"the catalog has no sealed mark for the log of node {log}")
-        self._local.node.clock.resume(record.horizon)
+        self._local.server.clock.resume(record.horizon)
         return replay(self._membership.bucket, log, record.mark, position)
 
     # The other orders. One that fails is given up: the master will give it again if it must.
@@ -133,9 +142,9 @@ class Steward:
 
     def _try(self, order: Order) -> bool:
         """Returns whether that removed the order."""
-        node, action = self._local.node, order.action
+        server, action = self._local.server, order.action
         table = self._local.tables.by_id.get(order.table)
-        tablet = next((t for t in node.tablets(order.table) if t.start == order.start), None)
+        tablet = next((t for t in server.tablets(order.table) if t.start == order.start), None)
         if table is None or tablet is None or tablet.entry.epoch != order.epoch:
             return False
         try:
@@ -144,11 +153,11 @@ class Steward:
             if isinstance(action, Split):
                 for key in action.keys:
                     if contains(tablet.entry.bounds, key):
-                        node.split(table, key)
+                        server.split(table, key)
             elif isinstance(action, Merge):
-                following = (t for t in node.tablets(table.id) if t.start == tablet.end)
+                following = (t for t in server.tablets(table.id) if t.start == tablet.end)
                 if tablet.end and not all(t.entry.fixed_start for t in following):
-                    node.merge(table, tablet.end)
+                    server.merge(table, tablet.end)
         except Exception as error:
             unforeseen = not isinstance(error, Error)
             _logger.warning("cannot %s: %s", action, error, exc_info=unforeseen)

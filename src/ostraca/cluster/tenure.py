@@ -8,9 +8,9 @@ from contextlib import suppress
 
 from ostraca.cluster.session import Session
 from ostraca.cluster.settings import NodeSettings
+from ostraca.host.admin import CatalogAdmin
 from ostraca.model.errors import Error, Unavailable
-from ostraca.model.world import World
-from ostraca.node.admin import Admin
+from ostraca.runtime.world import World
 from ostraca.storage.object_bucket import Bucket
 from ostraca.storage.object_cache import DiskCache
 from ostraca.storage.object_files import ObjectFiles
@@ -38,7 +38,7 @@ class Tenure:
         self._lock = threading.Lock()  # Held to change the session, its watches or `_leaving`.
         self._leaving = threading.Event()
 
-    def join(self, admin: Admin) -> None:
+    def join(self, admin: CatalogAdmin) -> None:
         self.session.join(admin, False)
         threading.Thread(target=self._stay, args=[admin], name="ostraca-stay", daemon=True).start()
 
@@ -87,20 +87,20 @@ class Tenure:
             membership.set_state(draining=True)
             left, deadline = -1, 0.0
             while not session.ended.wait(0.02):
-                count = len(session.node.tablets()) + len(session.steward.orders)
+                count = len(session.server.tablets()) + len(session.steward.orders)
                 if count != left:
                     left, deadline = count, time.monotonic() + _HANDOVER_PATIENCE
                 members = membership.members.values()
                 takers = any(not each.draining and each.name != session.id for each in members)
                 if not count or not takers or time.monotonic() > deadline:
                     break
-            session.node.close()  # What is left is flushed, so that its next owner starts at once.
+            session.server.close()  # What is left is flushed, so its next owner starts at once.
             membership.set_state(draining=True, leaving=True)
             if takers and not left:
                 self.is_closing = True
                 time.sleep(_LINGER)
 
-    def _stay(self, admin: Admin) -> None:
+    def _stay(self, admin: CatalogAdmin) -> None:
         while not self._leaving.wait(1.0 if self.trouble else 0):
             self.session.ended.wait(0.2)
             try:
@@ -112,7 +112,7 @@ class Tenure:
                 _logger.exception("rejoining failed")
                 self._report(repr(error))
 
-    def _rejoin(self, admin: Admin) -> None:
+    def _rejoin(self, admin: CatalogAdmin) -> None:
         self._report(self.trouble or self.session.trouble())
         self.session.end()
         session = Session(self._settings, self.files, self._world)

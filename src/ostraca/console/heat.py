@@ -6,7 +6,7 @@ from itertools import groupby
 from math import ceil, log
 from operator import itemgetter
 
-from ostraca.node.placement import Frame
+from ostraca.backend.placement import Frame
 
 ROWS = 48
 SHADES = 9

@@ -18,10 +18,10 @@ from starlette.responses import PlainTextResponse, Response
 import ostraca
 from ostraca.console.site import Site
 from ostraca.console.visit import Visit
-from ostraca.node.stats import NodeStats
 from ostraca.server.request_stats import BOUNDS, RequestStats, method_name
+from ostraca.tabletserver.stats import TabletServerStats
 
-# By the field of `NodeStats`, which is also the metric's name.
+# By the field of `TabletServerStats`, which is also the metric's name.
 _COUNTERS = {
     "syncs": "Group commits of the log.",
     "sync_seconds": "Time spent making the log durable.",
@@ -52,12 +52,12 @@ def metrics(visit: Visit) -> Response:
 
 def health(site: Site) -> Response:
     """Anyone may ask, so the reason, which may name files, stays in the log."""
-    if not _is_healthy(site, site.host.node.stats()):
+    if not _is_healthy(site, site.host.tablet_server.stats()):
         return PlainTextResponse("failing: the server's log says why\n", 503)
     return PlainTextResponse("ok\n")
 
 
-def _is_healthy(site: Site, stats: NodeStats) -> bool:
+def _is_healthy(site: Site, stats: TabletServerStats) -> bool:
     if stats.failure or site.tenure is None:
         return not stats.failure
     if site.tenure.is_leaving():  # So that a load balancer turns away before the port closes.
@@ -72,7 +72,7 @@ class _Server(Collector):
         self._site = site
 
     def collect(self) -> Iterator[Metric]:
-        stats = self._site.host.node.stats()
+        stats = self._site.host.tablet_server.stats()
         healthy = _is_healthy(self._site, stats)
         yield InfoMetricFamily("ostraca", "The version.", {"version": ostraca.__version__})
         yield GaugeMetricFamily("ostraca_healthy", "1 if /healthz is OK.", healthy)

@@ -22,15 +22,17 @@ _MEASURES = {"load": "cores", "reads": "reads/s", "writes": "writes/s"}
 
 
 def tables(visit: Visit) -> Context:
-    entries = visit.backend.tables()
+    entries = visit.backend.admin.tables()
     shown, paging = _paged(visit, entries)
     listed = []
     for entry in shown:
         try:
-            listed.append((entry, split_table_path(entry.name)[0], visit.backend.tablets(entry)))
+            listed.append(
+                (entry, split_table_path(entry.name)[0], visit.backend.admin.tablets(entry))
+            )
         except NotFound:
             continue  # Deleted just now.
-    nodes = visit.backend.placement().overview().nodes if visit.caller.is_root else []
+    nodes = visit.backend.admin.placement().overview().nodes if visit.caller.is_root else []
     return {"tables": listed, "count": len(entries), "nodes": nodes} | paging
 
 
@@ -64,8 +66,8 @@ def value(visit: Visit) -> Response:
 def tablets(visit: Visit) -> Context:
     table = visit.table()
     entry = visit.backend.table(table.path)
-    everything = visit.backend.tablets(entry)
-    loads = visit.backend.placement().load(entry) if visit.caller.is_root else []
+    everything = visit.backend.admin.tablets(entry)
+    loads = visit.backend.admin.placement().load(entry) if visit.caller.is_root else []
     hot = sorted((row for load in loads for row in load.hot), key=lambda row: -row.load)
     shown, paging = _paged(visit, everything)
     return paging | {
@@ -84,20 +86,24 @@ def heat(visit: Visit) -> Context:
     if measure not in _MEASURES:
         raise InvalidArgument(f"measure is one of {', '.join(_MEASURES)}")
     entry = visit.backend.table(table.path)
-    starts = [tablet.start for tablet in visit.backend.tablets(entry)]
-    laid_out = lay_out(visit.backend.placement().history(entry), starts, measure)
+    starts = [tablet.start for tablet in visit.backend.admin.tablets(entry)]
+    laid_out = lay_out(visit.backend.admin.placement().history(entry), starts, measure)
     grid = {"heat": laid_out, "rows": ROWS, "shades": SHADES}
     return grid | {"table": table, "measure": measure, "measures": _MEASURES}
 
 
 def nodes(visit: Visit) -> Context:
     visit.caller.require_root("the list of nodes")
-    orders = {entry.name: entry.schema.key_order for entry in visit.backend.tables()}
+    orders = {entry.name: entry.schema.key_order for entry in visit.backend.admin.tables()}
     status = None
     if visit.site.tenure is not None:
         session = visit.site.tenure.live()
         status = session.master.status() if session.master else session.ask_master(STATUS, None)
-    return {"overview": visit.backend.placement().overview(), "status": status, "orders": orders}
+    return {
+        "overview": visit.backend.admin.placement().overview(),
+        "status": status,
+        "orders": orders,
+    }
 
 
 def requests(visit: Visit) -> Context:

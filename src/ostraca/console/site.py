@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ostraca.node.host import Host
+from ostraca.host.host import Host
 from ostraca.server.access.gate import Gate
 from ostraca.server.request_stats import RequestStats
 

@@ -26,7 +26,7 @@ class Visit:
         self.query = request.query_params
 
     def table(self) -> Table:
-        return Table(self.backend, self.backend.describe(self.text("table")).name)
+        return Table(self.backend, self.backend.admin.describe(self.text("table")).name)
 
     def text(self, name: str) -> str:
         return self.query.get(name, "")

@@ -21,9 +21,9 @@ from ostraca.api.frames.types import to_nulls
 from ostraca.api.row import Row
 from ostraca.api.scan import FrameLayout, FrameNulls, FrameTypes, Scan
 from ostraca.api.table import Table
+from ostraca.backend.data import NO_LIMIT
+from ostraca.backend.interface import Backend
 from ostraca.model.errors import FailedPrecondition
-from ostraca.node.backend import Backend
-from ostraca.node.pager import NO_LIMIT
 
 _HERE: "WeakValueDictionary[tuple[int, str], Backend]" = WeakValueDictionary()
 
@@ -105,7 +105,7 @@ def _partitions(scan: Scan) -> list[Scan]:
     """Tablets may split or move later: the partitions still hold each row once."""
     if not isinstance(scan, Scan):
         raise TypeError(f"a source is a scan, such as table.scan(), not {scan!r}")
-    tablets = scan._backend.tablets(scan._table)
+    tablets = scan._backend.admin.tablets(scan._table)
     whole = scan._narrowed()
     whole._backend = cast(Backend, _Shipped(scan._backend))
     if scan._limit != NO_LIMIT:

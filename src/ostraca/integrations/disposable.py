@@ -10,20 +10,20 @@ from contextlib import closing
 from pathlib import Path
 
 from ostraca.catalog.records import SetProtection, Snapshot
-from ostraca.node.folder import Folder, open_folder
-from ostraca.node.options import Options
+from ostraca.local.folder import Folder, open_folder
 from ostraca.server.admin.records import forget_everything
 from ostraca.server.server import Server
+from ostraca.tabletserver.options import Options
 
 
 def _empty(host: Folder, server: Server) -> None:
-    for table in host.tables():
+    for table in host.admin.tables():
         if table.protected:
-            host.alter_table(table.name, [SetProtection(False)])
-        host.delete_table(table.name, purge=True)
-    with host.admin_lock:
+            host.admin.alter_table(table.name, [SetProtection(False)])
+        host.admin.delete_table(table.name, purge=True)
+    with host.admin.lock:
         host.catalog.change(old=host.catalog.scan(Snapshot))  # Backups, and deleted tables.
-        host.remove_leftovers()
+        host.admin.remove_leftovers()
     forget_everything(host.catalog)
     server.profiles.reload()
     server.gate.tokens.disable()

@@ -1,6 +1,9 @@
 """Errors, sorted by what the caller should do next."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class Error(Exception):
@@ -81,16 +84,38 @@ class Overloaded(Unavailable):
         self.retry_after = retry_after
 
 
+class DeadlineExceeded(Unavailable):
+    """The caller's time ran out."""
+
+
+class Cancelled(Unavailable):
+    """The caller has left."""
+
+
 # Look before trying again.
 
 
 class OutcomeUnknown(Error):
     """The write may or may not have been applied."""
 
-    @classmethod
-    def partly_dropped(cls, cause: Unavailable) -> "OutcomeUnknown":
-        """In place of `cause`, which would promise that nothing has changed."""
-        return cls(f"only some of the rows have been dropped: {cause}")
+
+def run_steps(steps: Iterable[T], partly: str) -> list[T]:
+    """Run a change that is not atomic. `steps` yields each time that a part has taken effect.
+
+    Most errors promise that nothing was changed. So after the first step any error becomes
+    `OutcomeUnknown`, with `partly` saying what has happened.
+    """
+    done: list[T] = []
+    try:
+        done.extend(steps)
+    except Error as error:
+        if done and not isinstance(error, OutcomeUnknown):
+            raise OutcomeUnknown(f"{partly}: {error}") from error
+        raise
+    return done
+
+
+PARTLY_DROPPED = "only some of the rows have been dropped"
 
 
 class BatchError(Error):

@@ -20,6 +20,8 @@ APPEND: Final = 6  # value
 # As the timestamp of a SET: the tablet's clock when the write commits.
 NOW: Final = -1
 
+_MUTATION_OVERHEAD: Final = 32
+
 
 def pack_int(number: int) -> bytes:
     """A counter's stored form: eight bytes, big-endian, wrapping on overflow."""
@@ -70,6 +72,17 @@ class RowWrite:
         # Whether to refuse a cell that its family's age limit has already expired.
         self.refuse_expired = False
         self.shape_checked = False  # Set by a parser that has done so, against the same table.
+
+    def size(self) -> i64:
+        """Roughly the bytes that it takes, in memory or in a message."""
+        return len(self.key) + _size_of(self.mutations) + _size_of(self.otherwise or [])
+
+
+def _size_of(mutations: list[Mutation]) -> i64:
+    size: i64 = 0
+    for mutation in mutations:
+        size += len(mutation.qualifier) + len(mutation.value) + _MUTATION_OVERHEAD
+    return size
 
 
 @final

@@ -1,6 +1,7 @@
 # Compiled by mypyc.
 """Ranges of stored row keys."""
 
+from bisect import bisect_left, bisect_right
 from typing import Final, TypeAlias
 
 from librt.strings import read_u64_be
@@ -78,3 +79,18 @@ def union(ranges: list[KeyRange]) -> list[KeyRange]:
         elif merged[-1][1] and before_end(merged[-1][1], end):
             merged[-1] = (merged[-1][0], end)
     return merged
+
+
+def locate(starts: list[bytes], ends: list[bytes], key: bytes, below: bool = False) -> i64:
+    """Which of some sorted, disjoint ranges holds `key`, or -1 if none does.
+
+    With `below`, `key` is the end of a range, and the keys just below it are looked for.
+    """
+    index: i64
+    if not below:
+        index = bisect_right(starts, key) - 1
+        return index if index >= 0 and before_end(key, ends[index]) else i64(-1)
+    index = (bisect_left(starts, key) if key else len(starts)) - 1
+    if index >= 0 and (not ends[index] or (len(key) > 0 and not is_below(ends[index], key))):
+        return index
+    return -1

@@ -6,25 +6,27 @@ from typing import TypeVar
 
 from msgspec.msgpack import Decoder
 
+from ostraca.backend.data import WriteRequest
+from ostraca.backend.interface import Backend
 from ostraca.catalog.records import TableChange, TableEntry, TabletEntry
-from ostraca.model.errors import InvalidArgument, TableNotFound
+from ostraca.model.errors import InvalidArgument
 from ostraca.model.key_orders import KEY_ORDERS
-from ostraca.model.limits import KIB, MIB
+from ostraca.model.limits import KIB
 from ostraca.model.names import split_table_path
 from ostraca.model.ranges import KeyRange
 from ostraca.model.schema import AddFamily, Schema, SetGroup
-from ostraca.node.backend import Backend
-from ostraca.node.pager import NO_LIMIT
+from ostraca.runtime.future import after
 from ostraca.server.admin.profile_check import ProfileCheck
-from ostraca.server.calls import Access, Aside, Call, Later, Method, Reply
+from ostraca.server.calls import Access, Call, Method, Reply
+from ostraca.server.table_lookup import resolve, with_table
 from ostraca.wire import backend_rpcs as rpcs
-from ostraca.wire.backend_rpcs import DataRequest, ReadRequest, TableRef
+from ostraca.wire.backend_rpcs import DataRequest, ReadMessage, TableRef
 from ostraca.wire.rows import (
     any_transactional,
     check_ranges,
-    decode_filter,
     encode_page,
     encode_written,
+    read_request,
     row_writes,
 )
 from ostraca.wire.rpc import Rpc, decode, encode
@@ -33,7 +35,6 @@ Q = TypeVar("Q")
 A = TypeVar("A")
 
 INLINE_BUDGET = 128 * KIB
-_MAX_BUDGET = MIB
 _MAX_FAMILY_ID = 1 << 30
 _HEADS = Decoder(DataRequest)
 
@@ -45,15 +46,6 @@ def serve(rpc: Rpc[Q, A], handler: Callable[[Call, Q], A], access: Access = "adm
     )
 
 
-def resolve(backend: Backend, ref: TableRef) -> TableEntry:
-    """The table that a request means, which has the key order that its keys are in."""
-    if _matches(table := backend.table(ref.name), ref):
-        return table
-    if _matches(table := backend.describe(ref.name), ref):
-        return table
-    raise TableNotFound(f"table {table.short_name!r} was deleted, and another now has its name")
-
-
 def backend_methods(profiles: ProfileCheck) -> list[Method]:
     data = partial(Method, inline=True, locate=_locate)
     return [
@@ -61,25 +53,37 @@ def backend_methods(profiles: ProfileCheck) -> list[Method]:
         data(rpcs.READ.path, partial(_read, profiles), access="read"),
         data(rpcs.WRITE.path, partial(_write, profiles), access="write"),
         serve(rpcs.DROP_RANGE, _drop_range),
-        serve(rpcs.DESCRIBE, lambda call, name: call.backend.describe(name), "read"),
-        serve(rpcs.TABLES, lambda call, prefix: call.backend.tables(prefix), "read"),
+        serve(rpcs.DESCRIBE, lambda call, name: call.backend.admin.describe(name), "read"),
+        serve(rpcs.TABLES, lambda call, prefix: call.backend.admin.tables(prefix), "read"),
         serve(rpcs.CREATE_TABLE, lambda call, request: _create_table(call.backend, *request)),
-        serve(rpcs.ALTER_TABLE, lambda call, request: call.backend.alter_table(*request)),
-        serve(rpcs.DELETE_TABLE, lambda call, request: call.backend.delete_table(*request)),
-        serve(rpcs.DELETED_TABLES, lambda call, prefix: call.backend.deleted_tables(prefix)),
-        serve(rpcs.UNDELETE_TABLE, lambda call, names: call.backend.undelete_table(*names)),
-        serve(rpcs.RENAME_TABLE, lambda call, names: call.backend.rename_table(*names)),
-        serve(rpcs.TABLETS, lambda c, ref: c.backend.tablets(resolve(c.backend, ref)), "read"),
+        serve(rpcs.ALTER_TABLE, lambda call, request: call.backend.admin.alter_table(*request)),
+        serve(rpcs.DELETE_TABLE, lambda call, request: call.backend.admin.delete_table(*request)),
+        serve(rpcs.DELETED_TABLES, lambda call, prefix: call.backend.admin.deleted_tables(prefix)),
+        serve(rpcs.UNDELETE_TABLE, lambda call, names: call.backend.admin.undelete_table(*names)),
+        serve(rpcs.RENAME_TABLE, lambda call, names: call.backend.admin.rename_table(*names)),
+        serve(
+            rpcs.TABLETS, lambda c, ref: c.backend.admin.tablets(resolve(c.backend, ref)), "read"
+        ),
         serve(rpcs.SPLIT, _split),
-        serve(rpcs.FLUSH, lambda call, ref: call.backend.flush(resolve(call.backend, ref))),
-        serve(rpcs.COMPACT, lambda call, ref: call.backend.compact(resolve(call.backend, ref))),
-        serve(rpcs.CREATE_SNAPSHOT, lambda call, request: call.backend.create_snapshot(*request)),
-        serve(rpcs.SNAPSHOTS, lambda call, prefix: call.backend.snapshots(prefix)),
-        serve(rpcs.DELETE_SNAPSHOT, lambda call, name: call.backend.delete_snapshot(name)),
-        serve(rpcs.RESTORE_SNAPSHOT, lambda call, request: call.backend.restore_snapshot(*request)),
-        serve(rpcs.SNAPSHOT_TABLETS, lambda call, name: call.backend.snapshot_tablets(name)),
-        serve(rpcs.READ_FILE, lambda call, request: call.backend.read_file(*request)),
-        serve(rpcs.UPLOAD, lambda call, request: call.backend.upload(*request)),
+        serve(rpcs.FLUSH, lambda call, ref: call.backend.admin.flush(resolve(call.backend, ref))),
+        serve(
+            rpcs.COMPACT, lambda call, ref: call.backend.admin.compact(resolve(call.backend, ref))
+        ),
+        serve(
+            rpcs.CREATE_SNAPSHOT,
+            lambda call, request: call.backend.backups.create_snapshot(*request),
+        ),
+        serve(rpcs.SNAPSHOTS, lambda call, prefix: call.backend.backups.snapshots(prefix)),
+        serve(rpcs.DELETE_SNAPSHOT, lambda call, name: call.backend.backups.delete_snapshot(name)),
+        serve(
+            rpcs.RESTORE_SNAPSHOT,
+            lambda call, request: call.backend.backups.restore_snapshot(*request),
+        ),
+        serve(
+            rpcs.SNAPSHOT_TABLETS, lambda call, name: call.backend.backups.snapshot_tablets(name)
+        ),
+        serve(rpcs.READ_FILE, lambda call, request: call.backend.backups.read_file(*request)),
+        serve(rpcs.UPLOAD, lambda call, request: call.backend.backups.upload(*request)),
         serve(rpcs.IMPORT_TABLE, lambda call, request: _import_table(call.backend, *request)),
     ]
 
@@ -98,42 +102,35 @@ def check_schema(schema: Schema) -> None:
     rebuilt.changed(*(AddFamily(each.name, each.gc, each.aggregate) for each in schema.families))
 
 
-def _matches(table: TableEntry, ref: TableRef) -> bool:
-    return ref.id in (0, table.id) and ref.key_order == table.schema.key_order
-
-
 def _locate(request: bytes) -> tuple[str, str]:
     head = decode(_HEADS, request)
     return head.table.name, head.profile
 
 
 def _read(profiles: ProfileCheck, call: Call) -> Reply:
-    request = rpcs.READ.request(call.request)
-    check_ranges(request.ranges, request.reverse)
-    table = resolve(call.backend, request.table)
-    profiles.check(call.table, call.profile, False)
-    if request.budget > INLINE_BUDGET:
-        return Aside(partial(_read_page, call.backend, table, request))
-    return _read_page(call.backend, table, request)
+    message = rpcs.READ.request(call.request)
+    check_ranges(message.ranges, message.reverse)
+    return with_table(call, partial(_read_page, message), profiles, ref=message.table)
 
 
-def _read_page(backend: Backend, table: TableEntry, request: ReadRequest) -> bytes:
-    filter = decode_filter(request.filter)
-    limit, budget = min(request.limit, NO_LIMIT), min(request.budget, _MAX_BUDGET)
-    return encode_page(backend.read(table, request.ranges, filter, request.reverse, limit, budget))
+def _read_page(message: ReadMessage, call: Call, table: TableEntry) -> Reply:
+    read = partial(call.backend.data.read, read_request(table, message), call)
+    return after(call.compute(read) if message.budget > INLINE_BUDGET else read(), encode_page)
 
 
 def _write(profiles: ProfileCheck, call: Call) -> Reply:
-    request = rpcs.WRITE.request(call.request)
-    table = resolve(call.backend, request.table)
-    rows = row_writes(request)
-    profiles.check(call.table, call.profile, True, any_transactional(rows))
-    return Later(call.backend.write(table, rows), encode_written)
+    message = rpcs.WRITE.request(call.request)
+    rows = row_writes(message)
+
+    def write(call: Call, table: TableEntry) -> Reply:
+        return call.backend.data.write(WriteRequest(table, rows), call).then(encode_written)
+
+    return with_table(call, write, profiles, True, any_transactional(rows), message.table)
 
 
 def _drop_range(call: Call, request: tuple[TableRef, KeyRange]) -> None:
     check_ranges([request[1]], False)
-    call.backend.drop_range(resolve(call.backend, request[0]), request[1])
+    call.backend.admin.drop_range(resolve(call.backend, request[0]), request[1])
 
 
 def _create_table(
@@ -142,16 +139,16 @@ def _create_table(
     split_table_path(name)
     check_schema(schema)
     starts = [KEY_ORDERS[schema.key_order].stored(key) for key in splits]
-    return backend.create_table(name, schema, starts, changes)
+    return backend.admin.create_table(name, schema, starts, changes)
 
 
 def _import_table(
     backend: Backend, table: TableEntry, tablets: list[TabletEntry], changes: list[TableChange]
 ) -> TableEntry:
     check_schema(table.schema)
-    return backend.import_table(table, tablets, changes)
+    return backend.backups.import_table(table, tablets, changes)
 
 
 def _split(call: Call, request: tuple[TableRef, bytes]) -> None:
     ref, key = request
-    call.backend.split(resolve(call.backend, ref), KEY_ORDERS[ref.key_order].stored(key))
+    call.backend.admin.split(resolve(call.backend, ref), KEY_ORDERS[ref.key_order].stored(key))

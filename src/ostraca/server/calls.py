@@ -1,14 +1,16 @@
 # Compiled by mypyc.
 """What handlers see of gRPC: methods and calls, with bytes in and out, on any transport."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
-from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar, final
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar, final
 
 from google.protobuf.message import DecodeError, Message
 
+from ostraca.backend.interface import Backend
 from ostraca.model.errors import Error, InvalidArgument
-from ostraca.node.backend import Backend
+from ostraca.runtime.context import Context
+from ostraca.runtime.future import Future
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
@@ -16,27 +18,12 @@ M = TypeVar("M", bound=Message)
 Metadata: TypeAlias = Sequence[tuple[str, str | bytes]]
 
 
-@final
-class Later(Generic[T]):
-    """A reply that `encode` makes of a future's result, on the thread that completes it."""
-
-    def __init__(self, future: Future[T], encode: Callable[[T], "Reply"]) -> None:
-        self.future = future
-        self.encode = encode
-
-
-@final
-class Aside:
-    """A reply that takes too long to compute on the thread that receives every call."""
-
-    def __init__(self, compute: Callable[[], "Reply"]) -> None:
-        self.compute = compute
-
-
-# One message; or, from a streaming method, any number. An iterator is advanced on a worker, only
-# as fast as the caller reads, and may be dropped at any point. Each step should take about a
-# millisecond, and yields None if it has nothing to send yet. A stream sends no empty message.
-Reply: TypeAlias = bytes | Iterator[bytes | None] | Later[Any] | Aside
+# One message; or, from a streaming method, a stream of them; or a future of either.
+Reply: TypeAlias = bytes | Iterator["Step"] | Future[Any]
+# A stream is advanced only as fast as the caller reads, and may be dropped at any point. Each step
+# takes about a millisecond, and yields a message, None if it has nothing to send yet, or a future
+# of either. A stream sends no empty message.
+Step: TypeAlias = bytes | Future[Any] | None
 
 # What a caller must be allowed to do: nothing, read rows and schemas, write rows, or anything;
 # or else it must be a node of this cluster.
@@ -47,8 +34,8 @@ Access: TypeAlias = Literal["open", "read", "write", "admin", "node"]
 class Method:
     """`path` is such as "/google.bigtable.v2.Bigtable/ReadRows". `handler` refuses by raising.
 
-    An `inline` handler may run on the thread that receives every call, so it must be quick. It,
-    and each step of its reply, is started again on a worker if it raises `WouldWait`. A data
+    An `inline` handler may run on the thread that receives every call, so it must be quick, and
+    leave all else to `Call.defer` and `Call.compute`. Any other handler may wait. A data
     method has `locate`, which finds the table's full name and the app profile's id in a request.
     """
 
@@ -69,7 +56,7 @@ class Method:
         self.locate = locate
 
 
-class Call:
+class Call(Context):
     """One request. The transport's subclass carries the reply."""
 
     # An interceptor may put a narrower backend, or a slower lane, in the place of these.
@@ -82,18 +69,37 @@ class Call:
         request: bytes,
         metadata: Metadata = (),
         peer: str = "",
-        deadline: float | None = None,
+        deadline: float = math.inf,
     ) -> None:
+        super().__init__(deadline)
+        self.may_wait = False
         self.method = method
         self.request = request
         self.metadata = metadata
         self.peer = peer
-        self.deadline = deadline  # On the clock of `time.monotonic`.
-        self.cancelled = False  # Set when the caller leaves, or its deadline passes.
-        self.table = self.profile = ""  # Of a data call. Nobody has checked that they exist.
+        self.table = self.app_profile = ""  # Of a data call. Nobody has checked that they exist.
         self.repeatable = False  # Set by the handler of a write that may be applied twice.
         self.caller: Any = None  # For access control.
         self.began = 0.0  # For metrics.
+
+    def defer(self, work: Callable[[], T | Future[T]]) -> Future[T]:
+        future: Future[T] = Future()
+        self.lane.wait(self._complete, future, work)
+        return future
+
+    def compute(self, work: Callable[[], T | Future[T]]) -> Future[T]:
+        """Like `defer`, for work that does not wait, but is too long for the receiving thread."""
+        future: Future[T] = Future()
+        self.lane.compute(self._complete, future, work)
+        return future
+
+    def _complete(self, future: Future[T], work: Callable[[], T | Future[T]]) -> None:
+        try:
+            self.check()
+        except Error as error:
+            future.set_exception(error)
+        else:
+            future.set_from(work)
 
     def header(self, name: str) -> str:
         """The value of a text header, or nothing."""
@@ -130,9 +136,9 @@ class Call:
 class Interceptor(Protocol):
     """Wraps every call, for access control, admission or metrics."""
 
-    def begin(self, call: Call) -> None:
-        """Before the handler. Raises an `Error` to refuse the call, or `WouldWait` to be asked
-        again on a thread that may wait."""
+    def begin(self, call: Call) -> Future[None] | None:
+        """Before the handler. Raises an `Error` to refuse the call. It must not wait, and returns
+        a future if it cannot decide yet."""
 
     def end(self, call: Call, error: Error | None) -> None:
         """Once for each call that `begin` accepted, however it ends."""

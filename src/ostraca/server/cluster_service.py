@@ -5,16 +5,18 @@ import heapq
 from functools import partial
 from typing import Final
 
+from ostraca.backend.admin import TabletStatus
 from ostraca.cluster import rpcs
 from ostraca.cluster.host import ClusterHost
 from ostraca.cluster.placement.overseer import REPORT
+from ostraca.cluster.records import Member
 from ostraca.cluster.routing.batches import read_many, write_many
 from ostraca.cluster.rpcs import DIRECT, ClusterStatus, Errand, Located
 from ostraca.model.errors import Error, NotFound, NotServing, PermissionDenied, Unavailable
 from ostraca.model.ranges import KeyRange
-from ostraca.node.backend import TabletStatus
-from ostraca.server.backend_service import INLINE_BUDGET, resolve, serve
-from ostraca.server.calls import Aside, Call, Later, Method, Reply
+from ostraca.server.backend_service import INLINE_BUDGET, serve
+from ostraca.server.calls import Call, Method, Reply
+from ostraca.server.table_lookup import resolve
 from ostraca.server.threads import Threads
 from ostraca.wire.backend_rpcs import TableRef
 from ostraca.wire.rpc import SERVICE, encode
@@ -41,7 +43,8 @@ class ClusterService:
             Method(rpcs.WRITE_MANY.path, self._write_many, inline=True, access="node"),
             serve(rpcs.TEND, self._tend, "node"),
             serve(rpcs.TEND_ONCE, self._tend, "node"),
-            serve(REPORT, lambda call, _: self._tenure.live().node.gauge.report(), "node"),
+            serve(REPORT, lambda call, _: self._tenure.live().server.load_monitor.report(), "node"),
+            Method(rpcs.TIME.path, self._time, inline=True, access="open"),
             serve(rpcs.OBEY, self._obey, "node"),
             serve(rpcs.UNCOMMITTED, self._uncommitted, "node"),
         ]
@@ -72,12 +75,17 @@ class ClusterService:
             for owner in [members.get(at.node)]
         ]
 
-    def _members(self, call: Call) -> bytes:
+    def _members(self, call: Call) -> Reply:
         membership = self._tenure.live().membership
-        spares = heapq.nsmallest(rpcs.SPARES, membership.members)
+        known = membership.members
+        nodes = [*heapq.nsmallest(rpcs.SPARES, known), *rpcs.MEMBERS.request(call.request)]
+        if all(node in known for node in nodes):
+            return _addresses([known[node] for node in nodes])
         # The client cuts off its calls to a node that is left out, so a late watch will not do.
-        found = filter(None, map(membership.member, [*spares, *rpcs.MEMBERS.request(call.request)]))
-        return encode({member.name: member.address for member in found if not member.leaving})
+        return call.defer(lambda: _addresses(list(filter(None, map(membership.member, nodes)))))
+
+    def _time(self, call: Call) -> bytes:
+        return encode(self.host.world.micros())
 
     def _status(self, call: Call, request: None) -> ClusterStatus:
         session = self._tenure.live()
@@ -100,12 +108,12 @@ class ClusterService:
     def _read_many(self, call: Call) -> Reply:
         requests = rpcs.READ_MANY.request(call.request)
         local = self._tenure.session.local
-        read = partial(read_many, local, local.tables.by_id, requests)
-        return Aside(read) if sum(each.budget for each in requests) > INLINE_BUDGET else read()
+        read = partial(read_many, local.server, local.tables.by_id, requests)
+        return call.compute(read) if sum(one.budget for one in requests) > INLINE_BUDGET else read()
 
     def _write_many(self, call: Call) -> Reply:
         local, requests = self._tenure.session.local, rpcs.WRITE_MANY.request(call.request)
-        return Later(write_many(local, local.tables.by_id, requests), encode)
+        return write_many(local.server, local.tables.by_id, requests, call)
 
     def _tend(
         self, call: Call, request: tuple[TableRef, Errand, list[KeyRange]]
@@ -120,4 +128,10 @@ class ClusterService:
         session = self._tenure.live()
         if call.header(DIRECT) != session.id:
             raise NotServing(f"the node at {self.host.address} has a new id")
-        return [name for name in session.node.shelf.pins.names() if name.startswith(session.id)]
+        return [
+            name for name in session.server.sstables.pins.names() if name.startswith(session.id)
+        ]
+
+
+def _addresses(members: list[Member]) -> bytes:
+    return encode({member.name: member.address for member in members if not member.leaving})

@@ -5,16 +5,19 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final, final
 
+from ostraca.backend.data import WriteRequest
 from ostraca.catalog.records import TableEntry
 from ostraca.model.errors import Error, FamilyNotFound, InvalidArgument
-from ostraca.model.gil import give_way
 from ostraca.model.layout import Layout
 from ostraca.model.mutations import ADD, NOW, RowWrite, Written
-from ostraca.model.world import World
+from ostraca.runtime.future import Future
+from ostraca.runtime.gil import give_way
+from ostraca.runtime.world import World
 from ostraca.server.admin.profile_check import ProfileCheck
-from ostraca.server.calls import Access, Call, Later, Method, Reply
+from ostraca.server.calls import Access, Call, Method, Reply
 from ostraca.server.read_rows import read_rows
 from ostraca.server.samples import sample_row_keys
+from ostraca.server.table_lookup import with_table
 from ostraca.wire.status import inviting_retry
 from ostraca.wire.v2 import requests
 from ostraca.wire.v2.answers import changed_row, entry_results, predicate_result
@@ -33,70 +36,65 @@ _MAX_LAYOUTS: Final = 4096
 
 def data_methods(world: World, profiles: ProfileCheck) -> list[Method]:
     def method(
-        name: str, handler: Callable[[Call], Reply], access: Access, addressing: Addressing
+        name: str,
+        handler: Callable[[Call, TableEntry], Reply],
+        addressing: Addressing,
+        writes: bool = False,
+        transactional: bool = False,
     ) -> Method:
-        return Method(_PATH + name, handler, name in _STREAMING, True, access, addressing.read)
+        def handle(call: Call) -> Reply:
+            return with_table(call, handler, profiles, writes, transactional)
 
-    data = _DataService(world, profiles)
+        access: Access = "write" if writes else "read"
+        return Method(_PATH + name, handle, name in _STREAMING, True, access, addressing.read)
+
+    data = _Writes(world)
     return [
-        method("ReadRows", data.read_rows, "read", requests.READ_ROWS),
-        method("SampleRowKeys", data.sample_row_keys, "read", requests.SAMPLE_ROW_KEYS),
-        method("MutateRow", data.mutate_row, "write", requests.MUTATE_ROW),
-        method("MutateRows", data.mutate_rows, "write", requests.MUTATE_ROWS),
-        method("CheckAndMutateRow", data.check_and_mutate, "write", requests.CHECK_AND_MUTATE_ROW),
-        method("ReadModifyWriteRow", data.modify, "write", requests.READ_MODIFY_WRITE_ROW),
+        method("ReadRows", read_rows, requests.READ_ROWS),
+        method("SampleRowKeys", sample_row_keys, requests.SAMPLE_ROW_KEYS),
+        method("MutateRow", data.mutate_row, requests.MUTATE_ROW, True),
+        method("MutateRows", data.mutate_rows, requests.MUTATE_ROWS, True),
+        method(
+            "CheckAndMutateRow", data.check_and_mutate, requests.CHECK_AND_MUTATE_ROW, True, True
+        ),
+        method("ReadModifyWriteRow", data.modify, requests.READ_MODIFY_WRITE_ROW, True, True),
         Method(_PATH + "PingAndWarm", _ping, inline=True, access="open"),
     ]
 
 
 @final
-class _DataService:
-    def __init__(self, world: World, profiles: ProfileCheck) -> None:
+class _Writes:
+    def __init__(self, world: World) -> None:
         self._world = world
-        self._profiles = profiles
         self._layouts: dict[str, Layout] = {}
 
-    def read_rows(self, call: Call) -> Reply:
-        return read_rows(call, self._table(call))
-
-    def sample_row_keys(self, call: Call) -> Reply:
-        return sample_row_keys(call, self._table(call))
-
-    def mutate_row(self, call: Call) -> Reply:
-        table = self._table(call, writes=True)
+    def mutate_row(self, call: Call, table: TableEntry) -> Reply:
         row = parse_mutate_row(call.request, self._layout(table), self._world)
         call.repeatable = _is_repeatable(row)
-        return Later(call.backend.write(table, [row]), _nothing)
+        return _write(call, table, [row]).then(_nothing)
 
-    def mutate_rows(self, call: Call) -> Reply:
+    def mutate_rows(self, call: Call, table: TableEntry) -> Reply:
         """A fault against the schema fails every entry, and nothing is written."""
-        table = self._table(call, writes=True)
         layout = self._layout(table)
         rows = parse_mutate_rows(call.request, layout, self._world)
-        if _schema_fault(rows, layout) is not None:
-            # The family may just have been made through another node.
-            latest = call.backend.describe(table.name)
-            if fault := _schema_fault(rows, self._layout(latest)):
-                return _results(len(rows), _blame_all(rows, layout, fault))
-        call.repeatable = all(_is_repeatable(row) for row in rows)
-        return Later(call.backend.write(table, rows), partial(_batch_results, rows))
+        if _schema_fault(rows, layout) is None:
+            return _write_batch(call, table, rows)
+        # The family may just have been made through another node.
+        return call.defer(partial(self._mutate_under_latest, call, table, rows))
 
-    def check_and_mutate(self, call: Call) -> Reply:
-        table = self._table(call, writes=True, transactional=True)
+    def check_and_mutate(self, call: Call, table: TableEntry) -> Reply:
         row = parse_check_and_mutate(call.request, self._layout(table))
-        return Later(call.backend.write(table, [row]), predicate_result)
+        return _write(call, table, [row]).then(predicate_result)
 
-    def modify(self, call: Call) -> Reply:
-        table = self._table(call, writes=True, transactional=True)
+    def modify(self, call: Call, table: TableEntry) -> Reply:
         layout = self._layout(table)
         row = parse_read_modify_write(call.request, layout)
-        key = layout.order.decode(row.key)
-        return Later(call.backend.write(table, [row]), partial(changed_row, key))
+        return _write(call, table, [row]).then(partial(changed_row, layout.order.decode(row.key)))
 
-    def _table(self, call: Call, writes: bool = False, transactional: bool = False) -> TableEntry:
-        table = call.backend.table(call.table)
-        self._profiles.check(call.table, call.profile, writes, transactional)
-        return table
+    def _mutate_under_latest(self, call: Call, table: TableEntry, rows: list[RowWrite]) -> Reply:
+        if fault := _schema_fault(rows, self._layout(call.backend.admin.describe(table.name))):
+            return _results(len(rows), _blame_all(rows, self._layout(table), fault))
+        return _write_batch(call, table, rows)
 
     def _layout(self, table: TableEntry) -> Layout:
         layout = self._layouts.get(table.name)
@@ -105,6 +103,15 @@ class _DataService:
                 self._layouts.clear()
             layout = self._layouts[table.name] = Layout(table.schema)
         return layout
+
+
+def _write(call: Call, table: TableEntry, rows: list[RowWrite]) -> Future[Written]:
+    return call.backend.data.write(WriteRequest(table, rows), call)
+
+
+def _write_batch(call: Call, table: TableEntry, rows: list[RowWrite]) -> Reply:
+    call.repeatable = all(_is_repeatable(row) for row in rows)
+    return _write(call, table, rows).then(partial(_batch_results, rows))
 
 
 def _ping(call: Call) -> bytes:

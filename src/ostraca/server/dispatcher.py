@@ -4,17 +4,16 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
 from functools import partial
 from typing import Any, Final, final
 
+from ostraca.backend.interface import Backend
 from ostraca.model.errors import Error, InvalidArgument, OutcomeUnknown, Overloaded, Unavailable
-from ostraca.node.backend import Backend
-from ostraca.server.calls import Aside, Call, Interceptor, Later, Method, Reply
+from ostraca.runtime.future import Future
+from ostraca.server.calls import Call, Interceptor, Method, Reply, Step
 from ostraca.server.threads import Threads
-from ostraca.storage.files import Deferred, WouldWait
 from ostraca.wire.rpc import MAX_REQUEST_BYTES
-from ostraca.wire.status import Cancelled, DeadlineExceeded, inviting_retry
+from ostraca.wire.status import inviting_retry
 
 _INLINE_BYTES: Final = 32 * 1024
 _STOPPING: Final = "the server is shutting down"
@@ -40,10 +39,10 @@ class Dispatcher:
         self._stopping = False
 
     def begin(self, call: Call) -> None:
-        """For the receiving thread, which has called `forbid_waiting`. Never raises."""
+        """For the receiving thread. Never raises."""
         call.backend = self._backend
         call.lane = self._threads
-        self._admit(call, 0)
+        self._admit(call)
 
     def drain(self, grace: float) -> None:
         """Refuse new calls, cut reads short, and give the others `grace` seconds to end."""
@@ -55,30 +54,41 @@ class Dispatcher:
             self._fail(call, (Unavailable if _only_reads(call) else OutcomeUnknown)(_STOPPING))
         self._threads.close()
 
-    def _admit(self, call: Call, accepted: int, waited: bool = False) -> None:
-        method = call.method
-        size = len(call.request)
+    def _admit(self, call: Call) -> None:
         try:
-            self._open[call] = accepted
+            self._open[call] = 0
             if self._stopping:
                 raise Unavailable(_STOPPING)
-            if size > MAX_REQUEST_BYTES:
+            if len(call.request) > MAX_REQUEST_BYTES:
                 raise InvalidArgument(f"a request has at most {MAX_REQUEST_BYTES} bytes")
-            if method.locate is not None:
-                call.table, call.profile = method.locate(call.request)
-            while accepted < len(self._beginnings):
-                self._beginnings[accepted](call)
-                accepted += 1
-                self._open[call] = accepted
-        except WouldWait:
-            self._threads.wait(self._admit, call, accepted, True)
+            if call.method.locate is not None:
+                call.table, call.app_profile = call.method.locate(call.request)
         except Exception as error:
             self._fail(call, error)
         else:
-            if method.inline and size <= _INLINE_BYTES and not waited and call.lane.lets_through():
-                self._run(call, method.handler, call)
-            else:
-                self._hand(call, method.handler, call)
+            self._intercept(call, 0)
+
+    def _intercept(self, call: Call, accepted: int, verdict: Future[None] | None = None) -> None:
+        """Goes on after `accepted` interceptors, the last of which may have given a `verdict`."""
+        try:
+            if verdict is not None:
+                verdict.result()
+                self._open[call] = accepted
+            while accepted < len(self._beginnings):
+                pending = self._beginnings[accepted](call)
+                accepted += 1
+                if pending is not None:
+                    pending.add_done_callback(partial(self._intercept, call, accepted))
+                    return
+                self._open[call] = accepted
+        except Exception as error:
+            self._fail(call, error)
+            return
+        method, small = call.method, len(call.request) <= _INLINE_BYTES
+        if method.inline and small and verdict is None and call.lane.lets_through():
+            self._run(call, method.handler, call)
+        else:
+            self._hand(call, method.handler, call)
 
     def _hand(self, call: Call, step: Callable[[Any], Reply | None], argument: Any) -> None:
         if not call.method.inline:
@@ -92,17 +102,10 @@ class Dispatcher:
     def _run(self, call: Call, step: Callable[[Any], Reply | None], argument: Any) -> None:
         """For steps before which nothing has been written, so that they may be refused."""
         try:
-            if call.cancelled:
-                raise Cancelled("the caller has left")
-            if call.deadline is not None and time.monotonic() > call.deadline:
-                raise DeadlineExceeded("the deadline has passed")
+            call.check()
             if self._stopping:
                 raise Unavailable(_STOPPING)
             reply = step(argument)
-        except Deferred as deferred:
-            deferred.start(partial(self._run, call, step, argument))
-        except WouldWait:
-            call.lane.wait(self._run, call, step, argument)
         except Exception as error:
             self._fail(call, error)
         else:
@@ -112,40 +115,50 @@ class Dispatcher:
     def _deliver(self, call: Call, reply: Reply) -> None:
         if isinstance(reply, bytes):
             self._finish(call, reply)
-        elif isinstance(reply, Later):
-            reply.future.add_done_callback(partial(self._resolve, call, reply.encode))
-        elif isinstance(reply, Aside):
-            self._hand(call, _compute, reply)
+        elif isinstance(reply, Future):
+            reply.add_done_callback(partial(self._resolve, call))
         else:
             self._continue(call, reply)
 
-    def _resolve(self, call: Call, encode: Callable[[Any], Reply], future: Future[Any]) -> None:
+    def _resolve(self, call: Call, future: Future[Any]) -> None:
         try:
-            reply = encode(future.result())
+            reply = future.result()
         except Exception as error:
             self._fail(call, error)
         else:
             self._deliver(call, reply)
 
-    def _continue(self, call: Call, messages: Iterator[bytes | None]) -> None:
+    def _continue(self, call: Call, messages: Iterator[Step]) -> None:
         if _only_reads(call):
             self._hand(call, partial(self._advance, call), messages)
         elif call in self._open:
             self._threads.wait(self._report, call, messages)
 
-    def _report(self, call: Call, messages: Iterator[bytes | None]) -> None:
+    def _report(self, call: Call, messages: Iterator[Step]) -> None:
         """The answer to a write must not become a refusal, so it skips the checks of `_run`."""
         try:
             self._advance(call, messages)
         except Exception as error:
             self._fail(call, error)
 
-    def _advance(self, call: Call, messages: Iterator[bytes | None]) -> None:
+    def _advance(self, call: Call, messages: Iterator[Step]) -> None:
         try:
             message = next(messages)
         except StopIteration:
             self._finish(call, b"")
             return
+        if isinstance(message, Future):
+            message.add_done_callback(partial(self._send_when_done, call, messages))
+        else:
+            self._send(call, messages, message)
+
+    def _send_when_done(self, call: Call, messages: Iterator[Step], future: Future[Any]) -> None:
+        try:
+            self._send(call, messages, future.result())
+        except Exception as error:
+            self._fail(call, error)
+
+    def _send(self, call: Call, messages: Iterator[Step], message: bytes | None) -> None:
         if message:
             call.send(message, partial(self._continue, call, messages))
         else:
@@ -179,10 +192,6 @@ class Dispatcher:
                 self._ends[accepted](call, error)
             except Exception:
                 _log.exception("an interceptor failed at the end of %s", call.method.path)
-
-
-def _compute(aside: Aside) -> Reply:
-    return aside.compute()
 
 
 def _only_reads(call: Call) -> bool:

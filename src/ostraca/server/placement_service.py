@@ -1,21 +1,27 @@
 """Serves `Placement`, to administrators only: load gives away which rows exist, and who reads."""
 
-from ostraca.server.backend_service import resolve, serve
+from ostraca.server.backend_service import serve
 from ostraca.server.calls import Call, Method
+from ostraca.server.table_lookup import resolve
 from ostraca.wire import placement as rpcs
 from ostraca.wire.backend_rpcs import TableRef
 
 
 def placement_methods() -> list[Method]:
     return [
-        serve(rpcs.LOAD, lambda c, ref: c.backend.placement().load(resolve(c.backend, ref))),
-        serve(rpcs.HISTORY, lambda c, ref: c.backend.placement().history(resolve(c.backend, ref))),
-        serve(rpcs.OVERVIEW, lambda call, _: call.backend.placement().overview()),
+        serve(rpcs.LOAD, lambda c, ref: c.backend.admin.placement().load(resolve(c.backend, ref))),
+        serve(
+            rpcs.HISTORY,
+            lambda c, ref: c.backend.admin.placement().history(resolve(c.backend, ref)),
+        ),
+        serve(rpcs.OVERVIEW, lambda call, _: call.backend.admin.placement().overview()),
         serve(rpcs.MOVE, _move),
-        serve(rpcs.SET_BALANCING, lambda call, on: call.backend.placement().set_balancing(on)),
+        serve(
+            rpcs.SET_BALANCING, lambda call, on: call.backend.admin.placement().set_balancing(on)
+        ),
     ]
 
 
 def _move(call: Call, request: tuple[TableRef, bytes, str]) -> None:
     ref, key, address = request
-    call.backend.placement().move(resolve(call.backend, ref), key, address)
+    call.backend.admin.placement().move(resolve(call.backend, ref), key, address)

@@ -4,48 +4,53 @@
 import base64
 import time
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Final, final
 
 from google.cloud.bigtable_v2.types import FeatureFlags, ReadRowsResponse
 from google.protobuf.message import DecodeError
 from mypy_extensions import i64
 
+from ostraca.backend.data import NO_LIMIT, ReadRequest
+from ostraca.backend.pager import Pager
 from ostraca.catalog.records import TableEntry
 from ostraca.model.errors import FailedPrecondition
 from ostraca.model.key_orders import KEY_ORDERS, KeyOrder
 from ostraca.model.page import Page
 from ostraca.model.ranges import KeyRange, is_single_key, single_key, union
-from ostraca.node.pager import NO_LIMIT, Pager
-from ostraca.server.calls import Call
+from ostraca.runtime.future import Future, after
+from ostraca.server.calls import Call, Reply, Step
 from ostraca.wire.v2.chunks import ChunkWriter
-from ostraca.wire.v2.requests import ReadRequest
+from ostraca.wire.v2.requests import ReadRowsRequest
 
 _PAGE_BYTES: Final = 512 * 1024  # About a millisecond of work.
 _BYTEWISE: Final = KEY_ORDERS["bytewise"]
 _Response: Final = ReadRowsResponse.pb()
 
 
-def read_rows(call: Call, table: TableEntry) -> bytes | Iterator[bytes | None]:
+def read_rows(call: Call, table: TableEntry) -> Reply:
     """Reads the first page at once. Most reads end there, and need no other thread."""
-    request = ReadRequest(call.request)
+    request = ReadRowsRequest(call.request)
     order = KEY_ORDERS[table.schema.key_order]
     ranges = request.ranges if order is _BYTEWISE else _stored_ranges(table, order, request.ranges)
     if len(ranges) == 1 and is_single_key(ranges[0][0], ranges[0][1]) and not request.stats:
-        page = call.backend.read(table, ranges, request.filter, False, 1, 1)
-        if not page.keys:
-            return b""
-        chunks = ChunkWriter(page, order)
-        response = _next_response(call, chunks)
-        return response if chunks.done() else _rest_of_row(call, response, chunks)
-    limit = int(request.limit) or NO_LIMIT
-    pager = Pager(call.backend, table, ranges, request.filter, request.reverse, limit, _PAGE_BYTES)
+        read = call.backend.data.read(ReadRequest(table, ranges, request.filter), call)
+        if read.done():
+            return _one_row(call, order, read.result())
+        return read.then(partial(_one_row, call, order))
+    limit, data = int(request.limit) or NO_LIMIT, call.backend.data
+    pager = Pager(data, table, ranges, request.filter, request.reverse, limit, _PAGE_BYTES)
     stream = _RowStream(call, pager, order, request.stats)
     first = next(stream, None)
-    if stream.ended():
-        return first or b""
-    stream.put_back(first)
-    return stream
+    return first.then(stream.after) if isinstance(first, Future) else stream.after(first)
+
+
+def _one_row(call: Call, order: KeyOrder, page: Page) -> Reply:
+    if not page.keys:
+        return b""
+    chunks = ChunkWriter(page, order)
+    response = _next_response(call, chunks)
+    return response if chunks.done() else _rest_of_row(call, response, chunks)
 
 
 def _rest_of_row(call: Call, first: bytes, chunks: ChunkWriter) -> Iterator[bytes | None]:
@@ -76,8 +81,6 @@ def _is_python_data_client(call: Call) -> bool:
 
 @final
 class _RowStream:
-    """A step that raises changes nothing, so it may be tried again."""
-
     def __init__(self, call: Call, pager: Pager, order: KeyOrder, stats: bool) -> None:
         self._call = call
         self._pager = pager
@@ -90,27 +93,27 @@ class _RowStream:
     def __iter__(self) -> "_RowStream":
         return self
 
-    def __next__(self) -> bytes | None:
+    def __next__(self) -> Step:
         if self._held is not None:
             held, self._held = self._held, None
             return held
         if self._chunks is not None:
             return self._next_chunks(self._chunks)
         if not self._pager.done():
-            return self._next_page()
+            return after(self._pager.fetch(self._call), self._begin_page)
         if self._stats is not None:
             stats, self._stats = self._stats, None
             return stats.response()
         raise StopIteration
 
-    def ended(self) -> bool:
-        return self._chunks is None and self._stats is None and self._pager.done()
+    def after(self, first: bytes | None) -> Reply:
+        """The whole reply, once its first step has been taken."""
+        if self._chunks is None and self._stats is None and self._pager.done():
+            return first or b""
+        self._held = first
+        return self
 
-    def put_back(self, response: bytes | None) -> None:
-        self._held = response
-
-    def _next_page(self) -> bytes | None:
-        page = self._pager.next()
+    def _begin_page(self, page: Page) -> bytes | None:
         if self._stats is not None:
             self._stats.add(page)
         if not page.keys:

@@ -6,20 +6,22 @@ from google.cloud.bigtable_v2.types import SampleRowKeysResponse
 
 from ostraca.catalog.records import TableEntry
 from ostraca.model.ranges import before_end, intersect
-from ostraca.server.calls import Call
-from ostraca.storage.files import about_to_wait
+from ostraca.server.calls import Call, Reply
 from ostraca.wire.v2.requests import sampled_range
 
 _Response = SampleRowKeysResponse.pb()
 
 
-def sample_row_keys(call: Call, table: TableEntry) -> Iterator[bytes]:
+def sample_row_keys(call: Call, table: TableEntry) -> Reply:
+    return call.defer(lambda: _samples(call, table))
+
+
+def _samples(call: Call, table: TableEntry) -> Iterator[bytes]:
     """In another key order than bytewise, boundaries would not ascend, so there are none."""
     bounds, last_key = sampled_range(call.request)
-    about_to_wait()
     samples: list[tuple[bytes, int]] = []
     offset = 0
-    for tablet in call.backend.tablets(table):
+    for tablet in call.backend.admin.tablets(table):
         if table.schema.key_order != "bytewise":
             offset += tablet.size
         elif intersect((tablet.start, tablet.end), bounds):

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
+from ostraca.host.host import Host
 from ostraca.model.errors import FailedPrecondition
-from ostraca.node.host import Host
 from ostraca.server.access.gate import Gate
 from ostraca.server.access.service import token_methods
 from ostraca.server.admin.automated_backups import AutomatedBackups

@@ -1,9 +1,6 @@
 # Compiled by mypyc.
 """The row loops of flushes and compactions."""
 
-from collections.abc import Callable
-from typing import Final
-
 from mypy_extensions import i64
 
 from ostraca.model.layout import TOKENS, FamilyLayout, Layout
@@ -11,12 +8,10 @@ from ostraca.model.ranges import EVERYTHING, KeyRange
 from ostraca.model.run import RunReader
 from ostraca.storage.filtering.selection import Selection, Span
 from ostraca.storage.merge import overlay, project
+from ostraca.storage.read_options import ROW_COST, ReadOptions
 from ostraca.storage.rows import RowParts, next_row
 from ostraca.storage.sstable_writer import SSTableWriter
 from ostraca.storage.view import View
-
-# A stretch of rows that are all dropped fills no block, and must pause all the same.
-_ROWS_PER_PAUSE: Final = 512
 
 
 def families_of(layout: Layout, group: i64) -> list[FamilyLayout]:
@@ -24,14 +19,19 @@ def families_of(layout: Layout, group: i64) -> list[FamilyLayout]:
 
 
 def copy_rows(
-    view: View, ranges: list[KeyRange], layout: Layout, group: i64, out: SSTableWriter
+    view: View,
+    ranges: list[KeyRange],
+    layout: Layout,
+    group: i64,
+    options: ReadOptions,
+    out: SSTableWriter,
 ) -> None:
     """Merge one locality group's rows, keeping the deletes that hide older files' cells."""
     families = [int(family.id) for family in families_of(layout, group)]
     mixed = len(view.memtables) > 0 and layout.groups > 1
     row = RowParts()
     for bounds in ranges:
-        sources = view.sources(bounds, [True] * layout.groups, False, False)
+        sources = view.sources(bounds, [True] * layout.groups, False, options)
         while next_row(sources, False, row):
             run = row.only_run(out.block_size)
             if mixed:
@@ -48,7 +48,7 @@ def sweep_rows(
     layout: Layout,
     group: i64,
     now: i64,
-    pause: Callable[[], None],
+    options: ReadOptions,
     out: SSTableWriter,
 ) -> None:
     """Merge all of a locality group's files, keeping only the cells that a read could see."""
@@ -56,15 +56,12 @@ def sweep_rows(
     selection = Selection(spans, layout.groups)
     skimmer = RunReader(b"", True)
     row = RowParts()
-    sources = view.sources(EVERYTHING, selection.groups, False, False)
-    rows: i64 = 0
+    sources = view.sources(EVERYTHING, selection.groups, False, options)
     while next_row(sources, False, row):
         run = row.only_run(out.block_size)
         if run is not None and selection.passes_whole(run, skimmer, now):
             out.add_row(row.key, run)
         else:
-            selection.select(row, now, out)
+            selection.select(row, now, out, options)
             out.end_row(row.key)
-        rows += 1
-        if rows % _ROWS_PER_PAUSE == 0:
-            pause()
+        options.spend(ROW_COST)

@@ -14,8 +14,19 @@ if sys.platform == "darwin":
 
     def _sync_data(handle: int) -> None:
         fcntl.fcntl(handle, fcntl.F_FULLFSYNC)  # A plain fsync stops at the drive's cache.
+
+    def read_cached(handle: int, offset: int, length: int) -> bytes | None:
+        return None  # There is no way to ask.
 else:
     _sync_data = os.fdatasync
+
+    def read_cached(handle: int, offset: int, length: int) -> bytes | None:
+        buffer = bytearray(length)
+        try:
+            read = os.preadv(handle, (buffer,), offset, os.RWF_NOWAIT)
+        except OSError:
+            return None
+        return bytes(buffer) if read == length else None
 
 
 @contextmanager
@@ -41,6 +52,9 @@ class Disk(Protocol):
 
     def read(self, handle: int, offset: int, length: int) -> bytes:
         """Fewer than `length` bytes only at the end of the file."""
+
+    def read_cached(self, handle: int, offset: int, length: int) -> bytes | None:
+        """All those bytes, if the system has them in memory. Never raises."""
 
     def size(self, handle: int) -> int: ...
 
@@ -70,6 +84,9 @@ class RealDisk:
 
     def read(self, handle: int, offset: int, length: int) -> bytes:
         return os.pread(handle, length, offset)
+
+    def read_cached(self, handle: int, offset: int, length: int) -> bytes | None:
+        return read_cached(handle, offset, length)
 
     def size(self, handle: int) -> int:
         return os.fstat(handle).st_size

@@ -26,6 +26,7 @@ from ostraca.model.ranges import single_key
 from ostraca.model.run import BLANK, ERASES, ROW_END, RunWriter, StoredCell, pack, precedes, unpack
 from ostraca.storage.filtering.plan import Plan
 from ostraca.storage.filtering.selection import UNLIMITED, Selection, Span
+from ostraca.storage.read_options import ReadOptions
 from ostraca.storage.reading import Reader
 from ostraca.storage.rows import ALL_GROUPS, RowParts
 from ostraca.storage.stacking import Held, flatten, stack
@@ -59,16 +60,29 @@ def plain_change(row: RowWrite, layout: Layout, now: i64, out: RunWriter) -> byt
 
 @final
 class Draft:
-    """Any write. Each mutation sees those before it, and `pending`: changes not yet synced."""
+    """Any write. Each mutation sees those before it, and `pending`: changes not yet synced.
+
+    Cells up to `misdated` may have been stamped by a clock that was ahead. A cell that gets the
+    time of its commit is dated after those of its column, or it would be hidden by them.
+    """
 
     def __init__(
-        self, row: RowWrite, layout: Layout, view: View, pending: Held | None, now: i64
+        self,
+        row: RowWrite,
+        layout: Layout,
+        view: View,
+        pending: Held | None,
+        now: i64,
+        misdated: i64,
+        options: ReadOptions,
     ) -> None:
         self._row = row
         self._layout = layout
         self._view = view
         self._pending = pending
         self._now = now
+        self._misdated = misdated
+        self._options = options
         self._change: Held | None = None
         self._cells: list[StoredCell] = []  # Set since `_change` was last brought up to date.
         self._modified: list[StoredCell] = []
@@ -76,7 +90,7 @@ class Draft:
 
     def matches(self, predicate: Plan) -> bool:
         parts = self._parts(predicate.selection)
-        return parts.count > 0 and bool(Reader(predicate, self._now).result(parts))
+        return parts.count > 0 and bool(Reader(predicate, self._now, self._options).result(parts))
 
     def apply(self, mutations: list[Mutation]) -> bytes:
         """The change, which is empty if there is none."""
@@ -107,6 +121,9 @@ class Draft:
         elif mutation.kind == SET or mutation.kind == ADD:
             time = _timestamp(mutation, family, self._layout, self._now, self._row.refuse_expired)
             if mutation.kind == SET:
+                if mutation.timestamp == NOW and self._misdated > time:
+                    for cell in self._read(family, mutation.qualifier, self._misdated):
+                        time = max(time, cell.timestamp + self._layout.tick)
                 self._cells.append(StoredCell(family.id, mutation.qualifier, time, mutation.value))
             elif mutation.value:
                 self._aggregate(family, mutation.qualifier, time, unpack_int(mutation.value))
@@ -191,7 +208,7 @@ class Draft:
         if parts.count == 0:
             return []
         out = RunWriter()
-        selection.select(parts, self._now, out)
+        selection.select(parts, self._now, out, self._options)
         return unpack(out.take())
 
     def _parts(self, selection: Selection) -> RowParts:
@@ -201,7 +218,7 @@ class Draft:
             parts.add(self._change, ALL_GROUPS)
         if self._pending is not None:
             parts.add(self._pending, ALL_GROUPS)
-        self._view.look_up(parts.key, selection.groups, parts)
+        self._view.look_up(parts.key, selection.groups, parts, self._options)
         return parts
 
 

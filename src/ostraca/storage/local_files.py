@@ -65,6 +65,10 @@ class LocalFiles:
             raise DataDamaged(f"{self._folder / name} is cut short")
         return data
 
+    def read_cached(self, name: str, offset: int, length: int) -> bytes | None:
+        handle = self._open.get(name)
+        return None if handle is None else self._disk.read_cached(handle.number, offset, length)
+
     def names(self) -> list[str]:
         with refused("list", self._folder):
             return self._disk.names(self._folder)

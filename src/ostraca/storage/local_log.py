@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ostraca.model.errors import DataDamaged, Error, OutcomeUnknown, StorageFailed
 from ostraca.model.limits import KIB
-from ostraca.model.world import World
+from ostraca.runtime.world import World
 from ostraca.storage.disk import Disk, refused
 from ostraca.storage.log_frames import HEADER_SIZE, Segment, frame, read_frames
 

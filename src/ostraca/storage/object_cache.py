@@ -6,6 +6,7 @@ import tempfile
 import threading
 from array import array
 from collections import OrderedDict
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,9 +14,11 @@ from xxhash import xxh3_64_intdigest
 
 from ostraca.model.errors import FailedPrecondition, StorageFailed
 from ostraca.model.limits import KIB
+from ostraca.storage.disk import RealDisk
 
 CHUNK = 256 * KIB  # What is fetched and evicted at once.
 _PAGE = 16 * KIB  # What is checked at once.
+_DISK = RealDisk()
 _MARKER = "OSTRACA-CACHE"
 
 
@@ -45,7 +48,14 @@ class DiskCache:
         self._lock = threading.Lock()
         self._chunks: OrderedDict[tuple[str, int], _Chunk] = OrderedDict()  # Coldest first.
 
-    def get(self, name: str, index: int, start: int, end: int) -> bytes | None:
+    def get(
+        self,
+        name: str,
+        index: int,
+        start: int,
+        end: int,
+        read: Callable[[int, int, int], bytes | None] = _DISK.read,
+    ) -> bytes | None:
         """The bytes from `start` to `end` within an object's chunk number `index`."""
         with self._lock:
             chunk = self._chunks.get((name, index))
@@ -56,10 +66,10 @@ class DiskCache:
         base = first * _PAGE
         try:
             length = min(last * _PAGE, chunk.length) - base
-            data = os.pread(self._file.fileno(), length, chunk.offset + base)
+            data = read(self._file.fileno(), chunk.offset + base, length)
         except OSError:
             return None
-        if _checksums(data) != chunk.checksums[first:last]:
+        if data is None or _checksums(data) != chunk.checksums[first:last]:
             return None
         return data[start - base : end - base]
 

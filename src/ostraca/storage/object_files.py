@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from ostraca.model.errors import DataDamaged, StorageFailed
 from ostraca.model.limits import MIB
-from ostraca.storage.files import NewFile, about_to_wait
+from ostraca.storage.disk import read_cached
+from ostraca.storage.files import NewFile
 from ostraca.storage.object_bucket import Bucket
 from ostraca.storage.object_cache import CHUNK, DiskCache
 
@@ -44,6 +45,19 @@ class ObjectFiles:
             offset += len(part)
         return b"".join(parts)
 
+    def read_cached(self, name: str, offset: int, length: int) -> bytes | None:
+        parts = []
+        end = offset + length
+        while offset < end:
+            index, start = divmod(offset, CHUNK)
+            stop = min(end - index * CHUNK, CHUNK)
+            part = self.cache.get(name, index, start, stop, read_cached) if self.cache else None
+            if part is None:
+                return None
+            parts.append(part)
+            offset += len(part)
+        return b"".join(parts)
+
     def names(self) -> list[str]:
         return list(self.bucket.sizes(self._folder))
 
@@ -54,7 +68,6 @@ class ObjectFiles:
         """The cache stays open: it may serve other users."""
 
     def _fetch(self, name: str, offset: int, length: int, needed: int) -> bytes:
-        about_to_wait()
         data = self.bucket.read(self.path(name), offset, length) if length else b""
         if len(data) < needed:
             raise DataDamaged(f"{self.bucket.url}/{self.path(name)} is missing or too short")

@@ -6,19 +6,18 @@ from typing import Final, final
 from mypy_extensions import i64, mypyc_attr
 
 from ostraca.model.errors import RowTooLarge
-from ostraca.model.gil import give_way
 from ostraca.model.limits import MAX_ROW_READ_BYTES
 from ostraca.model.page import Page
 from ostraca.model.ranges import KeyRange, before_end, intersect, is_single_key
 from ostraca.model.run import RunReader, RunWriter, pack_into, unpack
 from ostraca.storage.filtering.plan import Plan
 from ostraca.storage.filtering.steps import Context
+from ostraca.storage.read_options import ROW_COST, ReadOptions
 from ostraca.storage.rows import RowParts, next_row
 from ostraca.storage.vacancies import Vacancies
 from ostraca.storage.view import View
 
 # Budgets are in bytes. These stand for work that does not depend on size.
-_ROW_COST: Final = 128
 _LONG_ROW_COST: Final = 8192
 _CELL_COST: Final = 16
 _WORTH_NOTING: Final = 64  # Rows without a result, at the start of a range.
@@ -36,12 +35,15 @@ class _Result(RunWriter):
 @final
 @mypyc_attr(acyclic=True)
 class Reader:
-    """Gathers a page, as `Backend.read` describes it. `now` is the time for GC rules."""
+    """Gathers a page, as a `ReadRequest` describes it. `now` is the time for GC rules."""
 
-    def __init__(self, plan: Plan, now: i64, limit: i64 = 1, budget: i64 = 1) -> None:
+    def __init__(
+        self, plan: Plan, now: i64, options: ReadOptions, limit: i64 = 1, budget: i64 = 1
+    ) -> None:
         self.page = Page(plan.layout.names)
         self._plan = plan
         self._now = now
+        self._options = options
         self._limit = limit
         self._budget = budget
         self._row = RowParts()
@@ -69,7 +71,7 @@ class Reader:
                 break
             if is_single_key(part[0], part[1]):
                 self._row.reset(part[0])
-                view.look_up(part[0], self._plan.selection.groups, self._row)
+                view.look_up(part[0], self._plan.selection.groups, self._row, self._options)
                 if self._row.count:
                     self._take()
             elif not self._scan(view, part, reverse, vacancies, writes):
@@ -107,7 +109,7 @@ class Reader:
         if run is not None and selection.passes_whole(run, self._skimmer, self._now):
             return run
         out = self._writer()
-        selection.select(row, self._now, out)
+        selection.select(row, self._now, out, self._options)
         return out.take()
 
     def _writer(self) -> RunWriter:
@@ -120,10 +122,10 @@ class Reader:
     ) -> bool:
         """Returns whether it came to the end of `part`."""
         plan, page = self._plan, self.page
-        start = part[0] if reverse else vacancies.skip(plan, part[0])
+        start = part[0] if reverse else vacancies.skip(plan, part[0], self._now)
         if not before_end(start, part[1]):
             return True
-        sources = view.sources((start, part[1]), plan.selection.groups, reverse, True)
+        sources = view.sources((start, part[1]), plan.selection.groups, reverse, self._options)
         found = len(page.keys)
         vacant: i64 = 0
         last_vacant = b""
@@ -137,24 +139,26 @@ class Reader:
                 ended = False
                 break
         if not reverse and plan.repeatable and vacant >= (_WORTH_NOTING if start == part[0] else 1):
-            vacancies.note(plan, part[0], last_vacant + b"\0", writes)
+            vacancies.note(plan, part[0], last_vacant + b"\0", writes, self._now)
         return ended
 
     def _take(self) -> None:
         page, row = self.page, self._row
         run = self.result(row)
         size = row.size if isinstance(row.newest, bytes) else row.size + _LONG_ROW_COST
-        page.bytes_seen += max(size, i64(len(run))) + len(row.key) + _ROW_COST
+        page.bytes_seen += max(size, i64(len(run))) + len(row.key) + ROW_COST
         page.rows_seen += 1
-        if page.rows_seen & 63 == 0:
-            give_way()
+        self._options.spend(ROW_COST + len(run))
         page.last_seen = row.key
         if run:
             page.keys.append(row.key)
             page.runs.append(run)
 
     def _is_full(self) -> bool:
-        return len(self.page.keys) >= self._limit or self.page.bytes_seen >= self._budget
+        page = self.page
+        return (
+            len(page.keys) >= self._limit or page.bytes_seen >= self._budget or self._options.late
+        )
 
     def _stop(self, reverse: bool) -> Page:
         page = self.page

@@ -2,7 +2,9 @@
 
 from itertools import accumulate
 
+from ostraca.runtime.context import BLOCKING
 from ostraca.storage.bloom import hash_key, may_hold
+from ostraca.storage.read_options import ReadOptions, uncached
 from ostraca.storage.sstable import IndexBlock, SSTable
 
 _SAMPLES = 24
@@ -16,11 +18,12 @@ def _fences(sstable: SSTable, index: IndexBlock) -> list[tuple[bytes, int]]:
 
 def _samples(sstable: SSTable) -> list[tuple[bytes, int]]:
     """Keys within the bounds, each with the bytes since the one before."""
-    root = sstable.root()
+    options = uncached()
+    root = sstable.root(options)
     fences = _fences(sstable, root)
     if len(fences) < _SAMPLES:
         inside = range(root.search(sstable.start), min(root.search(sstable.end) + 1, root.count))
-        sections = (sstable.section(root, at, False) for at in inside)
+        sections = (sstable.section(root, at, options) for at in inside)
         fences = [fence for section in sections for fence in _fences(sstable, section)]
     samples = []
     before = sstable.bytes_before(sstable.start)
@@ -54,6 +57,7 @@ def overlap(sstables: list[SSTable]) -> float:
 def _may_hold(sstable: SSTable, key: bytes) -> bool:
     if not sstable.start <= key < sstable.end:
         return False
-    root = sstable.root()
-    section = sstable.section(root, root.search(key), True)
+    options = ReadOptions(BLOCKING)
+    root = sstable.root(options)
+    section = sstable.section(root, root.search(key), options)
     return may_hold(section.content, section.tail, hash_key(key))

@@ -6,6 +6,7 @@ has a Bloom filter of their keys. Each level gives the last key of what it point
 read costs at most three small blocks, however little of the file is cached.
 """
 
+from collections.abc import Callable
 from typing import Final, final
 
 from librt.strings import read_i64_le, read_u32_le
@@ -21,6 +22,7 @@ from ostraca.storage.file_ref import FileRef
 from ostraca.storage.files import FileReader
 from ostraca.storage.pieces import LongRun, Run
 from ostraca.storage.pins import Pin
+from ostraca.storage.read_options import Incomplete, ReadOptions, uncached
 from ostraca.storage.rows import Rows
 from ostraca.storage.sstable_format import Directory, decode
 
@@ -76,10 +78,16 @@ class _Piece(Cached):
 
 @final
 class SSTable:
-    """A tablet's share of a file. With `keep` off, a read adds nothing to the cache."""
+    """A tablet's share of a file. Without `read_cached`, a quick read sees only the cache."""
 
     def __init__(
-        self, ref: FileRef, pin: Pin, files: FileReader, cache: BlockCache, share: Share
+        self,
+        ref: FileRef,
+        pin: Pin,
+        files: FileReader,
+        cache: BlockCache,
+        share: Share,
+        read_cached: Callable[[str, int, int], bytes | None] | None = None,
     ) -> None:
         self.ref = ref
         self.start = ref.start
@@ -91,73 +99,75 @@ class SSTable:
         self._root: IndexBlock | None = None
         self._pin = pin
         self._read_file = files.read
+        self._read_cached = read_cached
         self._cache = cache
         self._share = share
 
-    def get(self, key: bytes, digest: i64) -> Run | None:
+    def get(self, key: bytes, digest: i64, options: ReadOptions) -> Run | None:
         """The run of a key within the bounds, whose Bloom hash is `digest`."""
-        root = self.root()
-        section = self.section(root, min(root.search(key), root.count - 1), True)
+        root = self.root(options)
+        section = self.section(root, min(root.search(key), root.count - 1), options)
         if not may_hold(section.content, section.tail, digest):
             return None
-        block = self.rows(section, min(section.search(key), section.count - 1), True)
+        block = self.rows(section, min(section.search(key), section.count - 1), options)
         at = block.search(key)
-        return self.run(block, at, True) if block.holds(at, key) else None
+        return self.run(block, at, options) if block.holds(at, key) else None
 
-    def root(self) -> IndexBlock:
+    def root(self, options: ReadOptions) -> IndexBlock:
         if self._root is not None:
             return self._root
         root, file = self._pin.root, self.ref.file
         if not isinstance(root, IndexBlock):
             try:
-                root = IndexBlock(self._read(file.index[0], file.index[1]), file.first_key)
+                root = IndexBlock(self._read(file.index[0], file.index[1], options), file.first_key)
             except DataDamaged as error:
                 raise self.damaged(file.first_key, file.last_key, error) from error
         self._root = self._pin.root = root
         return root
 
-    def section(self, root: IndexBlock, at: i64, keep: bool) -> IndexBlock:
-        found = self._cached(root.children, at, keep)
+    def section(self, root: IndexBlock, at: i64, options: ReadOptions) -> IndexBlock:
+        found = self._cached(root.children, at, options)
         if isinstance(found, IndexBlock):
             return found
         try:
-            section = IndexBlock(self._read(root.offset(at), root.length(at)), root.floor_of(at))
+            content = self._read(root.offset(at), root.length(at), options)
+            section = IndexBlock(content, root.floor_of(at))
         except DataDamaged as error:
             raise self.damaged(root.floor_of(at), root.key(at), error) from error
-        self._keep(root.children, at, section, keep)
+        self._keep(root.children, at, section, options)
         return section
 
-    def rows(self, section: IndexBlock, at: i64, keep: bool) -> RowBlock:
-        found = self._cached(section.children, at, keep)
+    def rows(self, section: IndexBlock, at: i64, options: ReadOptions) -> RowBlock:
+        found = self._cached(section.children, at, options)
         if isinstance(found, RowBlock):
             self._cache.hits += 1
             return found
         try:
-            block = RowBlock(self._read(section.offset(at), section.length(at)))
+            block = RowBlock(self._read(section.offset(at), section.length(at), options))
         except DataDamaged as error:
             raise self.damaged(section.floor_of(at), section.key(at), error) from error
-        self._keep(section.children, at, block, keep)
+        self._keep(section.children, at, block, options)
         return block
 
-    def run(self, block: RowBlock, at: i64, keep: bool) -> Run:
+    def run(self, block: RowBlock, at: i64, options: ReadOptions) -> Run:
         if block.directory is not None and at == block.count - 1:
-            return _StoredPieces(self, block, block.directory, keep)
+            return _StoredPieces(self, block, block.directory, options)
         return block.value(at)
 
-    def piece(self, block: RowBlock, at: i64, keep: bool) -> bytes:
+    def piece(self, block: RowBlock, at: i64, options: ReadOptions) -> bytes:
         assert block.directory is not None
         assert block.pieces is not None
-        found = self._cached(block.pieces, at, keep)
+        found = self._cached(block.pieces, at, options)
         if isinstance(found, _Piece):
             self._cache.hits += 1
             return found.run
         offsets = block.directory.offsets
         try:
-            piece = _Piece(self._read(offsets[at], offsets[at + 1] - offsets[at]))
+            piece = _Piece(self._read(offsets[at], offsets[at + 1] - offsets[at], options))
         except DataDamaged as error:
             key = block.key(block.count - 1)
             raise self.damaged(key, key, error) from error
-        self._keep(block.pieces, at, piece, keep)
+        self._keep(block.pieces, at, piece, options)
         return piece.run
 
     def bytes_before(self, key: bytes) -> int:
@@ -165,9 +175,10 @@ class SSTable:
         file = self.ref.file
         if key <= file.first_key or key > file.last_key:
             return file.size if key > file.last_key else 0
-        index = self.root()
+        options = uncached()
+        index = self.root(options)
         at = min(index.search(key), index.count - 1)
-        section = self.section(index, at, False)
+        section = self.section(index, at, options)
         if section.search(key) > 0:
             index, at = section, section.search(key)
         return index.offset(at - 1) + index.length(at - 1) if at else 0
@@ -178,50 +189,62 @@ class SSTable:
             f"{cause}. Run `ostraca check`"
         )
 
-    def _cached(self, home: list[Cached | None], at: i64, keep: bool) -> Cached | None:
+    def _cached(self, home: list[Cached | None], at: i64, options: ReadOptions) -> Cached | None:
         found = home[at]
-        if found is not None and keep:
+        if found is not None and options.fill_cache:
             found.used = True
         return found
 
-    def _keep(self, home: list[Cached | None], at: i64, entry: Cached, keep: bool) -> None:
-        if keep:
+    def _keep(
+        self, home: list[Cached | None], at: i64, entry: Cached, options: ReadOptions
+    ) -> None:
+        if options.fill_cache:
             self._cache.add(home, at, entry, self._share)
 
-    def _read(self, offset: int, length: int) -> bytes:
+    def _read(self, offset: int, length: int, options: ReadOptions) -> bytes:
         if not 0 <= offset <= self._size or not 0 <= length <= self._size - offset:
             raise DataDamaged("a block lies outside the file")
-        return unseal(self._read_file(self._name, offset, length), self._salt ^ offset)
+        options.spend(length)
+        if not options.quick:
+            return unseal(self._read_file(self._name, offset, length), self._salt ^ offset)
+        block = None if self._read_cached is None else self._read_cached(self._name, offset, length)
+        if block is None:
+            raise Incomplete
+        return unseal(block, self._salt ^ offset)
 
 
 @final
 class _StoredPieces(LongRun):
-    def __init__(self, sstable: SSTable, block: RowBlock, directory: Directory, keep: bool) -> None:
+    def __init__(
+        self, sstable: SSTable, block: RowBlock, directory: Directory, options: ReadOptions
+    ) -> None:
         super().__init__(directory.lasts)
         self._sstable = sstable
         self._block = block
-        self._keep = keep
+        self._options = options
 
     def piece(self, index: i64) -> bytes:
-        return self._sstable.piece(self._block, index, self._keep)
+        return self._sstable.piece(self._block, index, self._options)
 
 
 @final
 class SSTableRows(Rows):
     """`bounds` must lie within the SSTable's own, and so have an end."""
 
-    def __init__(self, sstable: SSTable, bounds: KeyRange, reverse: bool, keep: bool) -> None:
+    def __init__(
+        self, sstable: SSTable, bounds: KeyRange, reverse: bool, options: ReadOptions
+    ) -> None:
         super().__init__(sstable.group)
         self._sstable = sstable
         self._start, self._end = bounds
-        self._keep = keep
+        self._options = options
         self._step: i64 = i64(-1) if reverse else i64(1)
         edge = bounds[1] if reverse else bounds[0]
-        root = self._root = sstable.root()
+        root = self._root = sstable.root(options)
         self._in_root = min(root.search(edge), root.count - 1)
-        section = self._section = sstable.section(root, self._in_root, keep)
+        section = self._section = sstable.section(root, self._in_root, options)
         self._in_section = min(section.search(edge), section.count - 1)
-        self._block = sstable.rows(section, self._in_section, keep)
+        self._block = sstable.rows(section, self._in_section, options)
         self._in_block = self._block.search(edge)
         if not reverse:
             self._in_block -= 1
@@ -238,7 +261,7 @@ class SSTableRows(Rows):
             self.key = b""
 
     def run(self) -> Run:
-        return self._sstable.run(self._block, self._in_block, self._keep)
+        return self._sstable.run(self._block, self._in_block, self._options)
 
     def _next_block(self) -> bool:
         forward = self._step > 0
@@ -249,8 +272,8 @@ class SSTableRows(Rows):
             self._in_root += self._step
             if not 0 <= self._in_root < self._root.count:
                 return False
-            self._section = self._sstable.section(self._root, self._in_root, self._keep)
+            self._section = self._sstable.section(self._root, self._in_root, self._options)
             self._in_section = i64(0) if forward else self._section.count - 1
-        self._block = self._sstable.rows(self._section, self._in_section, self._keep)
+        self._block = self._sstable.rows(self._section, self._in_section, self._options)
         self._in_block = i64(0) if forward else self._block.count - 1
         return True

@@ -1,7 +1,6 @@
 # Compiled by mypyc.
 """Writing SSTables."""
 
-from collections.abc import Callable
 from typing import Final, final
 
 from librt.strings import BytesWriter, write_u32_le
@@ -10,6 +9,7 @@ from mypy_extensions import i64, u32
 
 from ostraca.model.limits import MAX_TIMESTAMP, MIB
 from ostraca.model.run import BLANK, NEW_COLUMN, NEW_FAMILY, Position, RunReader, RunWriter
+from ostraca.runtime.gil import give_way
 from ostraca.storage import bloom
 from ostraca.storage.blocks import BlockBuilder
 from ostraca.storage.envelopes import seal
@@ -87,7 +87,6 @@ class _Census:
 class SSTableWriter(RunWriter):
     """Takes rows in key order: whole, or as entries followed by `end_row`.
 
-    It calls `pause` after each block, which may let other threads run, or raise to give up.
     In an `interim` file, which is soon to be rewritten, LZ4 is used only where it halves the size.
     """
 
@@ -96,7 +95,6 @@ class SSTableWriter(RunWriter):
         file: NewFile,
         origin: Origin,
         salt: int,
-        pause: Callable[[], None],
         interim: bool = False,
     ) -> None:
         group = origin.schema.groups[origin.group]
@@ -109,7 +107,6 @@ class SSTableWriter(RunWriter):
         self._file = file
         self._origin = origin
         self._salt = salt
-        self._pause = pause
         self._buffer: list[bytes] = []
         self._written = 0
         self._offset = 0
@@ -215,5 +212,5 @@ class SSTableWriter(RunWriter):
         if self._offset - self._written >= _BUFFER_BYTES:
             self._file.write(b"".join(self._buffer))
             self._buffer, self._written = [], self._offset
-        self._pause()
+        give_way()
         return offset

@@ -17,8 +17,9 @@ _MOST: Final = 16
 
 @final
 class _Vacancy:
-    def __init__(self, plan: Plan, start: bytes, end: bytes) -> None:
+    def __init__(self, plan: Plan, start: bytes, end: bytes, time: i64) -> None:
         self.plan = plan
+        self.time = time  # Before this, which a clock can step back to, cells had yet to expire.
         self.start = start
         self.end = end
 
@@ -32,14 +33,18 @@ class Vacancies:
         self.writes: i64 = 0
         self._known: list[_Vacancy] = []
 
-    def skip(self, plan: Plan, start: bytes) -> bytes:
+    def skip(self, plan: Plan, start: bytes, now: i64) -> bytes:
         """Where a forward scan from `start` may begin."""
         for vacancy in self._known:
-            if vacancy.plan is plan and vacancy.start <= start < vacancy.end:
+            if (
+                vacancy.plan is plan
+                and vacancy.start <= start < vacancy.end
+                and vacancy.time <= now
+            ):
                 return vacancy.end
         return start
 
-    def note(self, plan: Plan, start: bytes, end: bytes, writes: i64) -> None:
+    def note(self, plan: Plan, start: bytes, end: bytes, writes: i64, now: i64) -> None:
         """A scan that began when the count was `writes` found nothing from `start` up to `end`."""
         with self.lock:
             if writes != self.writes:
@@ -48,9 +53,10 @@ class Vacancies:
             for vacancy in self._known:
                 if vacancy.plan is plan and vacancy.start <= start <= vacancy.end:
                     start, end = vacancy.start, max(end, vacancy.end)
+                    now = max(now, vacancy.time)
                 else:
                     kept.append(vacancy)
-            self._known = [_Vacancy(plan, start, end), *kept[: _MOST - 1]]
+            self._known = [_Vacancy(plan, start, end, now), *kept[: _MOST - 1]]
 
     def forget(self, key: bytes) -> None:
         for vacancy in self._known:

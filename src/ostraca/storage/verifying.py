@@ -11,6 +11,7 @@ from ostraca.storage.file_ref import FileInfo, FileRef
 from ostraca.storage.files import FileReader
 from ostraca.storage.pieces import Run
 from ostraca.storage.pins import Pin
+from ostraca.storage.read_options import uncached
 from ostraca.storage.sstable import IndexBlock, RowBlock, SSTable
 from ostraca.storage.sstable_format import PLACE, read_label
 
@@ -24,9 +25,9 @@ def verify(files: FileReader, info: FileInfo) -> None:
 
 def damage_in(files: FileReader, info: FileInfo) -> Iterator[DataDamaged]:
     """An error, which names the file and rows, for each part that is damaged."""
-    sstable = _uncached(files, info)
+    sstable = _open(files, info)
     try:
-        root = sstable.root()
+        root = sstable.root(uncached())
     except DataDamaged as error:
         yield error
         return
@@ -40,7 +41,7 @@ def damage_in(files: FileReader, info: FileInfo) -> Iterator[DataDamaged]:
 
 def salvage(files: FileReader, info: FileInfo) -> Found:
     """Each row that is whole, in order, and an error for each stretch that is lost."""
-    sstable = _uncached(files, info)
+    sstable = _open(files, info)
     reached = b""
     if walked := _walk(files, info):
         yield from _rows_under(sstable, walked)
@@ -48,19 +49,19 @@ def salvage(files: FileReader, info: FileInfo) -> Found:
     if reached == info.last_key:
         return
     try:
-        yield from _rows(sstable, sstable.root(), reached)
+        yield from _rows(sstable, sstable.root(uncached()), reached)
     except DataDamaged as error:
         yield sstable.damaged(reached or info.first_key, info.last_key, error.__cause__ or error)
 
 
-def _uncached(files: FileReader, info: FileInfo) -> SSTable:
+def _open(files: FileReader, info: FileInfo) -> SSTable:
     return SSTable(FileRef.whole(info, 0), Pin(), files, BlockCache(0), Share(0))
 
 
 def _rows(sstable: SSTable, root: IndexBlock, after: bytes = b"") -> Found:
     for number in range(root.search(after + b"\0"), root.count):
         try:
-            section = sstable.section(root, number, False)
+            section = sstable.section(root, number, uncached())
         except DataDamaged as error:
             yield error
         else:
@@ -70,12 +71,12 @@ def _rows(sstable: SSTable, root: IndexBlock, after: bytes = b"") -> Found:
 def _rows_under(sstable: SSTable, section: IndexBlock, after: bytes = b"") -> Found:
     for number in range(section.search(after + b"\0"), section.count):
         try:
-            block = sstable.rows(section, number, False)
+            block = sstable.rows(section, number, uncached())
         except DataDamaged as error:
             yield error
             continue
         for at in range(block.count):
-            run = sstable.run(block, at, False)
+            run = sstable.run(block, at, uncached())
             try:
                 if not isinstance(run, bytes):
                     for piece in range(len(run.lasts)):

@@ -8,6 +8,7 @@ from mypy_extensions import i64
 from ostraca.model.ranges import KeyRange, contains, intersect
 from ostraca.storage.bloom import hash_key
 from ostraca.storage.memtable import Memtable, MemtableRows
+from ostraca.storage.read_options import ReadOptions
 from ostraca.storage.rows import ALL_GROUPS, RowParts, Rows
 from ostraca.storage.sstable import SSTable, SSTableRows
 
@@ -24,7 +25,7 @@ class View:
         self.memtables = memtables
         self.sstables = sstables
 
-    def look_up(self, key: bytes, groups: list[bool], row: RowParts) -> None:
+    def look_up(self, key: bytes, groups: list[bool], row: RowParts, options: ReadOptions) -> None:
         """Add the row's runs to those in `row`."""
         for memtable in self.memtables:
             held = memtable.rows.get(key)
@@ -35,12 +36,12 @@ class View:
             if _wanted(sstable, groups) and contains((sstable.start, sstable.end), key):
                 if digest < 0:
                     digest = hash_key(key)
-                run = sstable.get(key, digest)
+                run = sstable.get(key, digest, options)
                 if run is not None:
                     row.add(run, sstable.group)
 
     def sources(
-        self, bounds: KeyRange, groups: list[bool], reverse: bool, keep: bool
+        self, bounds: KeyRange, groups: list[bool], reverse: bool, options: ReadOptions
     ) -> list[Rows]:
         sources: list[Rows] = []
         for memtable in self.memtables:
@@ -50,7 +51,7 @@ class View:
             if _wanted(sstable, groups):
                 part = intersect(bounds, (sstable.start, sstable.end))
                 if part is not None:
-                    sources.append(SSTableRows(sstable, part, reverse, keep))
+                    sources.append(SSTableRows(sstable, part, reverse, options))
         return sources
 
 

@@ -8,11 +8,11 @@ from typing import Annotated, Final, TypeAlias
 
 from msgspec import Meta, Struct
 
+from ostraca.backend.admin import TabletStatus
 from ostraca.catalog.records import Snapshot, TableChange, TableEntry, TabletEntry
 from ostraca.model.limits import KIB, MAX_MUTATIONS, MIB
 from ostraca.model.ranges import KeyRange
 from ostraca.model.schema import KeyOrderName, Schema
-from ostraca.node.backend import TabletStatus
 from ostraca.wire.rpc import MAX_RANGES, Rpc
 
 Int64: TypeAlias = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
@@ -41,7 +41,7 @@ class DataRequest(Struct, array_like=True, gc=False):
     profile: Name
 
 
-class ReadRequest(DataRequest):
+class ReadMessage(DataRequest):
     ranges: Annotated[list[_Range], Meta(max_length=MAX_RANGES)]
     filter: _Filter
     reverse: bool
@@ -69,7 +69,7 @@ FlatMutation: TypeAlias = tuple[Int64, str, bytes, Int64, bytes, Int64]
 FlatRow: TypeAlias = tuple[bytes, Int64, _Filter, Int64, bytes, bool]
 
 
-class WriteRequest(DataRequest):
+class WriteMessage(DataRequest):
     """The mutations of all rows form one list, so that one limit bounds what decoding builds."""
 
     rows: Annotated[list[FlatRow], _MANY]
@@ -87,8 +87,8 @@ class WriteAnswer(Struct, array_like=True, gc=False):
 
 HELLO: Rpc[None, None] = Rpc("Hello", None, None, repeatable=True)
 
-READ: Rpc[ReadRequest, ReadAnswer] = Rpc("Read", ReadRequest, ReadAnswer, repeatable=True)
-WRITE: Rpc[WriteRequest, WriteAnswer] = Rpc("Write", WriteRequest, WriteAnswer)
+READ: Rpc[ReadMessage, ReadAnswer] = Rpc("Read", ReadMessage, ReadAnswer, repeatable=True)
+WRITE: Rpc[WriteMessage, WriteAnswer] = Rpc("Write", WriteMessage, WriteAnswer)
 DROP_RANGE: Rpc[tuple[TableRef, KeyRange], None] = Rpc("DropRange", tuple[TableRef, _Range], None)
 
 DESCRIBE: Rpc[str, TableEntry] = Rpc("Describe", Name, TableEntry, repeatable=True)

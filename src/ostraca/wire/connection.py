@@ -4,7 +4,6 @@ import random
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from typing import Any, TypeVar
 
 import grpc
@@ -17,7 +16,7 @@ from ostraca.model.errors import (
     StorageFailed,
     Unavailable,
 )
-from ostraca.node.promise import Promise
+from ostraca.runtime.future import Future
 from ostraca.wire.credentials import Credentials
 from ostraca.wire.link import Link
 from ostraca.wire.rpc import MAX_REQUEST_BYTES, Rpc, encode
@@ -72,7 +71,7 @@ class Connection:
 
     def submit(self, rpc: Rpc[Q, A], request: Q, convert: Callable[[A], T]) -> Future[T]:
         """Like `call`, without waiting. `convert` runs on gRPC's thread."""
-        result: Future[T] = Promise()
+        result: Future[T] = Future()
         attempts = _Attempts()
 
         def attempt(message: bytes) -> None:

@@ -6,7 +6,6 @@ import re
 import secrets
 import ssl
 from collections.abc import Sequence
-from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self, TypeAlias
@@ -19,9 +18,6 @@ from ostraca.wire.addresses import is_loopback, split_address
 File: TypeAlias = str | os.PathLike[str]
 
 NODE_SCHEME = "Node "
-
-# The id of the app profile whose call this thread is serving, for the node that it asks.
-acting_profile = ContextVar("acting_profile", default="")
 
 _TOKEN = re.compile(r"[!-~]{1,4096}")
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from ostraca.backend.placement import Frame, Overview, TabletLoad
 from ostraca.catalog.records import TableEntry
-from ostraca.node.placement import Frame, Overview, TabletLoad
 from ostraca.wire.backend_rpcs import Name, TableRef
 from ostraca.wire.connection import Connection
 from ostraca.wire.rpc import Rpc

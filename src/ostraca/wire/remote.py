@@ -1,84 +1,95 @@
 """A `Backend` that is a connection to a server."""
 
-from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
 
+from ostraca.backend.admin import TabletStatus
+from ostraca.backend.data import ReadRequest, WriteRequest
+from ostraca.backend.interface import Backend
 from ostraca.catalog.records import Snapshot, TableChange, TableEntry, TabletEntry
-from ostraca.model.errors import Error, TableNotFound
-from ostraca.model.filters import Filter
+from ostraca.model.errors import TableNotFound
 from ostraca.model.key_orders import KEY_ORDERS
-from ostraca.model.mutations import RowWrite, Written
+from ostraca.model.mutations import Written
 from ostraca.model.page import Page
 from ostraca.model.ranges import KeyRange
 from ostraca.model.schema import Schema
-from ostraca.node.backend import TabletStatus
-from ostraca.node.promise import Promise
+from ostraca.runtime.context import BLOCKING, Context
+from ostraca.runtime.future import Future
 from ostraca.wire import backend_rpcs as rpcs
-from ostraca.wire.backend_rpcs import ReadRequest, TableRef
+from ostraca.wire.backend_rpcs import DataRequest, TableRef
 from ostraca.wire.connection import Connection
-from ostraca.wire.credentials import acting_profile
 from ostraca.wire.placement import RemotePlacement
-from ostraca.wire.rows import to_page, to_written, write_request
-from ostraca.wire.rpc import encode
+from ostraca.wire.rows import read_message, to_page, to_written, write_message
+from ostraca.wire.rpc import Rpc
+
+Q = TypeVar("Q", bound=DataRequest)
+A = TypeVar("A")
+T = TypeVar("T")
 
 
-class RemoteBackend:
-    """Every method but `write` waits for the network, and `table` does the first time.
+class RemoteBackend(Backend):
+    """With `eager`, a write of one row waits for its answer, if the caller may.
 
-    With `eager`, so does a write of one row. That is for callers who would wait for it anyway,
-    and spares them the thread that gRPC starts for a call that nobody waits for.
+    That spares those who would wait anyway the thread that gRPC starts for any other call.
     """
+
+    admin: "RemoteAdmin"
 
     def __init__(self, connection: Connection, profile: str = "", eager: bool = False) -> None:
         self.connection = connection
         self.profile = profile
+        admin = RemoteAdmin(connection)
+        super().__init__(RemoteData(admin, profile, eager), admin, RemoteBackups(admin))
+
+    def close(self) -> None:
+        self.connection.close()
+
+
+class RemoteData:
+    def __init__(self, admin: "RemoteAdmin", profile: str, eager: bool) -> None:
+        self._admin = admin
+        self._connection = admin.connection
+        self._profile = profile
         self._eager = eager
-        self._known: dict[str, TableEntry] = {}
 
-    def table(self, name: str) -> TableEntry:
-        return self._known.get(name) or self.describe(name)
+    def read(self, request: ReadRequest, context: Context) -> Future[Page]:
+        ref = self._admin.ref(request.table)
+        message = read_message(ref, self._profile or context.profile, request)
+        return self._send(rpcs.READ, message, to_page, context.may_wait)
 
-    def read(
-        self,
-        table: TableEntry,
-        ranges: list[KeyRange],
-        filter: Filter,
-        reverse: bool,
-        limit: int,
-        budget: int,
-    ) -> Page:
-        request = ReadRequest(
-            self.ref(table), self._profile_id(), ranges, encode(filter), reverse, limit, budget
-        )
-        try:
-            return to_page(self.connection.call(rpcs.READ, request))
-        except TableNotFound:
-            self._known.pop(table.name, None)
-            raise
+    def write(self, request: WriteRequest, context: Context) -> Future[Written]:
+        ref = self._admin.ref(request.table)
+        message = write_message(ref, self._profile or context.profile, request.rows)
+        wait = self._eager and context.may_wait and len(request.rows) == 1
+        return self._send(rpcs.WRITE, message, to_written, wait)
 
-    def write(self, table: TableEntry, rows: list[RowWrite]) -> Future[Written]:
-        def notice(written: Future[Written]) -> None:
-            if isinstance(written.exception(), TableNotFound):
-                self._known.pop(table.name, None)
+    def _send(self, rpc: Rpc[Q, A], message: Q, convert: Callable[[A], T], wait: bool) -> Future[T]:
+        def notice(done: Future[T]) -> None:
+            if isinstance(done.exception(), TableNotFound):
+                self._admin.mark_stale(message.table.name)
 
-        request = write_request(self.ref(table), self._profile_id(), rows)
-        future: Future[Written]
-        if self._eager and len(rows) == 1:
-            future = Promise()
-            try:
-                future.set_result(to_written(self.connection.call(rpcs.WRITE, request)))
-            except Error as error:
-                future.set_exception(error)
+        if wait:
+            future = BLOCKING.defer(lambda: convert(self._connection.call(rpc, message)))
         else:
-            future = self.connection.submit(rpcs.WRITE, request, to_written)
+            future = self._connection.submit(rpc, message, convert)
         future.add_done_callback(notice)
         return future
+
+
+class RemoteAdmin:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._known: dict[str, TableEntry] = {}
+        self._stale: set[str] = set()
+
+    def cached_table(self, name: str) -> TableEntry | None:
+        return None if name in self._stale else self._known.get(name)
 
     def drop_range(self, table: TableEntry, bounds: KeyRange) -> None:
         self.connection.call(rpcs.DROP_RANGE, (self.ref(table), bounds))
 
     def describe(self, name: str) -> TableEntry:
-        return self._remember(self.connection.call(rpcs.DESCRIBE, name))
+        return self.remember(self.connection.call(rpcs.DESCRIBE, name))
 
     def tables(self, prefix: str = "") -> list[TableEntry]:
         return self.connection.call(rpcs.TABLES, prefix)
@@ -92,10 +103,10 @@ class RemoteBackend:
     ) -> TableEntry:
         keys = [KEY_ORDERS[schema.key_order].decode(key) for key in splits]
         request = (name, schema, keys, list(changes))
-        return self._remember(self.connection.call(rpcs.CREATE_TABLE, request))
+        return self.remember(self.connection.call(rpcs.CREATE_TABLE, request))
 
     def alter_table(self, name: str, changes: Sequence[TableChange]) -> TableEntry:
-        return self._remember(self.connection.call(rpcs.ALTER_TABLE, (name, list(changes))))
+        return self.remember(self.connection.call(rpcs.ALTER_TABLE, (name, list(changes))))
 
     def delete_table(self, name: str, purge: bool = False) -> None:
         self.connection.call(rpcs.DELETE_TABLE, (name, bool(purge)))
@@ -105,12 +116,12 @@ class RemoteBackend:
         return self.connection.call(rpcs.DELETED_TABLES, prefix)
 
     def undelete_table(self, name: str, new_name: str) -> TableEntry:
-        return self._remember(self.connection.call(rpcs.UNDELETE_TABLE, (name, new_name)))
+        return self.remember(self.connection.call(rpcs.UNDELETE_TABLE, (name, new_name)))
 
     def rename_table(self, name: str, new_name: str) -> TableEntry:
         table = self.connection.call(rpcs.RENAME_TABLE, (name, new_name))
         self._known.pop(name, None)
-        return self._remember(table)
+        return self.remember(table)
 
     def tablets(self, table: TableEntry) -> list[TabletStatus]:
         return self.connection.call(rpcs.TABLETS, self.ref(table))
@@ -128,6 +139,30 @@ class RemoteBackend:
     def placement(self) -> RemotePlacement:
         return RemotePlacement(self.connection, self.ref)
 
+    def ref(self, table: TableEntry) -> TableRef:
+        """A remembered entry stands for its name, since others may have made the table anew.
+
+        Any other entry stands for that very table.
+        """
+        known = self._known.get(table.name)
+        remembered = known is not None and known.id == table.id
+        return TableRef(table.name, 0 if remembered else table.id, table.schema.key_order)
+
+    def remember(self, table: TableEntry) -> TableEntry:
+        self._known[table.name] = table
+        self._stale.discard(table.name)
+        return table
+
+    def mark_stale(self, name: str) -> None:
+        """The table was deleted, and another may have its name by now."""
+        self._stale.add(name)
+
+
+class RemoteBackups:
+    def __init__(self, admin: RemoteAdmin) -> None:
+        self._admin = admin
+        self.connection = admin.connection
+
     def create_snapshot(
         self, table: str, name: str, expires: int, attributes: Mapping[str, bytes]
     ) -> Snapshot:
@@ -141,7 +176,7 @@ class RemoteBackend:
 
     def restore_snapshot(self, name: str, table: str, changes: Sequence[TableChange]) -> TableEntry:
         request = (name, table, list(changes))
-        return self._remember(self.connection.call(rpcs.RESTORE_SNAPSHOT, request))
+        return self._admin.remember(self.connection.call(rpcs.RESTORE_SNAPSHOT, request))
 
     def snapshot_tablets(self, name: str) -> list[TabletEntry]:
         return self.connection.call(rpcs.SNAPSHOT_TABLETS, name)
@@ -156,23 +191,4 @@ class RemoteBackend:
         self, table: TableEntry, tablets: Sequence[TabletEntry], changes: Sequence[TableChange]
     ) -> TableEntry:
         request = (table, list(tablets), list(changes))
-        return self._remember(self.connection.call(rpcs.IMPORT_TABLE, request))
-
-    def close(self) -> None:
-        self.connection.close()
-
-    def ref(self, table: TableEntry) -> TableRef:
-        """A remembered entry stands for its name, since others may have made the table anew.
-
-        Any other entry stands for that very table.
-        """
-        known = self._known.get(table.name)
-        remembered = known is not None and known.id == table.id
-        return TableRef(table.name, 0 if remembered else table.id, table.schema.key_order)
-
-    def _profile_id(self) -> str:
-        return self.profile or acting_profile.get().rpartition("/")[2]
-
-    def _remember(self, table: TableEntry) -> TableEntry:
-        self._known[table.name] = table
-        return table
+        return self._admin.remember(self.connection.call(rpcs.IMPORT_TABLE, request))

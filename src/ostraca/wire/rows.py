@@ -7,22 +7,39 @@ from typing import Any, Final
 from msgspec.msgpack import Decoder
 from mypy_extensions import i64
 
+from ostraca.backend.data import NO_LIMIT, ReadRequest
+from ostraca.catalog.records import TableEntry
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.filters import Filter
-from ostraca.model.gil import give_way
 from ostraca.model.key_orders import KEY_ORDERS
+from ostraca.model.limits import MIB
 from ostraca.model.mutations import APPEND, INCREMENT, Mutation, RowWrite, Written
 from ostraca.model.page import Page
 from ostraca.model.ranges import KeyRange, before_end
-from ostraca.wire.backend_rpcs import ReadAnswer, TableRef, WriteAnswer, WriteRequest
+from ostraca.runtime.gil import give_way
+from ostraca.wire.backend_rpcs import ReadAnswer, ReadMessage, TableRef, WriteAnswer, WriteMessage
 from ostraca.wire.rpc import decode, encode
 from ostraca.wire.status import pack_error, unpack_error
 
+_MAX_BUDGET: Final = MIB
 _CACHED_FILTER_BYTES: Final = 4096
 _FILTERS: Final[Any] = Decoder(Filter)
 
 
-def write_request(table: TableRef, profile: str, rows: list[RowWrite]) -> WriteRequest:
+def read_message(table: TableRef, profile: str, request: ReadRequest) -> ReadMessage:
+    filter, ranges = encode(request.filter), request.ranges
+    return ReadMessage(
+        table, profile, ranges, filter, request.reverse, request.limit, request.budget
+    )
+
+
+def read_request(table: TableEntry, message: ReadMessage) -> ReadRequest:
+    limit, budget = min(message.limit, NO_LIMIT), min(message.budget, _MAX_BUDGET)
+    filter = decode_filter(message.filter)
+    return ReadRequest(table, message.ranges, filter, message.reverse, limit, budget)
+
+
+def write_message(table: TableRef, profile: str, rows: list[RowWrite]) -> WriteMessage:
     order = KEY_ORDERS[table.key_order]
     heads: list[Any] = []
     flat: list[Any] = []
@@ -32,10 +49,10 @@ def write_request(table: TableRef, profile: str, rows: list[RowWrite]) -> WriteR
         otherwise = 0 if row.otherwise is None else _flatten(row.otherwise, flat)
         key = order.decode(row.key)
         heads.append((key, count, predicate, otherwise, row.token, row.refuse_expired))
-    return WriteRequest(table, profile, heads, flat)
+    return WriteMessage(table, profile, heads, flat)
 
 
-def row_writes(request: WriteRequest) -> list[RowWrite]:
+def row_writes(request: WriteMessage) -> list[RowWrite]:
     order = KEY_ORDERS[request.table.key_order]
     mutations = [Mutation(m[0], m[1], m[2], m[3], m[4], m[5]) for m in request.mutations]
     rows: list[RowWrite] = []

@@ -31,14 +31,6 @@ class Unimplemented(Error):
     """The server does not have this feature."""
 
 
-class DeadlineExceeded(errors.Unavailable):
-    """The caller's time ran out. Nothing was changed."""
-
-
-class Cancelled(errors.Unavailable):
-    """The caller has left."""
-
-
 _CODES: Final[dict[type[Error], int]] = {
     errors.InvalidArgument: code_pb2.INVALID_ARGUMENT,
     errors.NotFound: code_pb2.NOT_FOUND,
@@ -50,8 +42,8 @@ _CODES: Final[dict[type[Error], int]] = {
     errors.Unavailable: code_pb2.UNAVAILABLE,
     errors.DataDamaged: code_pb2.DATA_LOSS,
     Unimplemented: code_pb2.UNIMPLEMENTED,
-    DeadlineExceeded: code_pb2.DEADLINE_EXCEEDED,
-    Cancelled: code_pb2.CANCELLED,
+    errors.DeadlineExceeded: code_pb2.DEADLINE_EXCEEDED,
+    errors.Cancelled: code_pb2.CANCELLED,
 }
 _CLASSES: Final[dict[int, type[Error]]] = {code: kind for kind, code in _CODES.items()}
 

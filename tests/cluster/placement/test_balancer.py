@@ -15,8 +15,8 @@ from ostraca.cluster.view import ClusterView
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.ranges import contains, single_key
 from ostraca.model.schema import Schema
-from ostraca.node.load import LoadMeter
-from ostraca.node.load_report import Metered, roll_and_report
+from ostraca.tabletserver.load.meter import LoadMeter
+from ostraca.tabletserver.load.report import Metered, roll_and_report
 
 REQUESTS = 1000  # A second.
 

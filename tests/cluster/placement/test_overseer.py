@@ -74,7 +74,7 @@ def test_a_hot_tablet_is_split_and_shared_out_with_no_failed_read(cluster):
         assert any("cut where its load halves" in d["reason"] for d in decisions("busy"))
         assert "times its share of load" in sh("balancing")
         entry = db._backend.table(table.path)
-        assert db._backend.placement().history(entry)[-1].bands
+        assert db._backend.admin.placement().history(entry)[-1].bands
         db.delete_table("busy")
 
 

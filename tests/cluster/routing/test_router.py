@@ -1,6 +1,5 @@
 import random
 from bisect import bisect_left, bisect_right
-from concurrent.futures import Future
 from itertools import pairwise
 
 import pytest
@@ -11,6 +10,8 @@ from ostraca.cluster.routing.router import Router
 from ostraca.model.errors import InvalidArgument, NotServing, OutcomeUnknown, Unavailable
 from ostraca.model.mutations import RowWrite, Written
 from ostraca.model.schema import Schema
+from ostraca.runtime.future import Future
+from tests.support import requests
 
 TABLE = TableEntry("projects/p/instances/i/tables/t", 1, Schema(), 0)
 
@@ -37,14 +38,14 @@ class Nodes:
     def is_misrouted(self, error):
         return isinstance(error, NotServing)
 
-    def rows_at(self, node):
+    def data_at(self, node):
         nodes = self
 
         class Node:
-            def write(self, table, rows):
+            def write(self, request, context):
                 future = Future()
                 try:
-                    future.set_result(nodes.answer(node, rows))
+                    future.set_result(nodes.answer(node, request.rows))
                 except Exception as error:
                     future.set_exception(error)
                 return future
@@ -88,11 +89,11 @@ def test_locations_follow_splits_and_merges_in_both_directions():
 def test_a_batch_reaches_moved_tablets_once_and_in_order():
     nodes = Nodes({b"": "a", b"m": "b"})
     router = Router(nodes, 60.0)
-    router.write(TABLE, rows(b"a", b"z")).result()
+    requests.write(router, TABLE, rows(b"a", b"z"))
     nodes.owners |= {b"c": "b", b"x": "c"}
     nodes.applied.clear()
     batch = rows(b"z", b"a", b"d", b"y!", b"z", b"n", b"d")
-    failures = router.write(TABLE, batch).result().failures
+    failures = requests.write(router, TABLE, batch).failures
     assert {index: str(error) for index, error in failures.items()} == {3: "bad row"}
     by_key = sorted(nodes.applied, key=lambda row: row.key)
     assert by_key == [batch[index] for index in (1, 2, 6, 5, 0, 4)]
@@ -109,10 +110,10 @@ def test_a_write_whose_outcome_is_unknown_is_not_sent_again():
 
     nodes.answer = lose_answers_of_b
     router = Router(nodes, 60.0)
-    failures = router.write(TABLE, rows(b"a", b"z")).result().failures
+    failures = requests.write(router, TABLE, rows(b"a", b"z")).failures
     assert {index: type(error) for index, error in failures.items()} == {1: OutcomeUnknown}
     with pytest.raises(OutcomeUnknown):
-        router.write(TABLE, rows(b"y")).result()
+        requests.write(router, TABLE, rows(b"y"))
     assert sorted(row.key for row in nodes.applied) == [b"a", b"y", b"z"]
 
 
@@ -120,4 +121,4 @@ def test_a_tablet_that_never_comes_back_ends_in_unavailable():
     nodes = Nodes({b"": "a"})
     nodes.answer = lambda node, rows: nodes.apply("another", rows)
     with pytest.raises(Unavailable):
-        Router(nodes, 0.05).write(TABLE, rows(b"a")).result().raise_first()
+        requests.write(Router(nodes, 0.05), TABLE, rows(b"a")).raise_first()

@@ -16,6 +16,7 @@ from ostraca.model import filters as f
 from ostraca.model.mutations import SET, Mutation, RowWrite
 from ostraca.model.ranges import EVERYTHING
 from ostraca.server.access.caller import Caller
+from tests.support import requests
 from tests.support.servers import serve_folder
 from tests.support.tokens import INSTANCE, bearer, grants, issue
 
@@ -44,7 +45,7 @@ def served(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def narrowed(served):
+def authorized(served):
     return Caller("reader", grants(*RIGHTS)).narrow(served.host)
 
 
@@ -91,9 +92,9 @@ def cells(rows):
 @settings(max_examples=150)
 @given(filter=trees | st.builds(f.chain, trees, st.just(f.Sink())), reverse=st.booleans())
 def test_no_filter_tells_the_table_from_one_without_the_hidden_families(
-    served, narrowed, filter, reverse
+    served, authorized, filter, reverse
 ):
-    seen = ostraca.Database(narrowed).table("t").scan(filter=filter, reverse=reverse)
+    seen = ostraca.Database(authorized).table("t").scan(filter=filter, reverse=reverse)
     twin = ostraca.Database(served.host).table("twin").scan(filter=filter, reverse=reverse)
     assert cells(seen) == cells(twin)
 
@@ -101,11 +102,11 @@ def test_no_filter_tells_the_table_from_one_without_the_hidden_families(
 @pytest.mark.parametrize("reverse", [False, True])
 @pytest.mark.parametrize("filter", [f.PASS_ALL, f.ValueRegex(b"v2")])
 @pytest.mark.parametrize("limit", [1, 100])
-def test_pages_name_no_row_that_has_only_hidden_cells(narrowed, reverse, filter, limit):
+def test_pages_name_no_row_that_has_only_hidden_cells(authorized, reverse, filter, limit):
     allowed = {key.encode() + tail for key in VISIBLE for tail in (b"", b"\0")}
-    entry, bounds, found = narrowed.table(TABLE), EVERYTHING, []
+    entry, bounds, found = authorized.table(TABLE), EVERYTHING, []
     for _ in range(100):
-        page = narrowed.read(entry, [bounds], filter, reverse, limit, 1)
+        page = requests.read(authorized.data, entry, [bounds], filter, reverse, limit, 1)
         found += page.keys
         assert {page.reached, page.last_seen} <= {*allowed, None, b""}
         assert (page.rows_seen, page.bytes_seen, page.cells_dropped) == (len(page.keys), 0, 0)
@@ -151,10 +152,10 @@ def test_an_unreadable_family_is_refused_whether_or_not_it_exists(table, family)
         (b"row00", f.ValueRegex(b"v0"), True),
     ],
 )
-def test_a_condition_sees_only_readable_cells(narrowed, key, predicate, matches):
+def test_a_condition_sees_only_readable_cells(authorized, key, predicate, matches):
     row = RowWrite(key, [Mutation(SET, "inbox", b"x", 2000, b"v0")])
     row.predicate = predicate
-    written = narrowed.write(narrowed.table(TABLE), [row]).result().raise_first()
+    written = requests.write(authorized.data, authorized.table(TABLE), [row]).raise_first()
     assert written.matched is matches
     assert "secret" not in written.families.values()
 

@@ -59,7 +59,7 @@ def test_a_backup_holds_one_moment_and_outlives_its_table(cloud):
 def test_a_backup_and_its_copy_write_no_file(cloud, running):
     table = cloud.create_table()
     cloud.put(table, b"a")
-    running.host.flush(running.host.describe(table))
+    running.host.admin.flush(running.host.admin.describe(table))
     files = set(running.host.files.names())
     restore(cloud, copy(cloud, cloud.create_backup(table)))
     assert set(running.host.files.names()) <= files
@@ -161,7 +161,9 @@ def test_a_backup_policy_gives_one_backup_a_day_until_it_is_removed(cloud, runni
 def test_one_tables_unreadable_policy_does_not_stop_the_others_backups(cloud, running):
     policy = {"retention_period": timedelta(days=3)}
     broken, sound = (cloud.create_table(id, automated_backup_policy=policy) for id in "ab")
-    running.host.alter_table(broken, [SetAttribute("google.automated_backup_policy", b"\xff")])
+    running.host.admin.alter_table(
+        broken, [SetAttribute("google.automated_backup_policy", b"\xff")]
+    )
     with closing(AutomatedBackups(running.host, running.server.profiles)) as backups:
         backups.take_due()
     taken = cloud.tables.list_backups(parent=f"{cloud.instance}/clusters/-")

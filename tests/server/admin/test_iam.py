@@ -24,7 +24,7 @@ def test_each_kind_of_resource_keeps_its_own_policy(cloud):
 def test_a_new_table_does_not_inherit_the_policy_of_its_name(cloud, running):
     table = cloud.create_table()
     cloud.tables.set_iam_policy({"resource": table, "policy": {"bindings": [READER]}})
-    running.host.delete_table(table)
+    running.host.admin.delete_table(table)
     with pytest.raises(NotFound):
         cloud.tables.get_iam_policy(resource=table)
     assert not cloud.tables.get_iam_policy(resource=cloud.create_table()).bindings

@@ -1,7 +1,6 @@
 import math
 import threading
 import time
-from concurrent.futures import Future
 from contextlib import closing
 
 import grpc
@@ -12,11 +11,12 @@ from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
 import ostraca
-from ostraca.node.options import Options
+from ostraca.runtime.future import Future
 from ostraca.server.admission.reservation import Reservation
 from ostraca.server.admission.service import RemoteProfiles
 from ostraca.server.admission.settings import Change
-from ostraca.server.calls import Later, Method
+from ostraca.server.calls import Method
+from ostraca.tabletserver.options import Options
 from ostraca.wire.connection import Connection
 from tests.support.clusters import eventually
 from tests.support.servers import serve_folder
@@ -150,7 +150,7 @@ def test_stalled_requests_hold_bounded_memory_and_only_their_sender_is_refused(t
     def hold(call):
         with lock:
             held.append(len(call.request))
-        return Later(stall, bytes)
+        return stall.then(bytes)
 
     method = Method("/test.Test/Hold", hold, inline=True, locate=lambda request: (TABLE, ""))
     options = Options(memory=8 << 20)
@@ -212,10 +212,10 @@ def test_an_outranked_batch_is_judged_whole_and_committed_in_pieces(served, prof
             call = channel.unary_stream("/google.bigtable.v2.Bigtable/MutateRows")
             return list(call(request, metadata=bearer(issue(served, "write t:f", "read t"))))
 
-    cell, syncs = {"value": bytes(10_000)}, served.host.node.stats().syncs
+    cell, syncs = {"value": bytes(10_000)}, served.host.tablet_server.stats().syncs
     with pytest.raises(grpc.RpcError, match="forbidden"):
         load("forbidden")
     assert full.count(prefix="new") == 0
     load("f")
     assert full.count(prefix="new") == 30
-    assert served.host.node.stats().syncs - syncs == 5
+    assert served.host.tablet_server.stats().syncs - syncs == 5

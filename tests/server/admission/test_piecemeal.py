@@ -1,9 +1,8 @@
-from concurrent.futures import Future
-
 import pytest
 
 from ostraca.model.errors import FamilyNotFound, NotServing, OutcomeUnknown, Unavailable
 from ostraca.model.mutations import SET, Mutation, RowWrite, Written
+from ostraca.runtime.future import Future
 from ostraca.server.admission.piecemeal import Piecemeal
 
 ROWS = [RowWrite(b"%d" % n, [Mutation(SET, "f", b"", 0, bytes(40_000))]) for n in range(6)]

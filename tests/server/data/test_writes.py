@@ -1,10 +1,10 @@
 import time
-from concurrent.futures import Future
 
 import pytest
 
 from ostraca.model.errors import OutcomeUnknown
 from ostraca.model.mutations import Written
+from ostraca.runtime.future import Future
 from tests.support.data_api import aggregate, append, increment, int64, refused, set_cell
 
 IA, NF, FP = "INVALID_ARGUMENT", "NOT_FOUND", "FAILED_PRECONDITION"
@@ -214,13 +214,13 @@ def test_a_replayed_token_does_not_add_twice(api):
 def test_an_unknown_outcome_invites_a_retry_only_if_that_is_harmless(
     running, api, monkeypatch, whole
 ):
-    def lose(table, rows):
+    def lose(request, context):
         future, written = Future(), Written({})
-        written.failures = dict.fromkeys(range(len(rows)), OutcomeUnknown("lost"))
+        written.failures = dict.fromkeys(range(len(request.rows)), OutcomeUnknown("lost"))
         future.set_exception(written.failures[0]) if whole else future.set_result(written)
         return future
 
-    monkeypatch.setattr(running.host, "write", lose)
+    monkeypatch.setattr(running.host.tablet_server, "write", lose)
     token = {"idempotency": {"token": b"12345678"}}
     for mutation, fields, code in [
         (set_cell(), {}, "UNAVAILABLE"),

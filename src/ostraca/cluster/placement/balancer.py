@@ -4,6 +4,7 @@ import logging
 from collections import deque
 from math import inf
 
+from ostraca.backend.placement import POOL, Event, Verb
 from ostraca.catalog.records import Record, TabletEntry
 from ostraca.cluster import records
 from ostraca.cluster.placement.planner import plan
@@ -12,9 +13,8 @@ from ostraca.cluster.placement.tracker import Tracked, Tracker
 from ostraca.cluster.records import Member, Order
 from ostraca.cluster.view import ClusterView
 from ostraca.model.key_orders import KEY_ORDERS
-from ostraca.model.world import World
-from ostraca.node.load_report import LoadReport
-from ostraca.node.placement import POOL, Event, Verb
+from ostraca.runtime.world import World
+from ostraca.tabletserver.load.report import LoadReport
 
 _logger = logging.getLogger(__name__)
 

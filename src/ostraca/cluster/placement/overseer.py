@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from operator import attrgetter
 
+from ostraca.backend.placement import Frame, NodeLoad, Overview, TabletLoad
 from ostraca.catalog.catalog import encode, key_of
 from ostraca.catalog.records import TableEntry, TabletEntry
 from ostraca.cluster.master import Master
@@ -15,9 +16,8 @@ from ostraca.cluster.placement.pools import describe_pool
 from ostraca.cluster.records import Member
 from ostraca.model.errors import Conflict, Error, FailedPrecondition, NotFound, Unavailable
 from ostraca.model.ranges import contains
-from ostraca.node.load_history import LoadHistory
-from ostraca.node.load_report import LoadReport
-from ostraca.node.placement import Frame, NodeLoad, Overview, TabletLoad
+from ostraca.tabletserver.load.history import LoadHistory
+from ostraca.tabletserver.load.report import LoadReport
 from ostraca.wire.rpc import Rpc
 
 REPORT: Rpc[None, LoadReport] = Rpc("LoadReport", None, LoadReport)

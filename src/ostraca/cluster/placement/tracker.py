@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
+from ostraca.backend.placement import TabletLoad
 from ostraca.catalog.records import TabletEntry
 from ostraca.cluster.placement.state import Tablet
 from ostraca.cluster.records import Merge, Move, Order
 from ostraca.cluster.view import ClusterView
-from ostraca.node.load import KEEP
-from ostraca.node.load_report import LoadReport
-from ostraca.node.placement import TabletLoad
+from ostraca.tabletserver.load.meter import KEEP
+from ostraca.tabletserver.load.report import LoadReport
 
 _TRICKLE = 5.0  # Requests a second.
 # A new owner's first reports stand on too little time, and its first few on a cold cache.

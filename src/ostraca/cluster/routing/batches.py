@@ -1,79 +1,72 @@
 # Compiled by mypyc.
 """An owner's answers to the batches that a `Relay` sends."""
 
-import threading
-from concurrent.futures import Future
-from functools import partial
-from typing import final
+from collections.abc import Callable
+from typing import TypeVar, final
 
 from msgspec import Raw
 
+from ostraca.backend.data import Data, WriteRequest
 from ostraca.catalog.records import TableEntry
 from ostraca.cluster.routing.outbox import BATCH_BYTES
-from ostraca.cluster.routing.router import Rows
-from ostraca.model.errors import Error, NotServing, OutcomeUnknown
+from ostraca.model.errors import Error, NotServing, OutcomeUnknown, Unavailable
 from ostraca.model.mutations import Written
-from ostraca.node.promise import Promise
-from ostraca.storage.files import WouldWait
-from ostraca.wire.backend_rpcs import ReadRequest, WriteRequest
-from ostraca.wire.rows import decode_filter, encode_page, encode_written, row_writes
+from ostraca.runtime.context import Context
+from ostraca.runtime.future import Future, all_done, failed
+from ostraca.wire.backend_rpcs import ReadMessage, WriteMessage
+from ostraca.wire.rows import encode_page, encode_written, read_request, row_writes
 from ostraca.wire.rpc import encode
 from ostraca.wire.status import pack_error
 
+T = TypeVar("T")
 
-def read_many(rows: Rows, tables: dict[int, TableEntry], requests: list[ReadRequest]) -> bytes:
+
+@final
+class _Quick(Context):
+    """A read that would hold up the others is not made, so its sender sends it by itself."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.may_wait = False
+
+    def defer(self, work: Callable[[], T | Future[T]]) -> Future[T]:
+        return failed(Unavailable("the read cannot be answered from memory"))
+
+
+def read_many(data: Data, tables: dict[int, TableEntry], messages: list[ReadMessage]) -> bytes:
     answers: list[Raw | None] = []
-    size = 0
-    for request in requests:
+    context, size = _Quick(), 0
+    for message in messages:
         answer: Raw | None = None
-        if (table := tables.get(request.table.id)) is not None and size < 2 * BATCH_BYTES:
+        if (table := tables.get(message.table.id)) is not None and size < 2 * BATCH_BYTES:
             try:
-                filter, limit = decode_filter(request.filter), request.limit
-                page = rows.read(
-                    table, request.ranges, filter, request.reverse, limit, request.budget
-                )
-                answer = Raw(encode_page(page))
+                answer = Raw(encode_page(data.read(read_request(table, message), context).result()))
                 size += len(answer)
-            except (Error, WouldWait):
+            except Error:
                 pass
         answers.append(answer)
     return encode(answers)
 
 
 def write_many(
-    rows: Rows, tables: dict[int, TableEntry], requests: list[WriteRequest]
-) -> Future[list[Raw | bytes]]:
-    answers = _Answers(len(requests))
-    for index, request in enumerate(requests):
+    data: Data, tables: dict[int, TableEntry], messages: list[WriteMessage], context: Context
+) -> Future[bytes]:
+    futures: list[Future[Written]] = []
+    for message in messages:
         try:
-            if (table := tables.get(request.table.id)) is None:
+            if (table := tables.get(message.table.id)) is None:
                 raise NotServing("this node does not know the table")
-            rows.write(table, row_writes(request)).add_done_callback(partial(answers.take, index))
+            futures.append(data.write(WriteRequest(table, row_writes(message)), context))
         except Error as error:
-            answers.put(index, pack_error(error))
-    return answers.complete
+            futures.append(failed(error))
+    return all_done(futures).then(_encode_answers)
 
 
-@final
-class _Answers:
-    def __init__(self, count: int) -> None:
-        self.complete: Future[list[Raw | bytes]] = Promise()
-        self._answers: list[Raw | bytes] = [b""] * count
-        self._missing = count
-        self._lock = threading.Lock()
-
-    def take(self, index: int, future: Future[Written]) -> None:
+def _encode_answers(futures: list[Future[Written]]) -> bytes:
+    answers: list[Raw | bytes] = []
+    for future in futures:
         if (error := future.exception()) is None:
-            self.put(index, Raw(encode_written(future.result())))
+            answers.append(Raw(encode_written(future.result())))
         else:
-            self.put(
-                index, pack_error(error if isinstance(error, Error) else OutcomeUnknown(error))
-            )
-
-    def put(self, index: int, answer: Raw | bytes) -> None:
-        self._answers[index] = answer
-        with self._lock:
-            self._missing -= 1
-            if self._missing:
-                return
-        self.complete.set_result(self._answers)
+            answers.append(pack_error(error if isinstance(error, Error) else OutcomeUnknown(error)))
+    return encode(answers)

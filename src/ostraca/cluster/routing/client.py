@@ -2,17 +2,17 @@
 
 import threading
 import weakref
-from concurrent.futures import Future
 from contextlib import suppress
 from itertools import islice
 from typing import TypeVar
 
+from ostraca.backend.data import Data, ReadRequest, WriteRequest
 from ostraca.catalog.records import TableEntry
 from ostraca.cluster import rpcs
 from ostraca.cluster.routing.fan_out import extend_page
 from ostraca.cluster.routing.locations import Location
 from ostraca.cluster.routing.peers import Peers
-from ostraca.cluster.routing.router import Router, Rows
+from ostraca.cluster.routing.router import Router
 from ostraca.model.errors import (
     Error,
     NotServing,
@@ -22,13 +22,13 @@ from ostraca.model.errors import (
     Unauthenticated,
     Unavailable,
 )
-from ostraca.model.filters import Filter
-from ostraca.model.mutations import RowWrite, Written
+from ostraca.model.mutations import Written
 from ostraca.model.page import Page
-from ostraca.model.ranges import KeyRange
+from ostraca.runtime.context import Context
+from ostraca.runtime.future import Future
 from ostraca.wire.backend_rpcs import TableRef
 from ostraca.wire.connection import Connection
-from ostraca.wire.remote import RemoteBackend
+from ostraca.wire.remote import RemoteAdmin, RemoteBackend
 from ostraca.wire.rpc import Rpc
 from ostraca.wire.status import Unimplemented
 
@@ -59,34 +59,10 @@ class ClusterClient(RemoteBackend):
 
     def __init__(self, connection: Connection, profile: str) -> None:
         super().__init__(connection, profile)
-        detour = RemoteBackend(connection, profile)
-        detour._known = self._known
-        self._owners = _Owners(detour)
-        self._router = Router(self._owners, 0.0, detour)
+        self._owners = _Owners(connection, self.data, self.admin, profile)
+        self._router = Router(self._owners, 0.0, self.data)
+        self.data = _RoutedData(self._router)
         weakref.finalize(self, self._owners.closed.set)
-
-    def table(self, name: str) -> TableEntry:
-        if name in self._owners.replaced:
-            self._owners.replaced.discard(name)
-            return self.describe(name)
-        return super().table(name)
-
-    def read(
-        self,
-        table: TableEntry,
-        ranges: list[KeyRange],
-        filter: Filter,
-        reverse: bool,
-        limit: int,
-        budget: int,
-    ) -> Page:
-        page = self._router.read(table, ranges, filter, reverse, limit, budget)
-        if page.reached is not None and not reverse and limit >= len(ranges):
-            extend_page(self._router, table, ranges, filter, budget, page)
-        return page
-
-    def write(self, table: TableEntry, rows: list[RowWrite]) -> Future[Written]:
-        return self._router.write(table, rows)
 
     def close(self) -> None:
         self._owners.close()
@@ -94,12 +70,25 @@ class ClusterClient(RemoteBackend):
         super().close()
 
 
+class _RoutedData:
+    def __init__(self, router: Router) -> None:
+        self._router = router
+
+    def read(self, request: ReadRequest, context: Context) -> Future[Page]:
+        future = self._router.read(request, context)
+        if context.may_wait and not request.reverse and request.limit >= len(request.ranges):
+            extend_page(self._router, request, context, future.result())
+        return future
+
+    def write(self, request: WriteRequest, context: Context) -> Future[Written]:
+        return self._router.write(request, context)
+
+
 class _Owners:
-    def __init__(self, detour: RemoteBackend) -> None:
-        entry = detour.connection
+    def __init__(self, entry: Connection, detour: Data, admin: RemoteAdmin, profile: str) -> None:
         self.closed = threading.Event()
-        self.replaced: set[str] = set()  # Names of tables that were deleted, and may be back.
-        self._profile = detour.profile
+        self._admin = admin
+        self._profile = profile
         self._entry = entry
         self._directory = Connection(entry.addresses, entry.credentials, timeout=_ASKING_SECONDS)
         self._addresses: dict[str, str] = {}
@@ -113,18 +102,18 @@ class _Owners:
         try:
             found = self._ask(rpcs.LOCATE, (ref, key, below))
         except TableNotFound:
-            self.replaced.add(table.name)
+            self._admin.mark_stale(table.name)
             raise
         except PermissionDenied:  # Bounds are row keys, which this caller may not see.
             return [Location(b"", b"", _ANY)]
         self._addresses |= {each.node: each.address for each in found if each.address}
         return [Location(each.start, each.end, each.node) for each in found]
 
-    def rows_at(self, node: str) -> Rows:
+    def data_at(self, node: str) -> Data:
         if (backend := self._backends.get(node)) is None:
             connection = self._peers.connection(node, self._entry.timeout)
             connection.patience = self._entry.patience
-            backend = self._backends[node] = RemoteBackend(connection, self._profile)
+            backend = self._backends[node] = RemoteBackend(connection, self._profile).data
         return backend
 
     def is_misrouted(self, error: BaseException) -> bool:

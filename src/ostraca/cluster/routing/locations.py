@@ -2,13 +2,12 @@
 """A cache of where tablets are served. It may be wrong: only the owner knows that it is one."""
 
 import threading
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from typing import Final, Protocol, final
 
 from ostraca.catalog.records import TableEntry
 from ostraca.model.errors import Unavailable
-from ostraca.model.ranges import before_end
-from ostraca.storage.files import about_to_wait
+from ostraca.model.ranges import before_end, locate
 
 _MAX_TABLES: Final = 10_000
 _LOOKUP_SECONDS: Final = 5.0
@@ -29,38 +28,32 @@ class Lookup(Protocol):
 
 
 @final
+class _Known:
+    def __init__(self, locations: list[Location]) -> None:
+        self.locations = locations
+        self.starts = [location.start for location in locations]
+        self.ends = [location.end for location in locations]
+
+
+@final
 class _TableMap:
     def __init__(self) -> None:
         self.looking = threading.Lock()
-        # Starts and their locations, in order. Replaced whole, so that readers need no lock.
-        self.known: tuple[list[bytes], list[Location]] = ([], [])
+        self.known = _Known([])  # Replaced whole, so that readers need no lock.
 
     def find(self, key: bytes, below: bool) -> Location | None:
-        starts, locations = self.known
-        if not below:
-            index = bisect_right(starts, key)
-        else:
-            index = bisect_left(starts, key) if key else len(starts)
-        if index == 0:
-            return None
-        found = locations[index - 1]
-        if below:
-            holds = not found.end or (len(key) > 0 and key <= found.end)
-        else:
-            holds = before_end(key, found.end)
-        return found if holds and not found.stale else None
+        known = self.known
+        index = locate(known.starts, known.ends, key, below)
+        return None if index < 0 or known.locations[index].stale else known.locations[index]
 
     def learn(self, found: list[Location]) -> None:
-        starts, locations = self.known
+        known = self.known
         start, end = found[0].start, found[-1].end
-        first = bisect_left(starts, start)
-        if first > 0 and before_end(start, locations[first - 1].end):
+        first = bisect_left(known.starts, start)
+        if first > 0 and before_end(start, known.ends[first - 1]):
             first -= 1
-        last = bisect_left(starts, end) if end else len(starts)
-        self.known = (
-            starts[:first] + [location.start for location in found] + starts[last:],
-            locations[:first] + found + locations[last:],
-        )
+        last = bisect_left(known.starts, end) if end else len(known.starts)
+        self.known = _Known(known.locations[:first] + found + known.locations[last:])
 
 
 @final
@@ -71,18 +64,19 @@ class Locations:
         self._source = source
         self._tables: dict[int, _TableMap] = {}
 
-    def find(self, table: TableEntry, key: bytes, below: bool) -> Location:
+    def cached(self, table: TableEntry, key: bytes, below: bool) -> Location | None:
         """The tablet that holds `key` or, if `below`, the keys just below the range end `key`."""
         known = self._tables.get(table.id)
-        if known is None:
-            if len(self._tables) >= _MAX_TABLES:
-                self._tables.clear()
-            known = self._tables.setdefault(table.id, _TableMap())
-        found = known.find(key, below)
-        return found if found is not None else self._look_up(known, table, key, below)
+        return None if known is None else known.find(key, below)
 
-    def _look_up(self, known: _TableMap, table: TableEntry, key: bytes, below: bool) -> Location:
-        about_to_wait()
+    def find(self, table: TableEntry, key: bytes, below: bool) -> Location:
+        """Likewise, but it may wait."""
+        return self.cached(table, key, below) or self._look_up(table, key, below)
+
+    def _look_up(self, table: TableEntry, key: bytes, below: bool) -> Location:
+        if table.id not in self._tables and len(self._tables) >= _MAX_TABLES:
+            self._tables.clear()
+        known = self._tables.setdefault(table.id, _TableMap())
         # One at a time, so that many requests which wait for a tablet cost one lookup.
         if not known.looking.acquire(timeout=_LOOKUP_SECONDS):
             raise Unavailable(f"looking up a tablet of {table.short_name!r} takes too long")

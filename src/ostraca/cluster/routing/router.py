@@ -2,53 +2,31 @@
 """Reads and writes that find their tablets, and wait for those that are on the move."""
 
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Final, Protocol, final
 
 from librt.threading import Lock
 
-from ostraca.catalog.records import TableEntry
+from ostraca.backend.data import Data, ReadRequest, WriteRequest
 from ostraca.cluster.routing.locations import Location, Locations, Lookup
-from ostraca.model.errors import Error, OutcomeUnknown, Unavailable
-from ostraca.model.filters import Filter
-from ostraca.model.mutations import RowWrite, Written
+from ostraca.model.errors import Cancelled, DeadlineExceeded, Error, OutcomeUnknown, Unavailable
+from ostraca.model.mutations import Written
 from ostraca.model.page import Page
-from ostraca.model.ranges import KeyRange, before_end
-from ostraca.node.promise import Promise
-from ostraca.storage.files import WouldWait, about_to_wait
+from ostraca.model.ranges import before_end
+from ostraca.runtime.backoff import Backoff
+from ostraca.runtime.context import Context
+from ostraca.runtime.future import Future, failed
 
 _THREADS: Final = 32
 
 
-class Rows(Protocol):
-    """The data methods of a `Backend`."""
-
-    def read(
-        self,
-        table: TableEntry,
-        ranges: list[KeyRange],
-        filter: Filter,
-        reverse: bool,
-        limit: int,
-        budget: int,
-    ) -> Page: ...
-
-    def write(self, table: TableEntry, rows: list[RowWrite]) -> Future[Written]: ...
-
-
 class Owners(Lookup, Protocol):
-    def rows_at(self, node: str) -> Rows:
-        """The node's own tablets. Raises `Unavailable` if it is not there."""
+    def data_at(self, node: str) -> Data:
+        """The node's own tablets. Raises `Unavailable` if it is not known to be there."""
 
     def is_misrouted(self, error: BaseException) -> bool:
         """Whether the error shows that nothing was done, and that asking elsewhere may help."""
-
-
-def pause_after(waited: float) -> float:
-    """Short at first, since a move takes only milliseconds."""
-    return min(max(waited / 4, 0.004), 0.1)
 
 
 @final
@@ -58,96 +36,104 @@ class Router:
     A write is sent again only if it is known to have had no effect.
     """
 
-    def __init__(self, owners: Owners, patience: float, detour: Rows | None = None) -> None:
+    def __init__(self, owners: Owners, patience: float, detour: Data | None = None) -> None:
         self.owners = owners
         self.patience = patience
         self.detour = detour
         self.locations = Locations(owners)
         self.threads = ThreadPoolExecutor(_THREADS, "ostraca-route")
 
-    def read(
-        self,
-        table: TableEntry,
-        ranges: list[KeyRange],
-        filter: Filter,
-        reverse: bool,
-        limit: int,
-        budget: int,
-    ) -> Page:
-        key = ranges[0][1] if reverse else ranges[0][0]
-        started = 0.0
-        while True:
-            location: Location | None = None
-            try:
-                location = self.locations.find(table, key, reverse)
-                owner = self.owners.rows_at(location.node)
-                return owner.read(table, ranges, filter, reverse, limit, budget)
-            except Error as error:
-                if not self.owners.is_misrouted(error):
-                    raise
-                if location is not None:
-                    location.stale = True
-                if self.detour is None:
-                    about_to_wait()
-                    started = started or time.monotonic()
-                    waited = time.monotonic() - started
-                    if waited > self.patience:
-                        raise Unavailable(f"no node serves the tablet yet: {error}") from error
-                    time.sleep(pause_after(waited))
-            if self.detour is not None:
-                return self.detour.read(table, ranges, filter, reverse, limit, budget)
+    def read(self, request: ReadRequest, context: Context) -> Future[Page]:
+        location = self.locations.cached(request.table, request.first_key(), request.reverse)
+        if location is None:
+            return context.defer(partial(self._read_patiently, request, context))
+        try:
+            future = self.owners.data_at(location.node).read(request, context)
+        except Error as error:
+            future = failed(error)
+        if future.done() and future.exception() is None:
+            return future
+        return future.handle(partial(self._reroute, request, context, location))
 
-    def write(self, table: TableEntry, rows: list[RowWrite]) -> Future[Written]:
-        batch = _Batch(self, table, rows)
-        batch.send(list(range(len(rows))))
-        return batch.answer
+    def write(self, request: WriteRequest, context: Context) -> Future[Written]:
+        write = _RoutedWrite(self, request, context)
+        write.send(list(range(len(request.rows))), context.may_wait)
+        return write.answer
 
     def close(self) -> None:
         self.patience = 0.0
         self.threads.shutdown(wait=False)
 
+    def _reroute(
+        self, request: ReadRequest, context: Context, location: Location, read: Future[Page]
+    ) -> Future[Page]:
+        if (error := read.exception()) is None or not self.owners.is_misrouted(error):
+            return read
+        location.stale = True
+        if self.detour is not None:
+            return self.detour.read(request, context)
+        return context.defer(partial(self._read_patiently, request, context))
+
+    def _read_patiently(self, request: ReadRequest, context: Context) -> Page:
+        backoff, context = Backoff(self.patience), context.waiting()
+        while True:
+            location: Location | None = None
+            try:
+                location = self.locations.find(request.table, request.first_key(), request.reverse)
+                return self.owners.data_at(location.node).read(request, context).result()
+            except Error as error:
+                context.check()
+                if not self.owners.is_misrouted(error):
+                    raise
+                if location is not None:
+                    location.stale = True
+                if self.detour is None and not (self.patience and backoff.pause()):
+                    raise Unavailable(f"no node serves the tablet yet: {error}") from error
+            if self.detour is not None:
+                return self.detour.read(request, context).result()
+
 
 @final
-class _Batch:
+class _RoutedWrite:
     """Sends each owner its rows, all at the same time, and puts the answers together."""
 
-    def __init__(self, router: Router, table: TableEntry, rows: list[RowWrite]) -> None:
-        self.answer: Future[Written] = Promise()
+    def __init__(self, router: Router, request: WriteRequest, context: Context) -> None:
+        self.answer: Future[Written] = Future()
         self._router = router
-        self._table = table
-        self._rows = rows
-        self._context = copy_context()  # For the app profile.
-        self._started = time.monotonic()
+        self._request = request
+        self._table = request.table
+        self._rows = request.rows
+        self._context = context
+        self._backoff: Backoff | None = None
         self._lock = Lock()  # Guards what follows.
         self._written = Written({})
-        self._unsettled = len(rows)
+        self._unsettled = len(request.rows)
         self._refusal: Error | None = None  # Of a whole part.
         self._answered = False
 
-    def send(self, indexes: list[int]) -> None:
+    def send(self, indexes: list[int], may_wait: bool) -> None:
         """Rows with the same key stay together and in order, on every attempt."""
         if not indexes:
             self.answer.set_result(self._written)
             return
         try:
-            parts = self._divide(indexes)
-        except WouldWait:
-            self._send_later(indexes, 0.0)
+            parts = self._divide(indexes, may_wait)
         except Error as error:
             self._failed(indexes, [], error)
-        else:
-            for node, (part, locations) in parts.items():
-                try:
-                    self._write(self._router.owners.rows_at(node), part, locations)
-                except WouldWait:
-                    self._send_later(part, 0.0)
-                except Error as error:
-                    self._failed(part, locations, error)
+            return
+        if parts is None:
+            self._send_later(indexes, 0.0)
+            return
+        for node, (part, locations) in parts.items():
+            try:
+                self._write(self._router.owners.data_at(node), part, locations)
+            except Error as error:
+                self._failed(part, locations, error)
 
-    def _divide(self, indexes: list[int]) -> dict[str, tuple[list[int], list[Location]]]:
-        if len(indexes) == 1:
-            only = self._router.locations.find(self._table, self._rows[indexes[0]].key, False)
-            return {only.node: (indexes, [only])}
+    def _divide(
+        self, indexes: list[int], may_wait: bool
+    ) -> dict[str, tuple[list[int], list[Location]]] | None:
+        """None if a tablet must be looked up, and this thread may not wait for that."""
         parts: dict[str, tuple[list[int], list[Location]]] = {}
         # Locations change meanwhile, and the answer for a key must not.
         by_key: dict[bytes, Location] = {}
@@ -157,6 +143,10 @@ class _Batch:
             location = by_key.get(key)
             if location is None:
                 if last is None or key < last.start or not before_end(key, last.end):
+                    last = self._router.locations.cached(self._table, key, False)
+                if last is None:
+                    if not may_wait:
+                        return None
                     last = self._router.locations.find(self._table, key, False)
                 location = by_key[key] = last
             part = parts.get(location.node)
@@ -166,10 +156,12 @@ class _Batch:
             part[1].append(location)
         return parts
 
-    def _write(self, owner: Rows, indexes: list[int], locations: list[Location] | None) -> None:
+    def _write(self, owner: Data, indexes: list[int], locations: list[Location] | None) -> None:
         """`locations` are those of the rows, or None on the detour."""
-        whole = len(indexes) == len(self._rows)
-        future = owner.write(self._table, self._rows if whole else [self._rows[i] for i in indexes])
+        request = self._request
+        if len(indexes) < len(self._rows):
+            request = WriteRequest(self._table, [self._rows[index] for index in indexes])
+        future = owner.write(request, self._context)
         future.add_done_callback(partial(self._done, indexes, locations))
 
     def _done(
@@ -212,26 +204,33 @@ class _Batch:
 
     def _may_retry(self, error: Error) -> bool:
         router = self._router
-        in_time = router.detour is not None or time.monotonic() - self._started < router.patience
-        return in_time and router.owners.is_misrouted(error)
+        in_time = router.detour is not None or (
+            router.patience > 0 and not self._pauses().is_spent()
+        )
+        gone = isinstance(error, Cancelled | DeadlineExceeded)
+        return in_time and not gone and router.owners.is_misrouted(error)
+
+    def _pauses(self) -> Backoff:
+        if self._backoff is None:
+            self._backoff = Backoff(self._router.patience)
+        return self._backoff
 
     def _retry(self, indexes: list[int]) -> None:
         if self._router.detour is not None:
             self._write(self._router.detour, indexes, None)
         else:
-            now = time.monotonic()
-            self._send_later(indexes, now + pause_after(now - self._started))
+            self._send_later(indexes, time.monotonic() + self._pauses().next_pause())
 
     def _send_later(self, indexes: list[int], due: float) -> None:
         try:
-            self._router.threads.submit(self._context.copy().run, self._send_at, indexes, due)
+            self._router.threads.submit(self._send_at, indexes, due)
         except RuntimeError:
             self._failed(indexes, None, Unavailable("the node is shutting down"))
 
     def _send_at(self, indexes: list[int], due: float) -> None:
         time.sleep(max(0.0, due - time.monotonic()))
         try:
-            self.send(indexes)
+            self.send(indexes, True)
         except Exception as error:  # The caller must not be left waiting.
             self.answer.set_exception(error)
 

@@ -8,8 +8,8 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Protocol
 
+from ostraca.local.folder_layout import check_name, make_folder
 from ostraca.model.errors import FailedPrecondition, InvalidArgument
-from ostraca.node.folder_marks import check_name, make_folder
 from ostraca.storage.disk import RealDisk, refused
 
 MANIFESTS, SSTABLES, _DRAFTS = "manifests", "sstables", "drafts"

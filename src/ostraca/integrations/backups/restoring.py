@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from ostraca.backend.interface import Backend
 from ostraca.catalog.records import SetProtection, TableChange, TableEntry
 from ostraca.integrations.backups.manifests import Manifest
 from ostraca.integrations.backups.media import Medium
 from ostraca.integrations.backups.stored_files import Advance, read_parts
 from ostraca.model.gc import MaxVersions, clauses
 from ostraca.model.schema import FamilySchema, SetGcRule
-from ostraca.node.backend import Backend
 
 
 def aged_families(manifest: Manifest, now: int) -> list[FamilySchema]:
@@ -50,7 +50,7 @@ def restore_table(
     for file in manifest.files():
         new_name = ""
         for part, last in read_parts(medium, file, manifest.digests[file.name]):
-            new_name = backend.upload(new_name, part, last)
+            new_name = backend.backups.upload(new_name, part, last)
             advance(len(part))
         uploaded[file.name] = replace(file, name=new_name)
     tablets = [
@@ -58,4 +58,6 @@ def restore_table(
         for one in manifest.tablets
     ]
     protection = SetProtection(manifest.table.protected)
-    return backend.import_table(replace(manifest.table, name=name), tablets, [protection, *changes])
+    return backend.backups.import_table(
+        replace(manifest.table, name=name), tablets, [protection, *changes]
+    )

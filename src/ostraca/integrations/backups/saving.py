@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 from xxhash import xxh3_128
 
+from ostraca.backend.interface import Backend
 from ostraca.catalog.records import Snapshot
 from ostraca.integrations.backups.manifests import (
     Entry,
@@ -30,7 +31,6 @@ from ostraca.integrations.backups.stored_files import (
 )
 from ostraca.model.errors import DataDamaged, Error
 from ostraca.model.names import split_table_path
-from ostraca.node.backend import Backend
 from ostraca.storage import verifying
 from ostraca.storage.disk import RealDisk
 from ostraca.storage.file_ref import FileInfo
@@ -53,12 +53,14 @@ class Saved:
 def held_still(backend: Backend, table: str) -> Iterator[Snapshot]:
     """The table as it is now, while writes and compactions go on."""
     name = f"{split_table_path(table)[0]}/copying/{secrets.token_hex(8)}"
-    snapshot = backend.create_snapshot(table, name, time.time_ns() // 1000 + _SNAPSHOT_MICROS, {})
+    snapshot = backend.backups.create_snapshot(
+        table, name, time.time_ns() // 1000 + _SNAPSHOT_MICROS, {}
+    )
     try:
         yield snapshot
     finally:
         with suppress(Error):
-            backend.delete_snapshot(name)
+            backend.backups.delete_snapshot(name)
 
 
 class Saver:
@@ -73,7 +75,7 @@ class Saver:
         self._entries = list_entries(medium)
 
     def save(self, snapshot: Snapshot, advance: Advance = lambda _: None) -> Saved:
-        tablets = self._backend.snapshot_tablets(snapshot.name)
+        tablets = self._backend.backups.snapshot_tablets(snapshot.name)
         files = files_of(tablets)
         saved = Saved(snapshot.table.name, snapshot.created, sum(file.size for file in files))
         digests = {}
@@ -101,7 +103,7 @@ class Saver:
         digest = xxh3_128()
         with self._medium.draft() as draft:
             for offset, length in spans(file.size):
-                part = self._backend.read_file(snapshot.name, file.name, offset, length)
+                part = self._backend.backups.read_file(snapshot.name, file.name, offset, length)
                 digest.update(part)
                 draft.write(part)
                 advance(length)

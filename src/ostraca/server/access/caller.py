@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from functools import lru_cache, partial
 
+from ostraca.backend.interface import Backend
 from ostraca.catalog.records import TableEntry
-from ostraca.node.backend import Backend
+from ostraca.server.access.authorized_backend import AuthorizedBackend
 from ostraca.server.access.grants import ROOT, Grant
-from ostraca.server.access.narrowed import Narrowed
 from ostraca.server.access.rights import TableRights, refusal
-from ostraca.server.access.view import TableView
+from ostraca.server.access.table_view import TableView
 
 
 class Caller:
@@ -23,11 +23,17 @@ class Caller:
         self.is_root = ROOT in grants
         self.rights = lru_cache(256)(partial(TableRights, name, grants))
         self._grants = grants
+        self._authorized: AuthorizedBackend | None = None  # The last one made.
         self._views: dict[str, TableView] = {}
 
     def narrow(self, backend: Backend) -> Backend:
         """The backend as this caller may see and use it."""
-        return backend if self.is_root else Narrowed(backend, self)
+        if self.is_root:
+            return backend
+        authorized = self._authorized
+        if authorized is None or authorized.inner is not backend:
+            authorized = self._authorized = AuthorizedBackend(backend, self)
+        return authorized
 
     def view(self, table: TableEntry) -> TableView:
         view = self._views.get(table.name)

@@ -4,17 +4,18 @@
 import hmac
 import threading
 from collections.abc import Sequence
+from functools import partial
 from typing import Final
 
 from ostraca.catalog.catalog import Catalog
 from ostraca.model.errors import Error, PermissionDenied, Unauthenticated
-from ostraca.model.world import World
+from ostraca.runtime.future import Future
+from ostraca.runtime.world import World
 from ostraca.server.access.caller import ANYONE, NODE, Caller
 from ostraca.server.access.rules import check_call
 from ostraca.server.access.tokens import StoredTokens, Token, TokenList
 from ostraca.server.calls import Call
 from ostraca.server.peers import Peers
-from ostraca.storage.files import about_to_wait
 from ostraca.wire.credentials import NODE_SCHEME, digest_of
 
 _MAX_STRANGERS: Final = 1024
@@ -54,14 +55,16 @@ class Gate:
             self.enforcing = self.required or bool(tokens)
             self._loads += 1
 
-    def authenticate(self, token: str, certificate_names: Sequence[str] = ()) -> Caller:
+    def authenticate(
+        self, token: str, certificate_names: Sequence[str] = (), may_wait: bool = True
+    ) -> Caller:
         """A token, if there is one, counts for more than a certificate."""
         if not self.enforcing:
             return ANYONE
         if token:
-            caller = self._find([("digest", digest_of(token))])
+            caller = self._find([("digest", digest_of(token))], may_wait)
         else:
-            caller = self._find([("certificate", name) for name in certificate_names])
+            caller = self._find([("certificate", name) for name in certificate_names], may_wait)
         if caller is None:
             raise Unauthenticated(
                 "the token is not one of this server's, or has been revoked"
@@ -73,12 +76,23 @@ class Gate:
             raise Unauthenticated(f"token {caller.name!r} has expired")
         return caller
 
-    def begin(self, call: Call) -> None:
+    def begin(self, call: Call) -> Future[None] | None:
         access = call.method.access
         if access == "open" or not (self.enforcing or self._peers or access == "node"):
             call.caller = ANYONE
-            return
-        caller = call.caller = self._identify(call)
+            return None
+        try:
+            caller = self._identify(call, False)
+        except Unauthenticated:
+            if self._peers is None:
+                raise
+            # Another node may have joined, or stored the token, a moment ago.
+            return call.defer(partial(self._identify, call, True)).then(partial(self._admit, call))
+        self._admit(call, caller)
+        return None
+
+    def _admit(self, call: Call, caller: Caller) -> None:
+        call.caller, access = caller, call.method.access
         if access == "node" and caller is not NODE:
             raise PermissionDenied("only the cluster's nodes may call this method")
         if not caller.is_root:
@@ -90,33 +104,32 @@ class Gate:
     def end(self, call: Call, error: Error | None) -> None:
         self._streams.discard(call)
 
-    def _identify(self, call: Call) -> Caller:
+    def _identify(self, call: Call, may_wait: bool) -> Caller:
         header = call.header("authorization")
         if not header and not self.enforcing:
             return ANYONE
         if header.startswith(NODE_SCHEME):
             node_id, _, secret = header.removeprefix(NODE_SCHEME).partition(" ")
-            digest = self._peers and self._peers.secret_digest(node_id[:100])
+            digest = self._peers and self._peers.secret_digest(node_id[:100], may_wait)
             if not (digest and hmac.compare_digest(digest, digest_of(secret))):
                 raise Unauthenticated("the caller is not a member of this cluster")
             return NODE
         scheme, _, token = header.partition(" ")
         if scheme.lower() == "bearer":
-            return self.authenticate(token.strip())
-        return self.authenticate("", call.certificate_names() if self.enforcing else ())
+            return self.authenticate(token.strip(), (), may_wait)
+        return self.authenticate("", call.certificate_names() if self.enforcing else (), may_wait)
 
-    def _find(self, proofs: list[tuple[str, str]]) -> Caller | None:
+    def _find(self, proofs: list[tuple[str, str]], may_wait: bool) -> Caller | None:
         for proof in proofs:
             if (caller := self._known.get(proof)) is not None:
                 return caller
-        if self._peers is None or self._strangers.issuperset(proofs):
+        if not may_wait or self._peers is None or self._strangers.issuperset(proofs):
             return None
-        about_to_wait()  # Another node may have stored it a moment ago.
         self.reload()
         if len(self._strangers) >= _MAX_STRANGERS:
             self._strangers.clear()
         self._strangers.update(proofs)
-        return self._find(proofs)
+        return self._find(proofs, False)
 
     def _adopt(self, tokens: Sequence[Token]) -> None:
         self._callers = {

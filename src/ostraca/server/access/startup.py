@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ostraca.catalog.catalog import Catalog
 from ostraca.model.errors import InvalidArgument
-from ostraca.model.world import World
+from ostraca.runtime.world import World
 from ostraca.server.access.grants import ROOT
 from ostraca.server.access.tokens import StoredTokens, Token
 from ostraca.wire.addresses import is_loopback

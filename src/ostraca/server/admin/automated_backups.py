@@ -5,9 +5,9 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from ostraca.catalog.records import TableEntry
+from ostraca.host.host import Host
 from ostraca.model.errors import AlreadyExists, Error, TableNotFound
-from ostraca.node.chores import Chore
-from ostraca.node.host import Host
+from ostraca.runtime.tasks import PeriodicTask
 from ostraca.server.admin import instance_store, paths
 from ostraca.server.admin import protos as pb
 from ostraca.server.admin.backup_store import attributes_of
@@ -27,8 +27,8 @@ class AutomatedBackups:
     def __init__(self, host: Host, profiles: ProfileCheck) -> None:
         self._host = host
         self._profiles = profiles
-        self._chore = Chore("backups", self.take_due, _ROUND_SECONDS)
-        self._chore.start()
+        self._task = PeriodicTask("backups", self.take_due, _ROUND_SECONDS, host.world)
+        self._task.start()
 
     def take_due(self) -> None:
         """One table's failure does not hold up the others. The next round tries it again."""
@@ -41,7 +41,7 @@ class AutomatedBackups:
                     _log.warning("cannot back up %s: %s", table.name, error, exc_info=unforeseen)
 
     def close(self) -> None:
-        self._chore.stop()
+        self._task.stop()
 
     def _take(self, table: TableEntry) -> None:
         policy = stored_settings(table).automated_backup_policy
@@ -51,7 +51,7 @@ class AutomatedBackups:
         day = datetime.fromtimestamp(now // 1_000_000, UTC)
         cluster = instance.clusters[min(instance.clusters)]
         name = f"{cluster.name}/backups/auto.{day:%Y%m%d}.{table.id:016x}"
-        if policy.disabled or self._host.snapshots(name):
+        if policy.disabled or self._host.backups.snapshots(name):
             return
         backup = pb.Backup(start_time=timestamp(now))
         if hot := micros_of(policy.keep_hot_duration):
@@ -59,4 +59,4 @@ class AutomatedBackups:
             backup.hot_to_standard_time.CopyFrom(timestamp(now + hot))
         expires = now + micros_of(policy.retention_period)
         with suppress(AlreadyExists, TableNotFound):
-            self._host.create_snapshot(table.name, name, expires, attributes_of(backup))
+            self._host.backups.create_snapshot(table.name, name, expires, attributes_of(backup))

@@ -13,7 +13,7 @@ _ATTRIBUTE = "google.backup"
 
 
 def find_backup(admin: Admin, name: str) -> Snapshot:
-    for snapshot in admin.backend.snapshots(paths.checked(name, paths.BACKUP)):
+    for snapshot in admin.backend.backups.snapshots(paths.checked(name, paths.BACKUP)):
         if snapshot.name == name:
             return snapshot
     raise NotFound(f"backup {name} does not exist")

@@ -32,7 +32,7 @@ def create_backup(admin: Admin, request: Proto) -> Proto:
     if given.HasField("hot_to_standard_time"):
         backup.hot_to_standard_time.CopyFrom(given.hot_to_standard_time)
     expires = _expiry(backup, admin.started)
-    snapshot = admin.backend.create_snapshot(
+    snapshot = admin.backend.backups.create_snapshot(
         given.source_table, name, expires, attributes_of(backup)
     )
     metadata = pb.CreateBackupMetadata(name=name, source_table=given.source_table)
@@ -51,7 +51,7 @@ def copy_backup(admin: Admin, request: Proto) -> Proto:
         expire_time=request.expire_time,
     )
     expires = _expiry(backup, admin.started)
-    copy = admin.host.copy_snapshot(source.name, name, expires, attributes_of(backup))
+    copy = admin.host.backups.copy_snapshot(source.name, name, expires, attributes_of(backup))
     metadata = pb.CopyBackupMetadata(name=name, source_backup_info=_info(source))
     return finished(admin, _message(admin, copy), metadata)
 
@@ -70,7 +70,10 @@ def list_backups(admin: Admin, request: Proto) -> Proto:
     request.page_size = max(request.page_size, 0)  # Here alone, a negative size is allowed.
     backups, token = page_of(
         request,
-        filter(wanted, (_message(admin, snapshot) for snapshot in admin.backend.snapshots(prefix))),
+        filter(
+            wanted,
+            (_message(admin, snapshot) for snapshot in admin.backend.backups.snapshots(prefix)),
+        ),
         lambda backup: [value_of(backup, field) for field, _ in order],
         [descends for _, descends in order],
     )
@@ -84,12 +87,12 @@ def update_backup(admin: Admin, request: Proto) -> Proto:
     expires = _expiry(backup, snapshot.created)
     if expires <= admin.started:
         raise InvalidArgument("expire_time has passed; to remove the backup, use DeleteBackup")
-    admin.host.update_snapshot(backup.name, expires, attributes_of(backup))
+    admin.host.backups.update_snapshot(backup.name, expires, attributes_of(backup))
     return backup
 
 
 def delete_backup(admin: Admin, request: Proto) -> Proto:
-    admin.backend.delete_snapshot(find_backup(admin, request.name).name)
+    admin.backend.backups.delete_snapshot(find_backup(admin, request.name).name)
     iam.drop_policy(admin, request.name)
     return pb.Empty()
 
@@ -109,7 +112,7 @@ def restore_table(admin: Admin, request: Proto) -> Proto:
         settle(settings, ())
     changes: list[TableChange] = setting_changes(settings, (*SETTINGS, "restore_info"))
     changes += [SetGcRule(family.name, None) for family in snapshot.table.schema.families]
-    table = admin.backend.restore_snapshot(snapshot.name, name, changes)
+    table = admin.backend.backups.restore_snapshot(snapshot.name, name, changes)
     metadata = pb.RestoreTableMetadata(name=name, **source)
     clusters = instance_store.load(admin, request.parent).clusters.values()
     if backup.backup_type != backup.HOT and any(

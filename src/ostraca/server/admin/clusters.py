@@ -79,7 +79,7 @@ def delete_cluster(admin: Admin, request: Proto) -> Proto:
         instance.cluster(id)
         if len(instance.clusters) == 1:
             raise FailedPrecondition("cannot delete an instance's last cluster")
-        if admin.backend.snapshots(f"{request.name}/backups/"):
+        if admin.backend.backups.snapshots(f"{request.name}/backups/"):
             raise FailedPrecondition(f"cannot delete cluster {id!r}: it holds backups")
         for name, profile in instance.profiles.items():
             group = profile.multi_cluster_routing_use_any.cluster_ids

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ostraca.node.backend import Backend
-from ostraca.node.host import Host
+from ostraca.backend.interface import Backend
+from ostraca.host.host import Host
 from ostraca.server.admin.profile_check import ProfileCheck
 
 

@@ -4,7 +4,7 @@ from ostraca.catalog.records import SetAttribute, TableChange, TableEntry
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.gc import AllOf, AnyOf, GcRule, MaxAge, MaxVersions
 from ostraca.model.schema import AddFamily, Aggregate, DropFamily, FamilySchema, SetGcRule
-from ostraca.server.access.view import FAMILY_ATTRIBUTE
+from ostraca.server.access.table_view import FAMILY_ATTRIBUTE
 from ostraca.server.admin import protos as pb
 from ostraca.server.admin.fields import masked_fields, micros_of, pack, timestamp
 from ostraca.server.admin.protos import Proto

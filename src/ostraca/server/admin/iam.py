@@ -64,4 +64,4 @@ def _owner(admin: Admin, resource: str) -> int:
     if paths.fits(resource, paths.BACKUP):
         return find_backup(admin, resource).id
     split_table_path(resource)
-    return admin.backend.describe(resource).id
+    return admin.backend.admin.describe(resource).id

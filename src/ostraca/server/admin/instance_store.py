@@ -122,9 +122,11 @@ def remove(admin: Admin, name: str) -> None:
 
 def _in_use(admin: Admin, prefix: str) -> set[str]:
     """The instances of the tables and backups whose names start with `prefix`."""
-    backups = [s for s in admin.backend.snapshots(prefix) if paths.fits(s.name, paths.BACKUP)]
+    backups = [
+        s for s in admin.backend.backups.snapshots(prefix) if paths.fits(s.name, paths.BACKUP)
+    ]
     return {
-        *(paths.parent_of(table.name) for table in admin.backend.tables(prefix)),
+        *(paths.parent_of(table.name) for table in admin.backend.admin.tables(prefix)),
         *(paths.parent_of(paths.parent_of(backup.name)) for backup in backups),
     }
 

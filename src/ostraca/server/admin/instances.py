@@ -74,15 +74,15 @@ def partial_update_instance(admin: Admin, request: Proto) -> Proto:
 def delete_instance(admin: Admin, request: Proto) -> Proto:
     """Its tables are deleted as by DeleteTable, so they can be brought back for a time."""
     name = instance_store.existing(admin, request.name).name
-    tables = admin.backend.tables(f"{name}/tables/")
+    tables = admin.backend.admin.tables(f"{name}/tables/")
     for table in tables:
         table.refuse_if_protected("delete the instance of table")
-    if backups := admin.backend.snapshots(f"{name}/clusters/"):
+    if backups := admin.backend.backups.snapshots(f"{name}/clusters/"):
         raise FailedPrecondition(
             f"cannot delete an instance that has backups: first delete {backups[0].name}"
         )
     for table in tables:
-        admin.backend.delete_table(table.name)
+        admin.backend.admin.delete_table(table.name)
         iam.drop_policy(admin, table.name)
     iam.drop_policy(admin, name)
     instance_store.remove(admin, name)

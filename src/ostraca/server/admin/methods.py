@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
+from ostraca.host.host import Host
 from ostraca.model.errors import NotFound
-from ostraca.node.host import Host
 from ostraca.server.admin import app_profiles, backups, clusters, iam, instances, operations, tables
 from ostraca.server.admin import protos as pb
 from ostraca.server.admin.context import Admin

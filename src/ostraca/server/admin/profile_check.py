@@ -9,7 +9,6 @@ from ostraca.catalog.catalog import Catalog
 from ostraca.model.errors import Error, FailedPrecondition, NotFound
 from ostraca.server.admin.records import InstanceRecord
 from ostraca.server.peers import Peers
-from ostraca.storage.files import about_to_wait
 
 DEFAULT_PROFILE: Final = "default"
 
@@ -26,20 +25,22 @@ class ProfileCheck:
             peers.watch(f"{InstanceRecord.KIND}/", self._load)
         self._load()
 
-    def check(self, table: str, profile: str, writes: bool, transactional: bool = False) -> None:
-        """Refuse a call on the table with this full name, as its profile's rules require.
+    def allows(self, table: str, profile: str, writes: bool, transactional: bool = False) -> bool:
+        """Whether what is in memory lets a call on the table with this full name through.
 
         An instance that nobody has configured has every profile, and each allows everything.
-        Before a refusal, raises `WouldWait` on a thread that may not wait.
         """
         if not self._instances:
-            return
+            return True
         record = self._instances.get(table.rpartition("/tables/")[0])
-        if record is None or not _refusal(record, profile, writes, transactional):
+        return record is None or not _refusal(record, profile, writes, transactional)
+
+    def check(self, table: str, profile: str, writes: bool, transactional: bool = False) -> None:
+        """Refuse a call as its profile's rules require. May wait."""
+        if self.allows(table, profile, writes, transactional):
             return
         # The profile may just have been made or changed through another node.
-        about_to_wait()
-        record = self._catalog.get(InstanceRecord, record.name)
+        record = self._catalog.get(InstanceRecord, table.rpartition("/tables/")[0])
         if record and (refusal := _refusal(record, profile, writes, transactional)):
             raise refusal
 

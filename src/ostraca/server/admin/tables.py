@@ -1,5 +1,6 @@
 """The table admin RPCs, apart from backups and IAM."""
 
+from ostraca.backend.prefix_deletion import delete_prefix
 from ostraca.catalog.records import TableChange, TableEntry
 from ostraca.model.errors import FailedPrecondition, InvalidArgument
 from ostraca.model.gc import GcRule, MaxAge
@@ -8,7 +9,6 @@ from ostraca.model.limits import MAX_KEY_BYTES
 from ostraca.model.names import check_family_id, split_table_path, table_path
 from ostraca.model.ranges import EVERYTHING
 from ostraca.model.schema import Granularity, Schema
-from ostraca.node.prefixes import delete_prefix
 from ostraca.server.admin import families, iam, instance_store, paths
 from ostraca.server.admin import protos as pb
 from ostraca.server.admin.context import Admin
@@ -42,7 +42,7 @@ def create_table(admin: Admin, request: Proto) -> Proto:
         changes += families.creation(family, table.column_families[family])
     splits = sorted({KEY_ORDERS["bytewise"].stored(split.key) for split in request.initial_splits})
     schema = Schema(granularity=granularity)
-    return schema_view(admin.backend.create_table(name, schema, splits, changes))
+    return schema_view(admin.backend.admin.create_table(name, schema, splits, changes))
 
 
 def get_table(admin: Admin, request: Proto) -> Proto:
@@ -55,7 +55,9 @@ def list_tables(admin: Admin, request: Proto) -> Proto:
     view = request.view or pb.Table.NAME_ONLY
     if view not in (pb.Table.NAME_ONLY, pb.Table.REPLICATION_VIEW):
         raise InvalidArgument("ListTables has only the views NAME_ONLY and REPLICATION_VIEW")
-    everything = admin.backend.tables(f"{paths.checked(request.parent, paths.INSTANCE)}/tables/")
+    everything = admin.backend.admin.tables(
+        f"{paths.checked(request.parent, paths.INSTANCE)}/tables/"
+    )
     tables, token = page_of(request, everything, lambda table: [table.short_name])
     return pb.ListTablesResponse(
         tables=views(admin, request.parent, tables, view), next_page_token=token
@@ -76,19 +78,19 @@ def update_table(admin: Admin, request: Proto) -> Proto:
             raise InvalidArgument(
                 "clearing a row_key_schema may break queries: set ignore_warnings"
             )
-    table = admin.backend.alter_table(table.name, setting_changes(after, fields))
+    table = admin.backend.admin.alter_table(table.name, setting_changes(after, fields))
     return finished(admin, schema_view(table), pb.UpdateTableMetadata(name=table.name))
 
 
 def delete_table(admin: Admin, request: Proto) -> Proto:
-    admin.backend.delete_table(_describe(admin, request.name).name)
+    admin.backend.admin.delete_table(_describe(admin, request.name).name)
     iam.drop_policy(admin, request.name)
     return pb.Empty()
 
 
 def undelete_table(admin: Admin, request: Proto) -> Proto:
     split_table_path(request.name)
-    table = admin.backend.undelete_table(request.name, request.name)
+    table = admin.backend.admin.undelete_table(request.name, request.name)
     iam.drop_policy(admin, table.name)
     return finished(admin, schema_view(table), pb.UndeleteTableMetadata(name=table.name))
 
@@ -121,13 +123,13 @@ def modify_column_families(admin: Admin, request: Proto) -> Proto:
         changes += step
     if (settings := stored_settings(draft)).HasField("row_key_schema"):
         check_key_schema(settings.row_key_schema, [family.name for family in draft.schema.families])
-    return schema_view(admin.backend.alter_table(draft.name, changes))
+    return schema_view(admin.backend.admin.alter_table(draft.name, changes))
 
 
 def drop_row_range(admin: Admin, request: Proto) -> Proto:
     table = _describe(admin, request.name)
     if request.delete_all_data_from_table:
-        admin.backend.drop_range(table, EVERYTHING)
+        admin.backend.admin.drop_range(table, EVERYTHING)
     elif 0 < len(request.row_key_prefix) <= MAX_KEY_BYTES:
         delete_prefix(admin.backend, table, request.row_key_prefix)
     elif not request.HasField("delete_all_data_from_table"):
@@ -156,7 +158,7 @@ def _consistency_token(table: TableEntry) -> str:
 
 def _describe(admin: Admin, name: str) -> TableEntry:
     split_table_path(name)
-    return admin.backend.describe(name)
+    return admin.backend.admin.describe(name)
 
 
 def _refuse_to_relax(admin: Admin, table: TableEntry, family: str, rule: GcRule | None) -> None:

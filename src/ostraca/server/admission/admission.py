@@ -7,8 +7,8 @@ from typing import Final, cast
 
 from ostraca.catalog.catalog import Catalog
 from ostraca.model.errors import Error, Overloaded
+from ostraca.server.access.authorized_backend import AuthorizedBackend
 from ostraca.server.access.caller import NODE
-from ostraca.server.access.narrowed import Narrowed
 from ostraca.server.admin.profile_check import DEFAULT_PROFILE
 from ostraca.server.admin.records import InstanceRecord
 from ostraca.server.admission.ledger import Ledger
@@ -78,12 +78,12 @@ class Admission:
 
     def _admit(self, call: Call) -> Ticket:
         now = time.monotonic()
-        id: str = call.caller.profile or call.profile or DEFAULT_PROFILE
+        id: str = call.caller.profile or call.app_profile or DEFAULT_PROFILE
         profile = self._profiles.get((call.table.rpartition("/tables/")[0], id), self._ordinary)
         limited = profile.limited and call.caller is not NODE
         self._queue.review(now)
         wait = profile.limit_wait(now) if limited else 0.0
-        if wait > _LONGEST_WAIT or (wait and call.deadline and now + wait > call.deadline):
+        if wait > _LONGEST_WAIT or (wait and now + wait > call.deadline):
             raise Overloaded(f"app profile {id!r} is over its limit on requests or bytes", wait)
         if profile.outranked and (backlog := profile.backlog(now)) > 2 * _LONGEST_WAIT:
             raise Overloaded(f"app profile {id!r} is over its share of the server", backlog)
@@ -97,8 +97,12 @@ class Admission:
                 profile.requests.take(1)
                 profile.bytes.take(len(call.request))
         # Beneath access control, which must judge a write before it is cut into pieces.
-        backend = call.backend.inner if isinstance(call.backend, Narrowed) else call.backend
-        call.backend = call.caller.narrow(Metered(backend, self._scheduler, profile, id, limited))
+        backend = (
+            call.backend.inner if isinstance(call.backend, AuthorizedBackend) else call.backend
+        )
+        metered = Metered(backend.data, self._scheduler, profile, limited)
+        call.backend = call.caller.narrow(backend.with_data(metered))
+        call.profile = id
         return ticket
 
     def _ticket(self, call: Call, profile: Profile) -> Ticket:

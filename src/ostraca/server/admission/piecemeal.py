@@ -4,7 +4,6 @@
 import math
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from functools import partial
 from typing import Final, final
 
@@ -13,25 +12,24 @@ from mypy_extensions import i64
 from ostraca.model.errors import Error, OutcomeUnknown, Unavailable
 from ostraca.model.limits import KIB
 from ostraca.model.mutations import RowWrite, Written
+from ostraca.runtime.future import Future
 
 # A piece may delay others by a part of what any commit takes, so slower logs get larger ones.
 _USUAL_COMMIT: Final = 0.001
 _LARGEST_PIECE: Final = 256 * KIB
-_CELL_BYTES: Final = 32  # What a cell costs besides its value.
 
 
 def piece_end(rows: list[RowWrite], start: i64, most: i64) -> i64:
     end, size = start, i64(0)
     while end < len(rows) and size < most:
-        for mutation in rows[end].mutations:
-            size += _CELL_BYTES + len(mutation.qualifier) + len(mutation.value)
+        size += rows[end].size()
         end += 1
     return end
 
 
 @final
 class Piecemeal:
-    """Keeps the promises of `Backend.write`: each piece starts once the last is durable.
+    """Keeps the promises of `Data.write`: each piece starts once the last is durable.
 
     `later` runs a step when it is the profile's turn again. Pieces have about `size` bytes.
     """
@@ -45,7 +43,6 @@ class Piecemeal:
         now: Callable[[], float] = time.monotonic,
     ) -> None:
         self.answer: Future[Written] = Future()
-        self.answer.set_running_or_notify_cancel()
         self._write = write
         self._rows = rows
         self._later = later

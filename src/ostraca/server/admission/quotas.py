@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from ostraca.model.errors import Error
-from ostraca.node.chores import Chore
+from ostraca.runtime.tasks import PeriodicTask
 from ostraca.server.admission.profile import Profile
 from ostraca.server.peers import Peers
 from ostraca.wire.rpc import Rpc, encode
@@ -70,14 +70,14 @@ class QuotaClient:
         self._peers = peers
         self._profiles = profiles
         self._last_round = time.monotonic()
-        self._chore = Chore("quotas", self._round, _ROUND_SECONDS)
-        self._chore.start()
+        self._task = PeriodicTask("quotas", self._round, _ROUND_SECONDS, peers.world)
+        self._task.start()
 
     def equal_part(self) -> float:
         return 1 / max(self._peers.node_count(), 1)
 
     def close(self) -> None:
-        self._chore.stop()
+        self._task.stop()
 
     def _round(self) -> None:
         now = time.monotonic()

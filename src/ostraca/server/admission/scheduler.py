@@ -4,11 +4,10 @@ import math
 import threading
 import time
 
-from ostraca.model.gil import share_promptly
+from ostraca.runtime.gil import share_promptly
 from ostraca.server.admission.fair_queue import FairQueue
 from ostraca.server.admission.profile import Profile, Slice
 from ostraca.server.threads import Threads
-from ostraca.storage.files import forbid_waiting
 
 # One computes while the other reads a file. More would only keep the GIL from quick calls.
 _THREADS = 2
@@ -49,7 +48,6 @@ class Scheduler:
         share_promptly(False)
 
     def _work(self) -> None:
-        forbid_waiting()
         while self._run_next():
             pass
 

@@ -2,7 +2,7 @@
 
 import time
 
-from ostraca.node.host import Host
+from ostraca.host.host import Host
 from ostraca.server.admin.context import Admin
 from ostraca.server.admin.profile_check import ProfileCheck
 from ostraca.server.admission.quotas import DIVIDE_LIMITS, Broker

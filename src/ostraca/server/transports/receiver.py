@@ -10,12 +10,11 @@ from typing import Any, Final, TypeAlias, final
 from pygrpc_native import EVENT_CALL, STREAM_CLOSED, STREAM_FULL
 
 from ostraca.model.errors import Error
-from ostraca.model.gil import hurry
+from ostraca.runtime.gil import hurry
 from ostraca.server.calls import Call, Metadata, Method
 from ostraca.server.dispatcher import Dispatcher
 from ostraca.server.door import badges
 from ostraca.server.transports.senders import Senders
-from ostraca.storage.files import forbid_waiting
 from ostraca.wire.status import to_status, trailer_key
 
 _CALL: Final[int] = EVENT_CALL
@@ -45,7 +44,6 @@ class Receiver:
 
     def run(self) -> None:
         """Until the front is closed."""
-        forbid_waiting()
         methods = list(self._dispatcher.methods)
         while (events := self.front.recv_batch_details(_BATCH)) is not None:
             self._begin_all(events, methods)

@@ -11,6 +11,7 @@ from ostraca.model.ranges import EVERYTHING, KeyRange, before_end, is_single_key
 from ostraca.model.run import BLANK, NEW_COLUMN, NEW_FAMILY, RunReader, RunWriter
 from ostraca.storage.filtering.predicates import CellTest
 from ostraca.storage.merge import Merge
+from ostraca.storage.read_options import CELL_COST, ReadOptions
 from ostraca.storage.rows import RowParts
 
 UNLIMITED: Final = 1 << 61
@@ -75,7 +76,7 @@ class Selection:
                 return False
         return cells <= self.last
 
-    def select(self, row: RowParts, now: i64, out: RunWriter) -> None:
+    def select(self, row: RowParts, now: i64, out: RunWriter, options: ReadOptions) -> None:
         # A delete in one locality group's files says nothing of another's, so each merges alone.
         only = row.merged() if len(self.groups) == 1 else None
         merges: dict[int, Merge] | None = None
@@ -88,11 +89,13 @@ class Selection:
                 if merge is None:
                     runs = row.runs(span.family.group)
                     merge = merges[span.family.group] = Merge(runs or [b""])
-            count = self._select_span(span, merge, now, count, out)
+            count = self._select_span(span, merge, now, count, out, options)
             if count >= self.last:
                 return
 
-    def _select_span(self, span: Span, merge: Merge, now: i64, count: i64, out: RunWriter) -> i64:
+    def _select_span(
+        self, span: Span, merge: Merge, now: i64, count: i64, out: RunWriter, options: ReadOptions
+    ) -> i64:
         family = span.family
         id = family.id
         merge.seek(id, span.start, MAX_TIMESTAMP)
@@ -100,6 +103,7 @@ class Selection:
         newer: i64 = 0  # Versions of `column` so far, as its GC rule counts them.
         taken: i64 = 0  # And as `versions` does.
         while True:
+            options.spend(CELL_COST)
             top = merge.top()
             if top.family != id or not before_end(top.qualifier, span.end):
                 return count
@@ -118,7 +122,10 @@ class Selection:
                         merge.step(top)
                     continue
                 tested = len(self.early_tests) + len(self.late_tests) > 0
-                value = top.value() if tested or not self.strip else b""
+                value = b""
+                if tested or not self.strip:
+                    options.spend(top.value_end - top.value_start)
+                    value = top.value()
                 if not tested or _accept(self.early_tests, id, column, timestamp, value):
                     taken += 1
                     if not tested or _accept(self.late_tests, id, column, timestamp, value):

@@ -7,9 +7,9 @@ from mypy_extensions import i64
 
 from ostraca.model import filters as f
 from ostraca.model.errors import RowTooLarge
-from ostraca.model.gil import give_way
 from ostraca.model.layout import Layout
 from ostraca.model.run import StoredCell
+from ostraca.runtime.gil import give_way
 from ostraca.storage.filtering.columns import chosen_columns
 from ostraca.storage.filtering.predicates import CellTest, InColumns, RowTest, cell_test
 

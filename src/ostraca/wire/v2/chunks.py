@@ -6,10 +6,10 @@ from typing import Final, final
 from librt.strings import BytesWriter
 from mypy_extensions import i64, mypyc_attr
 
-from ostraca.model.gil import give_way
 from ostraca.model.key_orders import KeyOrder
 from ostraca.model.page import Page
 from ostraca.model.run import LABELLED, NEW_COLUMN, NEW_FAMILY, RunReader
+from ostraca.runtime.gil import give_way
 from ostraca.wire.v2.fields import (
     SIZED,
     VARINT,

@@ -79,7 +79,7 @@ READ_MODIFY_WRITE_ROW: Final = Addressing(4, 6)
 
 @final
 @mypyc_attr(acyclic=True)
-class ReadRequest:
+class ReadRowsRequest:
     """A ReadRowsRequest. Its ranges are of users' keys, in any order, and may overlap.
 
     It has none if the caller asked only for ranges that no key can be in.

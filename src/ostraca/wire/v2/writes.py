@@ -10,12 +10,12 @@ from mypy_extensions import i64
 
 from ostraca.model.errors import FailedPrecondition, InvalidArgument
 from ostraca.model.filters import PASS_ALL
-from ostraca.model.gil import give_way
 from ostraca.model.layout import Layout
 from ostraca.model.limits import MAX_MUTATIONS, TOKEN_LIFETIME_MICROS
 from ostraca.model.mutations import ADD, DELETE_ROW, Mutation, RowWrite
 from ostraca.model.names import check_family_id
-from ostraca.model.world import World
+from ostraca.runtime.gil import give_way
+from ostraca.runtime.world import World
 from ostraca.wire.v2.fields import (
     SIZED,
     VARINT,

@@ -1,0 +1,1 @@
+"""The interfaces between those who use tables and those who keep them."""

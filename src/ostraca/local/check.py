@@ -1,0 +1,147 @@
+"""Finds what is damaged in a folder, and changes nothing."""
+
+import errno
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ostraca.catalog.catalog import Catalog
+from ostraca.catalog.records import LogEntry, Snapshot, TableEntry, TabletEntry
+from ostraca.catalog.sqlite import SqliteKeyValues
+from ostraca.local import folder_layout as marks
+from ostraca.model.errors import DataDamaged
+from ostraca.storage import edits
+from ostraca.storage.disk import RealDisk, refused
+from ostraca.storage.file_ref import FileInfo
+from ostraca.storage.files import FileReader
+from ostraca.storage.local_files import LocalFiles
+from ostraca.storage.log_frames import Segment, read_frames
+from ostraca.storage.verifying import damage_in
+
+Progress = Callable[[int, int | None], None]
+
+
+class WornDisk(RealDisk):
+    """A sector that cannot be read is damage like any other, and what lies around it is saved."""
+
+    def read(self, handle: int, offset: int, length: int) -> bytes:
+        try:
+            return super().read(handle, offset, length)
+        except OSError as error:
+            if error.errno != errno.EIO:
+                raise
+            raise DataDamaged(f"the disk cannot read it at byte {offset}") from error
+
+
+@dataclass
+class Survey:
+    problems: list[str] = field(default_factory=list)
+    files: int = 0
+    bytes: int = 0
+    catalog: Path | None = None  # One that is whole.
+    damaged_files: set[str] = field(default_factory=set)
+    damaged_log: bool = False
+
+    def note(self, error: DataDamaged, whose: str = "") -> None:
+        self.problems.append(describe(error, whose))
+
+    def verify(
+        self, store: FileReader, files: Iterable[tuple[FileInfo, str]], progress: Progress
+    ) -> None:
+        """Each file comes with words for whose it is."""
+        listed = list(files)
+        total = self.bytes + sum(info.size for info, _ in listed)
+        for info, whose in listed:
+            for error in damage_in(store, info):
+                self.note(error, whose)
+                self.damaged_files.add(info.name)
+            self.files += 1
+            self.bytes += info.size
+            progress(self.bytes, total)
+
+
+def describe(error: DataDamaged, whose: str = "") -> str:
+    words = str(error).removesuffix(". Run `ostraca check`")
+    return f"{whose}: {words}" if whose else words
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Hold a folder that is a database, however damaged."""
+    try:
+        if not marks.is_database(path):
+            raise marks.no_database(path)
+    except DataDamaged:
+        pass
+    with closing(marks.FolderLock(path)):
+        yield
+
+
+def check(path: Path, progress: Progress = lambda done, total: None) -> Survey:
+    with locked(path):
+        return survey(path, progress)
+
+
+def survey(path: Path, progress: Progress) -> Survey:
+    found = Survey()
+    try:
+        marks.is_database(path)
+    except DataDamaged as error:
+        found.note(error)
+    for name in (marks.SPARE, marks.CATALOG):
+        try:
+            if name == marks.CATALOG or (path / name).exists():
+                SqliteKeyValues(path / name).close()
+                found.catalog = path / name
+        except DataDamaged as error:
+            found.note(error)
+    if found.catalog is None:
+        return found
+    store = LocalFiles(WornDisk(), path / marks.SSTABLES)
+    with closing(SqliteKeyValues(found.catalog)) as values, closing(store):
+        catalog = Catalog(values)
+        _check_log(path / marks.LOG, catalog, found)
+        found.verify(store, files_in(catalog).values(), progress)
+    return found
+
+
+def owners(catalog: Catalog) -> dict[int, tuple[TableEntry, str]]:
+    """By the id that tablets are stored under: the table, and words for it."""
+    known = {one.id: (one.table, f"backup {one.name}") for one in catalog.scan(Snapshot)}
+    return known | {one.id: (one, f"table {one.name}") for one in catalog.scan(TableEntry)}
+
+
+def files_in(catalog: Catalog) -> dict[str, tuple[FileInfo, str]]:
+    known = owners(catalog)
+    users: dict[FileInfo, set[str]] = {}
+    for tablet in catalog.scan(TabletEntry):
+        for ref in tablet.files if tablet.table in known else ():
+            users.setdefault(ref.file, set()).add(known[tablet.table][1])
+    return {info.name: (info, ", ".join(sorted(whose))) for info, whose in users.items()}
+
+
+def read_segment(folder: Path, segment: Segment) -> bytes | None:
+    with refused("read", folder / segment.name):
+        return (folder / segment.name).read_bytes() if (folder / segment.name).exists() else None
+
+
+def _check_log(folder: Path, catalog: Catalog, found: Survey) -> None:
+    state = (catalog.get(LogEntry, "") or LogEntry()).state
+    before = len(found.problems)
+    end = state.position
+    for segment in state.segments:
+        if (data := read_segment(folder, segment)) is None:
+            found.problems.append(f"log segment {segment.name} is missing")
+            continue
+        found.files += 1
+        found.bytes += len(data)
+        try:
+            for position, record in read_frames(segment, data):
+                edits.decode(record)
+                end = max(end, position + 1)
+        except DataDamaged as error:
+            found.note(error)
+    if len(found.problems) == before and any(t.position > end for t in catalog.scan(TabletEntry)):
+        found.problems.append(f"the log in {folder} is cut short")
+    found.damaged_log = len(found.problems) > before

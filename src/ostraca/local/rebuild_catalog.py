@@ -1,0 +1,55 @@
+"""Makes a catalog from what the files say about themselves, when both copies of it are lost."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ostraca.catalog.catalog import Catalog
+from ostraca.catalog.records import LogEntry, TableEntry, TabletEntry
+from ostraca.local import folder_layout as marks
+from ostraca.model.errors import DataDamaged
+from ostraca.model.names import split_table_path, table_path
+from ostraca.storage.file_ref import FileRef
+from ostraca.storage.files import FileReader
+from ostraca.storage.local_log import LocalLog, LogState
+from ostraca.storage.log_frames import Segment
+from ostraca.storage.sstable_format import Label, read_label
+
+# The log may have cells of families that no file knows. A new family must not take their id.
+_SKIPPED_IDS = 1 << 16
+
+
+def guess_catalog(path: Path, files: FileReader, catalog: Catalog) -> Iterator[str]:
+    """Fills an empty catalog, and yields what is lost or may be."""
+    labels: dict[int, list[Label]] = {}
+    for file in sorted((path / marks.SSTABLES).glob("*.sst")):
+        try:
+            label = read_label(files, file.name, file.stat().st_size)
+        except DataDamaged as error:
+            yield f"all rows of SSTable {file.name}, whose table is unknown: {error}"
+        else:
+            labels.setdefault(label.origin.id, []).append(label)
+    for own in labels.values():
+        own.sort(key=lambda label: (label.info.created, label.info.swept), reverse=True)
+    for id, own in sorted(labels.items(), key=lambda item: -item[1][0].info.created):
+        newest = own[0]
+        name = newest.origin.table
+        if catalog.get(TableEntry, name) is not None:
+            instance, short = split_table_path(name)
+            name = table_path(instance, f"{short[:33]}-{id:016x}")
+        refs = tuple(FileRef.whole(label.info, label.origin.group) for label in own)
+        tablet = TabletEntry(id, b"", b"", refs, log=LocalLog.name, clock=newest.info.created)
+        schema = newest.origin.schema
+        schema = replace(schema, last_family_id=schema.last_family_id + _SKIPPED_IDS)
+        table = TableEntry(name, id, schema, newest.info.created)
+        catalog.change(new=[table, tablet])
+    segments = (Segment.named(file.name) for file in sorted((path / marks.LOG).iterdir()))
+    catalog.put(LogEntry(LogState(tuple(filter(None, segments)))))
+    yield (
+        "the catalog: tables were rebuilt from their files. Gone are tokens (so the folder is "
+        "served without them), app profiles, backups made through Google's API, splits, tables "
+        "and schema changes that had not reached an SSTable. Deleted rows and tables may be "
+        "back. A table that was restored or undeleted may lack its older rows: they are in a "
+        "table named after the one that it came from"
+    )

@@ -1,0 +1,101 @@
+"""Copies what is whole in damaged SSTables and log segments into new ones."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ostraca.catalog.catalog import Catalog
+from ostraca.catalog.records import LogEntry, TabletEntry
+from ostraca.local.check import describe, files_in, owners, read_segment
+from ostraca.model.errors import DataDamaged
+from ostraca.model.ranges import intersect
+from ostraca.runtime.world import World
+from ostraca.storage import edits
+from ostraca.storage.disk import RealDisk
+from ostraca.storage.file_ref import FileInfo, FileRef
+from ostraca.storage.files import FileStore
+from ostraca.storage.local_log import LocalLog, LogState
+from ostraca.storage.log_frames import whole_frames
+from ostraca.storage.merge import overlay
+from ostraca.storage.sstable_format import Origin
+from ostraca.storage.sstable_writer import SSTableWriter
+from ostraca.storage.verifying import salvage
+
+_SEGMENT_BYTES = 32 << 20
+
+
+def mend_file(name: str, files: FileStore, catalog: Catalog, world: World) -> Iterator[str]:
+    """Yields what is lost."""
+    info, whose = files_in(catalog)[name]
+    known = owners(catalog)
+    tablets = [
+        tablet
+        for tablet in catalog.scan(TabletEntry)
+        if tablet.table in known and any(ref.file == info for ref in tablet.files)
+    ]
+    table = known[tablets[0].table][0]
+    group = next(ref.group for ref in tablets[0].files if ref.file == info)
+    new_name = f"{LocalLog.name}-{world.new_id():016x}.sst"
+    file = files.create(new_name)
+    out = SSTableWriter(file, Origin(table.name, table.id, table.schema, group), world.new_id())
+    for found in salvage(files, info):
+        if isinstance(found, DataDamaged):
+            yield f"{describe(found, whose)}. Those rows may be missing, or as they were earlier"
+        else:
+            overlay([found[1]], out)
+            out.end_row(found[0])
+    mended = out.finish(new_name, info.created, info.swept) if out.rows else None
+    if mended is None:
+        file.abandon()
+    for tablet in tablets:
+        refs = (ref if ref.file != info else _moved(ref, mended) for ref in tablet.files)
+        catalog.put(replace(tablet, files=tuple(filter(None, refs))))
+
+
+def _moved(ref: FileRef, file: FileInfo | None) -> FileRef | None:
+    bounds = file and intersect(ref.bounds, FileRef.whole(file, ref.group).bounds)
+    return FileRef(file, ref.group, *bounds, min(ref.size, file.size)) if file and bounds else None
+
+
+def mend_log(folder: Path, catalog: Catalog, world: World) -> Iterator[str]:
+    """Yields what is lost. Records hold results, so those after a hole can still be replayed."""
+    state = (catalog.get(LogEntry, "") or LogEntry()).state
+    tablets = catalog.scan(TabletEntry)
+    first = state.segments[0].first if state.segments else state.position
+    log = LocalLog(
+        RealDisk(),
+        folder,
+        world,
+        LogState((), first),
+        lambda state: catalog.put(LogEntry(state)),
+        _SEGMENT_BYTES,
+    )
+    time = 0
+    lost = 0
+
+    def fill_to(position: int) -> None:
+        nonlocal lost
+        while log.position < position:
+            log.append(edits.encode(time, []))
+            lost += 1
+
+    lost_after = None
+    for segment in state.segments:
+        data = read_segment(folder, segment)
+        for position, record in whole_frames(segment, data or b""):
+            fill_to(position)
+            lost_after = time if lost and lost_after is None else lost_after
+            if record and position == log.position:
+                log.append(record)
+                time = edits.decode(record)[0]
+        fill_to(segment.end or 0)
+        if segment.end is None and len(data or b"") < max(segment.size, 1):
+            yield f"the end of log segment {segment.name}: any table may lack its latest writes"
+    fill_to(max((tablet.position for tablet in tablets), default=0))
+    log.close()
+    catalog.put(LogEntry(log.state()))
+    if lost:
+        since = time if lost_after is None else lost_after
+        when = f", made after timestamp {since}" if since else ""
+        yield f"{lost} group commit(s) of the log{when}: any table may lack some recent writes"

@@ -1,1 +1,0 @@
-"""Checking and repairing a folder that nobody has open."""

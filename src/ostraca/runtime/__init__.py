@@ -1,0 +1,1 @@
+"""What any concurrent program needs: time, futures, tasks and the GIL. It knows no tables."""

@@ -1,0 +1,1 @@
+"""The tablets that one process serves: their writes, reads, flushes and compactions."""

@@ -1,0 +1,207 @@
+"""Runs the compactions, splits and merges that the policy picks."""
+
+import logging
+import math
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from ostraca.catalog.records import TabletEntry
+from ostraca.model.errors import DataDamaged, Error
+from ostraca.runtime.context import Context
+from ostraca.runtime.tasks import PeriodicTask
+from ostraca.runtime.world import World
+from ostraca.storage.copying import families_of
+from ostraca.storage.sampling import middle_key, overlap
+from ostraca.tabletserver import policy
+from ostraca.tabletserver.clock import Clock
+from ostraca.tabletserver.compaction import Compactor
+from ostraca.tabletserver.options import Options
+from ostraca.tabletserver.policy import Compaction, GroupState, TabletState
+from ostraca.tabletserver.registry import TabletRegistry
+from ostraca.tabletserver.tablet import Tablet
+from ostraca.tabletserver.tablet_operations import TabletOperations
+
+_logger = logging.getLogger(__name__)
+
+# With this many files in a locality group, flushing stops to compact, and so writers wait.
+_TOO_MANY = 24
+_TOO_MANY_PARTS = 200  # And with this many, whoever drops a range does.
+# Flushing also waits for a major compaction whose tablet has meanwhile grown by this factor.
+# Otherwise overwrites could pile up garbage faster than it is freed.
+_OUTRUN = 1.1
+_DAMAGE_PAUSE_SECONDS = 600
+
+
+@dataclass
+class _Needs:
+    """What a tablet needs. That holds until its entry changes, or a time comes."""
+
+    entry: TabletEntry
+    until: float = -math.inf
+    split_key: bytes | None = None
+    compactions: list[Compaction] = field(default_factory=list)
+    overlaps: dict[int, float] = field(default_factory=dict)  # Finding one reads files.
+
+
+class CompactionScheduler:
+    """`freed` is called when files may have fallen out of use."""
+
+    def __init__(
+        self,
+        registry: TabletRegistry,
+        operations: TabletOperations,
+        compactor: Compactor,
+        clock: Clock,
+        options: Options,
+        world: World,
+        idle_for: Callable[[Tablet], float],
+        freed: Callable[[], None],
+    ) -> None:
+        self.task = PeriodicTask("compaction", self.work, min(1.0, options.idle / 2), world)
+        self.debt = 0  # Bytes in the compactions that were due at the last look.
+        self._registry = registry
+        self._operations = operations
+        self._compactor = compactor
+        self._clock = clock
+        self._options = options
+        self._world = world
+        self._idle_for = idle_for
+        self._freed = freed
+        self._working = threading.Lock()  # One round at a time. No request takes this.
+        self._needs: dict[Tablet, _Needs] = {}
+        self._reclaiming: dict[Tablet, int] = {}  # The size at which its compaction began.
+
+    def before_flush(self, tablet: Tablet) -> None:
+        if tablet.size > _OUTRUN * self._reclaiming.get(tablet, math.inf):
+            with tablet.compacting:
+                pass
+
+    def after_flush(self, tablet: Tablet) -> None:
+        self.task.wake()
+        if self._options.background:
+            self.limit_files(tablet, _TOO_MANY, self._options.tablet_size)
+
+    def after_drop(self, tablet: Tablet) -> None:
+        """Each dropped range cuts files in two, and spoils the compactions that are under way."""
+        self.task.wake()
+        if self._options.background:
+            with suppress(Error):  # The rows are dropped all the same.
+                self.limit_files(tablet, _TOO_MANY_PARTS, 2 * self._options.tablet_size)
+
+    def limit_files(self, tablet: Tablet, files: int, most_bytes: int) -> None:
+        """Merge files now, if a locality group has that many and the merge is no larger."""
+        for group, count in Counter(ref.group for ref in tablet.entry.files).items():
+            if count < files:
+                continue
+            with tablet.compacting, self._sparing_others(tablet):
+                sstables = tablet.sstables(group)
+                start, end = policy.crowded([sstable.ref.size for sstable in sstables]) or (0, 0)
+                if 0 < sum(sstable.ref.size for sstable in sstables[start:end]) <= most_bytes:
+                    self._compactor.merge(tablet, sstables[start:end])
+
+    def work(self) -> bool:
+        """Do the most urgent job, and say whether there was one."""
+        with self._working:
+            tablets = self._registry.tablets()
+            self._needs = {tablet: self._needs_of(tablet) for tablet in tablets}
+            needs, now = list(self._needs.values()), self._world.monotonic()
+            due = [(t, each) for t, each in zip(tablets, needs, strict=True) if now >= each.until]
+            if not due and not any(each.compactions or each.split_key for each in needs):
+                self.debt = 0
+                return False
+            self._assess(due, tablets, now)
+            states = [
+                TabletState(each.entry, tablet.size, each.split_key, each.compactions)
+                for tablet, each in zip(tablets, needs, strict=True)
+            ]
+            self.debt = sum(job.size for state in states for job in state.compactions)
+            job = policy.pick_job(states, self._options)
+            if job is None:
+                return False
+            self._run(job, tablets, needs[job.tablet].entry)
+        self._freed()
+        return True
+
+    def _assess(self, due: list[tuple[Tablet, _Needs]], tablets: list[Tablet], now: float) -> None:
+        held: Counter[str] = Counter()
+        for ref in (ref for tablet in tablets for ref in tablet.entry.files):
+            held[ref.file.name] += ref.size
+        for tablet, needs in due:
+            needs.until = now + self._options.idle / 3
+            with self._sparing_others(tablet):
+                too_large = tablet.entry.size > self._options.tablet_size
+                needs.split_key = middle_key(tablet.view.sstables) if too_large else None
+                groups = {ref.group for ref in tablet.entry.files}
+                found = (self._assess_group(tablet, needs, group, held) for group in groups)
+                needs.compactions = list(filter(None, found))
+
+    def _assess_group(
+        self, tablet: Tablet, needs: _Needs, group: int, held: Counter[str]
+    ) -> Compaction | None:
+        served, sstables = self._registry.tables.get(tablet.table), tablet.sstables(group)
+        if served is None or not sstables:
+            return None
+        if group not in needs.overlaps:
+            needs.overlaps[group] = overlap(sstables)
+        refs = [sstable.ref for sstable in sstables]
+        now: int = self._clock.trusted_now()
+        last_major = refs[-1].file.created if refs[-1].file.swept else 0
+        idle = min(self._idle_for(tablet), abs(now - last_major) / 1e6) >= self._options.idle
+        families = families_of(served.rules.layout, group)
+        state = GroupState(refs, families, held, needs.overlaps[group], now, idle)
+        return policy.pick_compaction(state)
+
+    def _run(self, job: policy.Job, tablets: list[Tablet], entry: TabletEntry) -> None:
+        """Does nothing if the tablet's entry has changed, for what it needs may have too."""
+        tablet = tablets[job.tablet]
+        if tablet.entry is not entry:
+            return
+        # If it fails, say for want of space, the others get their turn before it is tried again.
+        self._rest(tablet, self._options.idle / 3)
+        with self._sparing_others(tablet):
+            if isinstance(job, policy.Compact):
+                self._compact(tablet, job.compaction, entry)
+                return
+            with tablet.lock:
+                if tablet.serving and isinstance(job, policy.SplitTablet):
+                    self._operations.split(tablet, job.key, False)
+                elif tablet.serving:
+                    right = tablets[job.tablet + 1]
+                    with right.lock:
+                        if right.serving and not right.entry.fixed_start:
+                            self._operations.merge(tablet, right)
+
+    def _compact(self, tablet: Tablet, job: Compaction, entry: TabletEntry) -> None:
+        with tablet.compacting:
+            inputs = tablet.sstables(job.group)[job.start : job.end]
+            if tablet.entry is not entry:
+                return
+            if not job.major:
+                self._compactor.merge(tablet, inputs)
+                return
+            self._reclaiming = {tablet: entry.size} if job.reclaims else {}
+            try:
+                self._compactor.major(tablet, job.group, Context())
+            finally:
+                self._reclaiming = {}
+
+    def _needs_of(self, tablet: Tablet) -> _Needs:
+        needs = self._needs.get(tablet)
+        return needs if needs is not None and needs.entry is tablet.entry else _Needs(tablet.entry)
+
+    def _rest(self, tablet: Tablet, seconds: float) -> None:
+        needs = self._needs_of(tablet)
+        until = self._world.monotonic() + seconds
+        self._needs = self._needs | {tablet: _Needs(needs.entry, until, overlaps=needs.overlaps)}
+
+    @contextmanager
+    def _sparing_others(self, tablet: Tablet) -> Iterator[None]:
+        """One damaged tablet must not keep the others from being looked after."""
+        try:
+            yield
+        except DataDamaged as error:
+            _logger.error("cannot compact or split a tablet: %s", error)
+            self._rest(tablet, _DAMAGE_PAUSE_SECONDS)

@@ -1,0 +1,91 @@
+"""Writing a tablet's memtables to SSTables, and with that, dropping a range of its rows."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from ostraca.model.limits import MIB
+from ostraca.model.ranges import EVERYTHING, KeyRange, subtract
+from ostraca.storage.copying import copy_rows
+from ostraca.storage.memtable import Memtable
+from ostraca.storage.read_options import uncached
+from ostraca.storage.sstable import SSTable
+from ostraca.storage.view import View
+from ostraca.tabletserver.clock import Clock
+from ostraca.tabletserver.manifest import Manifest, VersionEdit, freeze, retrying
+from ostraca.tabletserver.policy import is_interim
+from ostraca.tabletserver.registry import TableRules, TabletRegistry
+from ostraca.tabletserver.sstable_store import SSTableStore, narrowed
+from ostraca.tabletserver.tablet import Tablet
+
+
+class Flusher:
+    """Callers hold the tablet's lock."""
+
+    def __init__(
+        self, registry: TabletRegistry, sstables: SSTableStore, manifest: Manifest, clock: Clock
+    ) -> None:
+        self.flushes = 0
+        self._registry = registry
+        self._sstables = sstables
+        self._manifest = manifest
+        self._clock = clock
+
+    def flush(self, tablet: Tablet, dropping: KeyRange | None = None) -> int:
+        """Returns a time before which the files hold every write, and by which they may be judged.
+
+        `dropping` only narrows the references to files, so no row is read. Writes within it must
+        have been paused.
+        """
+        time = self._registry.table_of(tablet).latches.earliest(self._clock.trusted_now())
+        with self._registry.lock:
+            if dropping is None and not tablet.unflushed and not self._is_behind(tablet):
+                return time
+            frozen, position = freeze(tablet), self._registry.position
+        retrying(
+            lambda: self._manifest.log_and_apply(
+                self.edit(tablet, frozen, tablet.entry.log, position, dropping)
+            )
+        )
+        self.flushes += 1
+        return time
+
+    def flush_most(self, tablet: Tablet) -> None:
+        """Before writes are paused for a flush, so that they wait only for a small one."""
+        if tablet.unflushed > MIB:
+            self.flush(tablet)
+
+    def edit(
+        self,
+        tablet: Tablet,
+        memtables: list[Memtable],
+        log: str,
+        position: int,
+        dropping: KeyRange | None = None,
+    ) -> VersionEdit:
+        """Write out memtables, after which the tablet needs `log` only from `position` on."""
+        rules = self._registry.table_of(tablet).rules
+        kept = [EVERYTHING] if dropping is None else subtract(EVERYTHING, dropping)
+        written = self._write(tablet, rules, [each for each in memtables if each.rows], kept)
+        files = (*(sstable.ref for sstable in written), *narrowed(tablet.view.sstables, kept))
+        clock = max(tablet.clock, self._clock.now())
+        entry = replace(tablet.entry, files=files, log=log, position=position, clock=clock)
+        return VersionEdit(rules, [tablet], [entry], memtables, written)
+
+    def _write(
+        self, tablet: Tablet, rules: TableRules, memtables: list[Memtable], ranges: list[KeyRange]
+    ) -> list[SSTable]:
+        """An SSTable for each locality group that the memtables touch."""
+        served, now = self._registry.table_of(tablet), self._clock.trusted_now()
+        size = sum(memtable.size for memtable in memtables)
+        written = []
+        for group in range(rules.layout.groups if memtables and ranges else 0):
+            fill = partial(copy_rows, View(memtables, []), ranges, rules.layout, group, uncached())
+            interim = is_interim(size, tablet.entry.files, group)
+            written += self._sstables.write(served, rules, group, fill, now, interim=interim)
+        return written
+
+    def _is_behind(self, tablet: Tablet) -> bool:
+        """Whether a copy of its entry, as in a backup, could show a cell that has expired here."""
+        expires = self._registry.table_of(tablet).rules.layout.expires
+        return expires and tablet.entry.clock < self._clock.expiries.latest

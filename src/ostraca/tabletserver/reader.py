@@ -1,0 +1,85 @@
+# Compiled by mypyc.
+"""The read path: one page from one tablet."""
+
+from collections.abc import Callable
+from functools import partial
+from time import thread_time_ns
+from typing import Final, final
+
+from mypy_extensions import i64
+
+from ostraca.backend.data import ReadRequest
+from ostraca.model.errors import DataDamaged
+from ostraca.model.page import Page
+from ostraca.runtime.context import Context
+from ostraca.runtime.future import Future, completed
+from ostraca.storage.read_options import Incomplete, ReadOptions
+from ostraca.storage.reading import Reader
+from ostraca.tabletserver.clock import Clock
+from ostraca.tabletserver.registry import TabletRegistry
+
+# Asking for CPU time costs a fifth of a cached row read, so small reads ask only now and then.
+_TIMED_EVERY: Final = 7
+
+
+@final
+class TabletReader:
+    """`check` is called after each read, and raises unless the table's answers may be trusted."""
+
+    def __init__(
+        self, registry: TabletRegistry, clock: Clock, check: Callable[[int], None] | None
+    ) -> None:
+        self._registry = registry
+        self._clock = clock
+        self._check = check
+        self._untimed: i64 = 0
+        self._small_nanos: i64 = 0
+
+    def read(self, request: ReadRequest, context: Context) -> Future[Page]:
+        try:
+            return completed(self._read(request, ReadOptions(context, not context.may_wait)))
+        except Incomplete:
+            return context.defer(partial(self._read, request, ReadOptions(context)))
+
+    def _read(self, request: ReadRequest, options: ReadOptions) -> Page:
+        small = request.limit == 1 and request.budget == 1
+        self._untimed += 1
+        timed = not small or self._untimed >= _TIMED_EVERY
+        began: i64 = thread_time_ns() if timed else 0
+        served = self._registry.served(request.table)
+        while True:
+            rules = served.rules
+            plan = rules.plan(request.filter)
+            if not request.ranges:
+                return Page(plan.layout.names)
+            tablet = self._registry.tablet(request.table, request.first_key(), request.reverse)
+            now = self._clock.now() if plan.selection.needs_clock else 0
+            reader = Reader(plan, now, options, request.limit, request.budget)
+            writes, version = tablet.vacancies.writes, tablet.view
+            bounds = (tablet.start, tablet.end)
+            try:
+                page = reader.read(
+                    version, bounds, tablet.vacancies, writes, request.ranges, request.reverse
+                )
+            except DataDamaged:
+                if self._check is not None:
+                    self._check(request.table.id)
+                if tablet.serving and tablet.view is version:
+                    raise
+                continue  # A read that stalled may have outlasted a file that was compacted.
+            # Under a newer schema, a write may have added cells that this plan does not know.
+            if tablet.serving and served.rules.layout.schema is rules.layout.schema:
+                break
+            served = self._registry.served(request.table)
+        if plan.selection.needs_clock and not self._clock.is_covered(False):
+            if options.quick:
+                raise Incomplete
+            self._clock.cover()
+        if self._check is not None:
+            self._check(request.table.id)
+        nanos: i64 = thread_time_ns() - began if timed else self._small_nanos
+        if small and timed:
+            self._untimed, self._small_nanos = 0, nanos
+        key = page.keys[0] if page.keys else max(request.ranges[0][0], tablet.start)
+        tablet.load.record(key, page.bytes_seen, nanos, False)
+        return page

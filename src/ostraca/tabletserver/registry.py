@@ -1,0 +1,119 @@
+# Compiled by mypyc.
+"""Which tables and tablets a tablet server has, and under which schemas."""
+
+import threading
+from collections.abc import Callable
+from typing import Final, final
+
+from mypy_extensions import i64
+
+from ostraca.catalog.records import TableEntry
+from ostraca.model.errors import Error
+from ostraca.model.filters import Filter
+from ostraca.model.layout import Expiries, Layout
+from ostraca.runtime.tasks import Stopped
+from ostraca.storage.cache import Share
+from ostraca.storage.filtering.checking import check_filter, too_deep
+from ostraca.storage.filtering.plan import Plan
+from ostraca.tabletserver.latches import RowLatches
+from ostraca.tabletserver.tablet import Tablet, TabletMap
+
+_REMEMBERED_TERMS: Final = 1024
+
+
+class TableGone(Stopped):
+    """A table was deleted, or the server closed, in the middle of work on one of its tablets."""
+
+
+@final
+class TableRules:
+    """One version of a table's schema, with the filters lately planned for it."""
+
+    def __init__(self, entry: TableEntry, collect: bool, expiries: Expiries) -> None:
+        self.entry = entry
+        self.layout = Layout(entry.schema, collect, expiries)
+        self._plans: dict[Filter, Plan] = {}
+        self._terms: i64 = 0
+
+    def plan(self, filter: Filter) -> Plan:
+        try:
+            plan = self._plans.get(filter)
+        except RecursionError:
+            raise too_deep() from None
+        except TypeError:  # It cannot be hashed, so something in it is not a filter.
+            check_filter(filter)
+            raise
+        if plan is None:
+            plan = Plan(filter, self.layout)
+            if self._terms > _REMEMBERED_TERMS:
+                self._plans, self._terms = {}, 0
+            self._plans[filter] = plan
+            self._terms += plan.terms
+        return plan
+
+
+@final
+class ServedTable:
+    def __init__(self, rules: TableRules) -> None:
+        self.rules = rules
+        self.map = TabletMap([])
+        self.latches = RowLatches()
+        self.reserved = Share(0)  # Of the cache, by the table's reservation.
+        self.in_memory = Share(0, True)  # And for its in-memory locality groups.
+
+
+@final
+class TabletRegistry:
+    """Reads take no lock. `missing` makes the error for a table, or a key, that is not here."""
+
+    def __init__(self, missing: Callable[[TableEntry, bytes | None], Error], position: i64) -> None:
+        # Guards what follows, each table's rules and map, and each tablet's entry and version.
+        # It is never held across I/O.
+        self.lock = threading.RLock()
+        self.tables: dict[int, ServedTable] = {}
+        self.leaving: list[Tablet] = []  # No longer served, and not yet flushed.
+        self.position = position  # The memtables have every log record before this, and no other.
+        self.unflushed: i64 = 0  # Bytes in the memtables of served tablets.
+        self.disowned = False  # Set before `tables` is emptied without a flush.
+        self.missing = missing
+
+    def served(self, table: TableEntry) -> ServedTable:
+        served = self.tables.get(table.id)
+        if served is None:
+            raise self.missing(table, None)
+        return served
+
+    def tablet(self, table: TableEntry, key: bytes, below: bool = False) -> Tablet:
+        tablet = self.served(table).map.at(key, below)
+        if tablet is None:
+            raise self.missing(table, key)
+        return tablet
+
+    def table_of(self, tablet: Tablet) -> ServedTable:
+        """For work that is under way on a tablet."""
+        served = self.tables.get(tablet.table)
+        if served is None:
+            raise TableGone("the table has been deleted, or the database is closing")
+        return served
+
+    def tablets(self) -> list[Tablet]:
+        return [tablet for served in list(self.tables.values()) for tablet in served.map.tablets]
+
+    def swap(self, old: list[Tablet], new: list[Tablet]) -> None:
+        """Serve `new` in place of `old`, which are all of one table."""
+        with self.lock:
+            served = self.table_of((old + new)[0])
+            for tablet in new:
+                tablet.serving = True
+                self.unflushed += tablet.unflushed
+            leaving = set(old)
+            served.map = TabletMap([t for t in served.map.tablets if t not in leaving] + new)
+            for tablet in old:
+                tablet.serving = False
+                self.unflushed -= tablet.unflushed
+
+    def first_needed(self) -> int:
+        """The log position before which no tablet needs any record."""
+        with self.lock:
+            needs = [tablet.first_unflushed() for tablet in self.tablets() + self.leaving]
+            return min([need for need in needs if need is not None], default=self.position)

@@ -1,0 +1,89 @@
+# Compiled by mypyc.
+"""A tablet that is being served, and finding the one for a key."""
+
+import threading
+from typing import final
+
+from mypy_extensions import i64
+
+from ostraca.catalog.records import TabletEntry
+from ostraca.model.ranges import locate
+from ostraca.storage.sstable import SSTable
+from ostraca.storage.vacancies import Vacancies
+from ostraca.storage.view import View
+from ostraca.tabletserver.load.meter import LoadMeter
+
+
+@final
+class Tablet:
+    """Its bounds never change: a split or merge makes new tablets.
+
+    Reads and writes take neither of its locks. Whoever takes both takes `compacting` first, and
+    whoever locks two tablets does so in key order.
+    """
+
+    def __init__(self, entry: TabletEntry, view: View, load: LoadMeter) -> None:
+        self.table = entry.table
+        self.start = entry.start
+        self.end = entry.end
+        self.entry = entry  # As the catalog has it.
+        self.view = view  # Its SSTables are those of `entry`.
+        self.clock: i64 = entry.clock  # No cell has been stamped here with a later time.
+        self.load = load
+        self.vacancies = Vacancies()
+        self.serving = False
+        self.lock = threading.RLock()  # Held to change `entry`, and through a flush.
+        self.compacting = threading.RLock()  # Held through a compaction.
+
+    def put(self, key: bytes, change: bytes, position: i64, time: i64) -> i64:
+        """Apply a change that is durable. Returns by how much the memtable grew."""
+        self.clock = max(self.clock, time)
+        vacancies = self.vacancies
+        with vacancies.lock:
+            vacancies.forget(key)
+            growth = self.view.memtables[0].put(key, change, position)
+            vacancies.writes += 1
+        return growth
+
+    @property
+    def writes(self) -> int:
+        return self.vacancies.writes
+
+    @property
+    def unflushed(self) -> int:
+        """Bytes in memtables."""
+        return sum([int(memtable.size) for memtable in self.view.memtables])
+
+    @property
+    def size(self) -> int:
+        return self.entry.size + self.unflushed
+
+    def first_unflushed(self) -> int | None:
+        """The log position from which its records are needed."""
+        positions = [int(memtable.position) for memtable in self.view.memtables if memtable.rows]
+        return min(positions) if positions else None
+
+    def sstables(self, group: int) -> list[SSTable]:
+        return [sstable for sstable in self.view.sstables if sstable.group == group]
+
+
+@final
+class TabletMap:
+    """Some of one table's tablets, in order. Immutable."""
+
+    def __init__(self, tablets: list[Tablet]) -> None:
+        self.tablets = sorted(tablets, key=_start)
+        self._starts = [tablet.start for tablet in self.tablets]
+        self._ends = [tablet.end for tablet in self.tablets]
+        self._whole = tablets[0] if self._starts == self._ends == [b""] else None
+
+    def at(self, key: bytes, below: bool = False) -> Tablet | None:
+        """The one with `key` or, if `below`, with the keys just below that end of a range."""
+        if self._whole is not None:
+            return self._whole
+        index = locate(self._starts, self._ends, key, below)
+        return self.tablets[index] if index >= 0 else None
+
+
+def _start(tablet: Tablet) -> bytes:
+    return tablet.start

@@ -1,0 +1,225 @@
+# Compiled by mypyc.
+"""The first half of the write path: latching a write's rows, and working out their changes.
+
+Conditions, increments and aggregates are evaluated here, and the log gets their results. It
+begins on the caller's thread, and goes on in a worker if there is anything to wait for.
+"""
+
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Final, cast, final
+
+from mypy_extensions import i64
+
+from ostraca.backend.data import WriteRequest
+from ostraca.model.errors import Error, InvalidArgument
+from ostraca.model.mutations import RowWrite, Written
+from ostraca.model.ranges import KeyRange
+from ostraca.model.run import RunWriter
+from ostraca.runtime.context import Context
+from ostraca.runtime.future import Future
+from ostraca.runtime.gil import give_way
+from ostraca.runtime.interrupts import interrupts_deferred
+from ostraca.storage.drafting import Draft, plain_change
+from ostraca.storage.read_options import Incomplete, ReadOptions
+from ostraca.tabletserver.clock import STEP_MICROS, Clock
+from ostraca.tabletserver.committer import Committer, PendingWrite
+from ostraca.tabletserver.latches import LatchedRow
+from ostraca.tabletserver.recent_timestamps import MILLISECOND
+from ostraca.tabletserver.registry import ServedTable, TableRules, TabletRegistry
+from ostraca.tabletserver.write_stall import WriteStall
+
+_logger: Final = logging.getLogger(__name__)
+
+_WORKERS: Final = 64
+_TIMED_EVERY: Final = 7  # Asking for CPU time costs as much as a small write's evaluation.
+
+
+@final
+class Writer:
+    """`check` is called once a write has its latches and its time, and raises to refuse it."""
+
+    def __init__(
+        self,
+        registry: TabletRegistry,
+        clock: Clock,
+        committer: Committer,
+        stall: WriteStall,
+        check: Callable[[int], None] | None,
+    ) -> None:
+        self._registry = registry
+        self._clock = clock
+        self._committer = committer
+        self._stall = stall
+        self._check = check
+        self._workers = ThreadPoolExecutor(_WORKERS, "ostraca-write")
+        self._untimed: i64 = 0
+        self._row_nanos: i64 = 0
+
+    def write(self, request: WriteRequest, context: Context) -> Future[Written]:
+        if not context.may_wait:
+            return self._begin(request, context)
+        with interrupts_deferred():
+            return self._begin(request, context)
+
+    def pause(self, table: ServedTable, bounds: KeyRange) -> PendingWrite:
+        """Hold back writes within `bounds`, until `resume`. Its future is done once all earlier
+        ones have been applied."""
+        request = WriteRequest(table.rules.entry, [])
+        pause = PendingWrite(table, request, Context(), self._clock.latest, bounds)
+        if table.latches.acquire(pause):
+            self._committer.submit(pause)
+        return pause
+
+    def resume(self, pause: PendingWrite) -> None:
+        for follower in self._release(pause):
+            self._in_worker(follower)
+
+    def close(self) -> None:
+        self._workers.shutdown()
+
+    def _begin(self, request: WriteRequest, context: Context) -> Future[Written]:
+        write = PendingWrite(self._registry.served(request.table), request, context, 0)
+        if self._stall.is_needed():
+            self._stall.hold(partial(self._latch, write))
+        else:
+            self._latch(write, None)
+        return write.future
+
+    def _latch(self, write: PendingWrite, refusal: Error | None) -> None:
+        write.error, write.asked_at = refusal, self._clock.latest
+        if write.table.latches.acquire(write):
+            for follower in self._advance(write, True):
+                self._in_worker(follower)
+
+    def _in_worker(self, write: PendingWrite) -> None:
+        try:
+            self._workers.submit(self._work, write)
+        except RuntimeError:  # The process is ending, and starts no more threads.
+            self._work(write)
+
+    def _work(self, write: PendingWrite) -> None:
+        while followers := self._advance(write, False):
+            write = followers.pop()
+            for follower in followers:
+                self._in_worker(follower)
+
+    def _advance(self, write: PendingWrite, quick: bool) -> list[PendingWrite]:
+        """Take a write that has its latches to the committer. Returns those that get them next."""
+        if write.bounds is not None:
+            self._committer.submit(write)
+            return []
+        try:
+            if write.error is None:
+                self._evaluate(write, ReadOptions(write.context, quick))
+        except Incomplete:
+            return [write]
+        except Exception as error:
+            write.error = error
+        self._committer.submit(write)
+        return self._release(write)
+
+    def _release(self, write: PendingWrite) -> list[PendingWrite]:
+        return cast(list[PendingWrite], write.table.latches.release(write))
+
+    def _evaluate(self, write: PendingWrite, options: ReadOptions) -> None:
+        """Goes on from where an earlier call was `Incomplete`."""
+        if not options.quick:
+            write.context.check()
+        rows, rules = write.request.rows, write.table.rules
+        self._untimed += len(rows)
+        timed = self._untimed >= _TIMED_EVERY or not options.quick
+        began: i64 = time.thread_time_ns() if timed else 0
+        if write.time == 0:
+            self._stamp(write, rules.layout.tick, options.quick)
+        if self._check is not None:
+            self._check(rules.entry.id)
+        write.answer.families = rules.layout.names
+        out = RunWriter()
+        while write.evaluated < len(rows):
+            self._evaluate_row(write, rules, out, options)
+            write.evaluated += 1
+            if write.evaluated & 15 == 0:
+                give_way()
+        if timed and len(rows) > 0:
+            self._untimed, self._row_nanos = 0, (time.thread_time_ns() - began) // len(rows)
+        write.nanos = self._row_nanos * len(rows)
+        if not self._clock.is_covered(True):
+            if options.quick:
+                raise Incomplete
+            self._clock.cover()
+
+    def _stamp(self, write: PendingWrite, tick: i64, quick: bool) -> None:
+        """Each row gets one microsecond more than the row before."""
+        rows, table = write.request.rows, write.request.table.id
+        if tick == MILLISECOND:
+            now = self._clock.now()
+            for row in rows:
+                if self._committer.recent.would_replace(table, row, now):
+                    if quick:
+                        raise Incomplete
+                    time.sleep(float(MILLISECOND - now % MILLISECOND) / 1e6)
+                    break
+        write.time = self._clock.reserve(len(rows)) + len(rows) - 1
+
+    def _evaluate_row(
+        self, write: PendingWrite, rules: TableRules, out: RunWriter, options: ReadOptions
+    ) -> None:
+        index = write.evaluated
+        now = write.time - (len(write.rows) - 1 - index)
+        row, latched, failures = write.request.rows[index], write.rows[index], write.answer.failures
+        try:
+            latched.change = self._change(write, row, latched, rules, now, out, options)
+        except Incomplete:
+            raise
+        except Error as error:
+            failures[index] = error
+        except TypeError as error:  # From a predicate that is not a filter.
+            failures[index] = InvalidArgument(str(error))
+        except Exception as error:  # Nothing of the row is applied, and the others can go on.
+            _logger.exception("evaluating a write failed")
+            failures[index] = Error(f"evaluating the write failed: {error!r}")
+        if latched.change:
+            write.size += len(row.key) + len(latched.change)
+
+    def _change(
+        self,
+        write: PendingWrite,
+        row: RowWrite,
+        latched: LatchedRow,
+        rules: TableRules,
+        now: i64,
+        out: RunWriter,
+        options: ReadOptions,
+    ) -> bytes:
+        layout, answer = rules.layout, write.answer
+        tablet = write.table.map.at(row.key)
+        if tablet is None:
+            raise self._registry.missing(write.request.table, row.key)
+        if not row.shape_checked:
+            layout.check_shape(row)
+        if layout.tick == 1:
+            self._committer.recent.restore_order(tablet.table, row, now)
+        answer.matched, answer.changed = False, b""
+        # Cells that are dated after misdated ones lie a little further ahead still.
+        misdated = tablet.clock + STEP_MICROS if tablet.clock > self._clock.latest else i64(0)
+        change = None if misdated else plain_change(row, layout, now, out)
+        if change is not None:
+            return change
+        failures = self._committer.failures
+        unapplied = latched.unapplied()
+        if unapplied is not None and write.failures_before < 0:
+            write.failures_before = failures
+        version = self._registry.tablet(write.request.table, row.key).view
+        draft = Draft(row, layout, version, unapplied, now, misdated, options)
+        mutations = row.mutations
+        if row.predicate is not None:
+            answer.matched = draft.matches(rules.plan(row.predicate))
+            if not answer.matched:
+                mutations = row.otherwise or []
+        change = draft.apply(mutations)
+        answer.changed = draft.modified()
+        return change
