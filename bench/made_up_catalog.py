@@ -6,7 +6,7 @@ from ostraca.backend.placement import POOL
 from ostraca.catalog.records import TableEntry, TabletEntry
 from ostraca.cluster.records import Member
 from ostraca.model.schema import AddFamily, Schema
-from ostraca.storage.file_ref import FamilyStats, FileInfo, FileRef
+from ostraca.storage.sstable.file_ref import FamilyStats, FileInfo, FileRef
 
 TABLETS_PER_NODE = 200
 TABLETS_PER_TABLE = 10_000

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from ostraca.cluster.placement.balancer import SHEDDING_SECONDS
-from ostraca.cluster.placement.planner import plan
-from ostraca.cluster.placement.state import Assign, Decision, Move, Node, Policy, Split, Tablet
+from ostraca.cluster.master.balancer import SHEDDING_SECONDS
+from ostraca.cluster.master.planner.planner import plan
+from ostraca.cluster.master.planner.state import Assign, Decision, Move, Node, Policy, Split, Tablet
 
 GB = 10**9
 TABLETS_PER_TABLE = 1000

@@ -15,7 +15,7 @@ from bench.plan import UNTIL_DONE, Plan
 from bench.servers import Server
 from bench.workloads import LOAD, Shape, Workload
 from ostraca.cluster.trial import BUCKET, HOST, Process
-from ostraca.storage.object_bucket import Bucket
+from ostraca.storage.objects.bucket import Bucket
 
 
 def write_latency(plan: Plan) -> Iterator[Reading]:

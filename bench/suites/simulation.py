@@ -17,8 +17,8 @@ from bench.plan import Plan
 from bench.simulation import Simulation
 from ostraca.backend.placement import TabletLoad
 from ostraca.catalog.catalog import encode, key_of
-from ostraca.cluster.placement.balancer import Balancer
-from ostraca.cluster.view import ClusterView
+from ostraca.cluster.master.balancer import Balancer
+from ostraca.cluster.master.catalog_view import ClusterView
 from ostraca.runtime.world import RealWorld
 from ostraca.tabletserver.load.report import LoadReport
 

@@ -7,7 +7,7 @@ import pytest
 
 import ostraca
 from ostraca.catalog.catalog import key_of
-from ostraca.cluster import master as mastering
+from ostraca.cluster.master import master as mastering
 from ostraca.model.errors import DataDamaged, FailedPrecondition
 from ostraca.server.admin.profile_check import ProfileCheck
 from ostraca.server.admission.settings import stored_reservations

@@ -5,14 +5,15 @@ import threading
 import pytest
 from aetcd import rpc
 
-from ostraca.cluster import steward, tenure
+from ostraca.cluster.member import lifecycle as lifecycle
+from ostraca.cluster.member import order_executor as order_executor
 from ostraca.cluster.records import Move, Order
 from ostraca.cluster.rpcs import STATUS
 from ostraca.model.errors import DataDamaged, NotServing, Unavailable
 from ostraca.model.filters import KEYS_ONLY
 from ostraca.model.mutations import DELETE_ROW, Mutation, RowWrite
 from ostraca.model.ranges import EVERYTHING
-from ostraca.storage import object_log
+from ostraca.storage.objects import log as object_log
 from tests.support import requests
 from tests.support.clusters import eventually
 
@@ -83,7 +84,7 @@ def test_a_second_failure_during_recovery_loses_nothing(cluster, table, monkeypa
         raise Unavailable("the node failed")
 
     monkeypatch.setattr(session.local, "load", fail)
-    first.tenure.drain(True)  # So that it does not take the tablet back.
+    first.lifecycle.drain(True)  # So that it does not take the tablet back.
     first.crash()
     assert reached.wait(60)
     assert table.increment("row", "f:n") == 31
@@ -115,7 +116,7 @@ def test_a_handover_that_fails_does_not_leave_the_tablet_unserved(cluster, table
         old.host.tablet_server.tablets(),
     )
     session = old.session
-    monkeypatch.setattr(steward, "assign", fail)
+    monkeypatch.setattr(order_executor, "assign", fail)
     new.host.catalog.put(Order.about(tablet.entry, Move(new.session.id)))
     assert session.ended.wait(60)
     assert table.get("row", "f:") == b"old"
@@ -123,14 +124,14 @@ def test_a_handover_that_fails_does_not_leave_the_tablet_unserved(cluster, table
 
 def test_a_node_keeps_trying_to_rejoin_whatever_goes_wrong(cluster, monkeypatch):
     node = cluster.nodes[0]
-    monkeypatch.setattr(tenure, "Session", None)
+    monkeypatch.setattr(lifecycle, "Session", None)
     node.session.ended.set()
-    eventually(lambda: "TypeError" in node.tenure.trouble)
+    eventually(lambda: "TypeError" in node.lifecycle.trouble)
     monkeypatch.undo()
     eventually(
         lambda: (
             node.session.id in cluster.nodes[1].session.membership.members
-            and not node.tenure.trouble
+            and not node.lifecycle.trouble
         )
     )
 

@@ -12,7 +12,7 @@ from ostraca.catalog.records import FORMAT_LEVEL, SetAttribute
 from ostraca.cluster import checkpoints
 from ostraca.cluster import repair as repairing
 from ostraca.cluster.records import Identity, Member
-from ostraca.cluster.witness import serials
+from ostraca.cluster.rollback_detection import serials
 from ostraca.model.errors import FailedPrecondition
 from ostraca.runtime.world import RealWorld
 from tests.cluster.test_repair import wipe
@@ -76,6 +76,6 @@ def test_a_repair_restores_the_level_and_records_of_any_size(cluster, monkeypatc
     wipe(cluster.etcd)
     repairing.repair(cluster.etcd, cluster.store)
     host = cluster.add_node().host
-    assert host.tenure.session.membership.identity.level == FORMAT_LEVEL
+    assert host.lifecycle.session.membership.identity.level == FORMAT_LEVEL
     assert host.admin.describe(table.path).attributes["large"] == large
     assert table.get("row", "f:") == b"kept"

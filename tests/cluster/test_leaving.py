@@ -3,7 +3,7 @@
 from contextlib import closing
 
 import ostraca
-from ostraca.cluster import tenure
+from ostraca.cluster.member import lifecycle as lifecycle
 from ostraca.cluster.rpcs import MEMBERS
 from ostraca.wire.connection import Connection
 from ostraca.wire.remote import RemoteBackend
@@ -11,7 +11,7 @@ from tests.support.clusters import eventually
 
 
 def test_our_clients_turn_away_while_the_port_is_still_open(cluster, monkeypatch):
-    monkeypatch.setattr(tenure, "_LINGER", 0)
+    monkeypatch.setattr(lifecycle, "_LINGER", 0)
     leaving, staying = cluster.nodes
     table = cluster.db.create_table("t", ["f"], splits=["m"])
     entry = cluster.db._backend.connection
@@ -19,7 +19,7 @@ def test_our_clients_turn_away_while_the_port_is_still_open(cluster, monkeypatch
         forwarded = ostraca.Table(RemoteBackend(plain, ""), table.path)
         assert forwarded.increment("a", "f:n") == 1
         assert plain.address == entry.address == leaving.address
-        leaving.tenure.hand_over()
+        leaving.lifecycle.hand_over()
         eventually(lambda: entry.address == staying.address)  # Though it is idle.
         assert forwarded.increment("a", "f:n") == 2
         assert plain.address == staying.address

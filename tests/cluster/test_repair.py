@@ -12,7 +12,7 @@ from ostraca.catalog.etcd_client import EtcdClient
 from ostraca.cluster import repair as repairing
 from ostraca.cluster import trial
 from ostraca.cluster.repair import repair
-from ostraca.cluster.witness import CatalogLost
+from ostraca.cluster.rollback_detection import CatalogLost
 from ostraca.model.errors import FailedPrecondition
 from ostraca.model.ranges import with_prefix
 from tests.support.clusters import InnerCluster, eventually, new_etcd_settings, new_store_url
@@ -40,7 +40,7 @@ def test_after_a_wipe_nodes_refuse_until_the_catalog_is_rebuilt(cluster):
 
     wipe(cluster.etcd)
     for node in cluster.nodes:
-        eventually(lambda node=node: "ostraca repair" in node.tenure.trouble)
+        eventually(lambda node=node: "ostraca repair" in node.lifecycle.trouble)
     with pytest.raises(CatalogLost, match="knows nothing"):
         cluster.add_node()
     assert cluster.bucket.sizes("files") == stored

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 import ostraca
-from ostraca.cluster import errands
+from ostraca.cluster import tablet_operations as errands
 from ostraca.cluster.records import Move, Order
 from ostraca.model.errors import Conflict, FamilyNotFound, TableNotFound
 from ostraca.model.filters import KEYS_ONLY

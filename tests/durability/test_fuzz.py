@@ -11,14 +11,15 @@ from hypothesis import strategies as st
 
 import ostraca
 from ostraca.model import gc
-from ostraca.model.run import RunWriter, StoredCell, pack, unpack
-from ostraca.storage import edits, envelopes
-from ostraca.storage.blocks import BlockBuilder
-from ostraca.storage.bloom import may_hold
-from ostraca.storage.log_frames import Segment, frame, read_frames, whole_frames
-from ostraca.storage.merge import overlay
-from ostraca.storage.sstable import IndexBlock, RowBlock
-from ostraca.storage.sstable_format import PLACE, Directory, encode
+from ostraca.model.packed_row import PackedRowWriter, StoredCell, pack, unpack
+from ostraca.storage.log import record as edits
+from ostraca.storage.log.segment import Segment, frame, read_frames, whole_frames
+from ostraca.storage.row.merge import overlay
+from ostraca.storage.sstable import block_codec as envelopes
+from ostraca.storage.sstable.block import BlockBuilder
+from ostraca.storage.sstable.bloom import may_hold
+from ostraca.storage.sstable.format import PLACE, Directory, encode
+from ostraca.storage.sstable.reader import IndexBlock, RowBlock
 from ostraca.tabletserver.options import parse_size
 from tests.support.shell import Shell
 
@@ -55,7 +56,7 @@ def unseal_trusting(data):
 
 
 DECODERS = {
-    "run": (RUN, lambda data: (unpack(data), overlay([data, RUN], RunWriter()))),
+    "run": (RUN, lambda data: (unpack(data), overlay([data, RUN], PackedRowWriter()))),
     "rows": (block(RUN, encode(Directory([(2, b"q", 0)], [0, 9]))), lambda d: walk(RowBlock(d))),
     "index": (block(PLACE.pack(1, 2), bytes(64)), walk_index),
     "lz4": (envelopes.seal(RUN * 9, "lz4", 1), unseal_trusting),

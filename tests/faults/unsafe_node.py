@@ -4,10 +4,10 @@ import sys
 
 from ostraca.catalog.etcd_lease import Lease
 from ostraca.cli.main import main
-from ostraca.cluster import master
-from ostraca.storage.object_bucket import Bucket
-from ostraca.storage.object_log_format import object_name
-from ostraca.storage.object_log_recovery import seal
+from ostraca.cluster.master import master
+from ostraca.storage.objects.bucket import Bucket
+from ostraca.storage.objects.log_format import object_name
+from ostraca.storage.objects.log_recovery import seal
 
 
 def find_the_end_but_leave_it_open(bucket, log, mark):

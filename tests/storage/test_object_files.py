@@ -6,9 +6,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from ostraca.model.errors import DataDamaged, FailedPrecondition, InvalidArgument, StorageFailed
-from ostraca.storage.object_bucket import Bucket
-from ostraca.storage.object_cache import CHUNK, DiskCache
-from ostraca.storage.object_files import ObjectFiles
+from ostraca.storage.objects.bucket import Bucket
+from ostraca.storage.objects.disk_cache import CHUNK, DiskCache
+from ostraca.storage.objects.files import ObjectFiles
 from tests.support.clusters import new_bucket, new_store_url
 
 

@@ -4,10 +4,10 @@ import time
 import pytest
 
 from ostraca.model.errors import Conflict, DataDamaged, OutcomeUnknown, StorageFailed, Unavailable
-from ostraca.storage import object_log
-from ostraca.storage.object_log import ObjectLog
-from ostraca.storage.object_log_format import Mark
-from ostraca.storage.object_log_recovery import replay, seal, trim
+from ostraca.storage.objects import log as object_log
+from ostraca.storage.objects.log import ObjectLog
+from ostraca.storage.objects.log_format import Mark
+from ostraca.storage.objects.log_recovery import replay, seal, trim
 from tests.support.clusters import new_bucket
 from tests.support.waiting import eventually
 

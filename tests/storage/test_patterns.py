@@ -4,7 +4,7 @@ import re2
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ostraca.storage.filtering.patterns import literal, needle
+from ostraca.storage.filter.patterns import literal, needle
 
 PARTS = [
     b"a",

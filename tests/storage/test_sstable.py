@@ -5,22 +5,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ostraca.model.run import StoredCell, pack
+from ostraca.model.packed_row import StoredCell, pack
 from ostraca.model.schema import LocalityGroup, Schema
 from ostraca.runtime.context import BLOCKING
-from ostraca.storage import bloom
-from ostraca.storage.blocks import Block, BlockBuilder
-from ostraca.storage.cache import BlockCache, Share
 from ostraca.storage.disk import RealDisk
-from ostraca.storage.envelopes import seal, unseal
-from ostraca.storage.file_ref import FileRef
 from ostraca.storage.local_files import LocalFiles
-from ostraca.storage.pins import Pin
 from ostraca.storage.read_options import ReadOptions
-from ostraca.storage.sampling import middle_key
-from ostraca.storage.sstable import SSTable, SSTableRows
-from ostraca.storage.sstable_format import Origin
-from ostraca.storage.sstable_writer import SSTableWriter
+from ostraca.storage.sstable import bloom
+from ostraca.storage.sstable.block import Block, BlockBuilder
+from ostraca.storage.sstable.block_cache import BlockCache, Share
+from ostraca.storage.sstable.block_codec import seal, unseal
+from ostraca.storage.sstable.file_ref import FileRef
+from ostraca.storage.sstable.format import Origin
+from ostraca.storage.sstable.pins import Pin
+from ostraca.storage.sstable.reader import SSTable, SSTableRows
+from ostraca.storage.sstable.sampling import middle_key
+from ostraca.storage.sstable.writer import SSTableWriter
 
 OPTIONS = ReadOptions(BLOCKING)
 KEYS = [b"%060d" % n for n in range(0, 6000, 2)]

@@ -14,12 +14,12 @@ import ostraca
 from ostraca.catalog.etcd_client import EtcdSettings
 from ostraca.cluster import trial
 from ostraca.cluster.host import join_cluster
-from ostraca.cluster.placement.balancer import Pause
+from ostraca.cluster.master.balancer import Pause
 from ostraca.cluster.rpcs import STATUS
 from ostraca.cluster.settings import NodeSettings
 from ostraca.server.cluster_service import ClusterService
 from ostraca.server.server import Server
-from ostraca.storage.object_bucket import Bucket
+from ostraca.storage.objects.bucket import Bucket
 from ostraca.tabletserver.options import Options
 from ostraca.wire.connection import Connection
 from ostraca.wire.credentials import Credentials
@@ -155,12 +155,12 @@ class InnerNode:
         except BaseException:
             self.server.stop()
             raise
-        self.tenure = self.host.tenure
+        self.lifecycle = self.host.lifecycle
         self.server.start(self.host, cluster=ClusterService(self.host))
 
     @property
     def session(self):
-        return self.tenure.session
+        return self.lifecycle.session
 
     def crash(self):
         """Lose the memtables and the lease, and come back under a new id."""

@@ -102,4 +102,4 @@ def test_long_keys_do_not_fill_the_part_of_the_index_that_stays_in_memory(place)
             batch.put(f"{n:04096}", {"f:": ""})
     table.flush()
     [tablet] = place.folder.tablet_server.tablets()
-    assert tablet.view.sstables[0].root(uncached()).size < 500 * 4096 / 25
+    assert tablet.version.sstables[0].root(uncached()).size < 500 * 4096 / 25

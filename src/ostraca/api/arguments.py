@@ -18,7 +18,7 @@ from ostraca.model.filters import (
     chain,
     interleave,
 )
-from ostraca.storage.filtering.checking import check_filter
+from ostraca.storage.filter.checking import check_filter
 
 Text: TypeAlias = str | bytes
 Time: TypeAlias = int | datetime

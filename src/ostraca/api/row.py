@@ -10,7 +10,7 @@ from mypy_extensions import i64, mypyc_attr
 from ostraca.api.arguments import EPOCH, Text, to_column
 from ostraca.model.errors import FailedPrecondition
 from ostraca.model.mutations import unpack_int
-from ostraca.model.run import NEW_COLUMN, NEW_FAMILY, RunReader
+from ostraca.model.packed_row import NEW_COLUMN, NEW_FAMILY, PackedRowReader
 
 
 @final
@@ -85,7 +85,7 @@ class Row:
         """By family in creation order, then by qualifier, then newest first."""
         if self._cells is None:
             cells: list[Cell] = []
-            entry = RunReader(self._run)
+            entry = PackedRowReader(self._run)
             family = ""
             while entry.next():
                 if entry.flags & NEW_FAMILY:
@@ -100,7 +100,7 @@ class Row:
         family, qualifier = to_column(column)
         if self._newest is None:
             # A short row is searched faster than it is indexed.
-            entry = RunReader(self._run)
+            entry = PackedRowReader(self._run)
             searched: i64 = 0
             while searched < 32:
                 if not entry.next():
@@ -118,7 +118,7 @@ class Row:
     def to_dict(self) -> dict[bytes, bytes]:
         """The newest value of each column, by `b"family:qualifier"`."""
         values: dict[bytes, bytes] = {}
-        entry = RunReader(self._run)
+        entry = PackedRowReader(self._run)
         family = ""
         place: i64 = 0
         while entry.next():

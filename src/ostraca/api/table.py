@@ -35,8 +35,8 @@ from ostraca.model.mutations import (
     pack_int,
     unpack_int,
 )
+from ostraca.model.packed_row import unpack
 from ostraca.model.ranges import EVERYTHING, before_end, intersect
-from ostraca.model.run import unpack
 from ostraca.runtime.context import BLOCKING
 
 Columns = Text | Iterable[Text]

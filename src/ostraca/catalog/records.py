@@ -9,8 +9,8 @@ from ostraca.model.errors import FailedPrecondition
 from ostraca.model.names import split_table_path
 from ostraca.model.ranges import KeyRange
 from ostraca.model.schema import DropFamily, Schema, SchemaChange
-from ostraca.storage.file_ref import FileRef
-from ostraca.storage.local_log import LogState
+from ostraca.storage.log.local import LogState
+from ostraca.storage.sstable.file_ref import FileRef
 
 # The highest format level that this version understands. docs/formats.md lists what each adds.
 FORMAT_LEVEL = 2

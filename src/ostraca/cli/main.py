@@ -13,7 +13,7 @@ from typer.core import TyperGroup
 import ostraca
 from ostraca.cli.cbt_forms import CbtCommand
 from ostraca.cli.failures import reported
-from ostraca.model import run
+from ostraca.model import packed_row as run
 from ostraca.model.errors import InvalidArgument
 
 # By heading in the help: each command's module in this package, and its function or Typer app.

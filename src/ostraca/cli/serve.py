@@ -154,8 +154,8 @@ def serve(
         server.start(backend, interceptors=[requests], needs_tokens=needs_tokens, cluster=cluster)
         name = split_address(address)[0]
         names = (name, host, *(http_name or ()))
-        public, tenure = not is_loopback(host), cluster.host.tenure if cluster else None
-        console.start(Site(backend, server.gate, requests, address, names, public, tenure))
+        public, lifecycle = not is_loopback(host), cluster.host.lifecycle if cluster else None
+        console.start(Site(backend, server.gate, requests, address, names, public, lifecycle))
         stack.callback(console.stop)
         print(f"Ostraca is serving {place} on {server.address}{' with TLS' if tls else ''}")
         if server.gate.enforcing:
@@ -167,7 +167,7 @@ def serve(
         gc.freeze()  # What has been imported is never garbage, and need not be searched again.
         await_signal()
         if cluster is not None:
-            cluster.host.tenure.hand_over()
+            cluster.host.lifecycle.hand_over()
 
 
 def _is_node(services: Services, node: NodeOptions, has_folder: bool) -> bool:

@@ -8,9 +8,9 @@ from ostraca.backend.placement import Placement
 from ostraca.catalog.catalog import Catalog, encode, key_of
 from ostraca.catalog.records import Record, TableChange, TableEntry, TabletEntry
 from ostraca.cluster.admin_lock import AdminLock, SessionKeys
-from ostraca.cluster.errands import make_all_obey, tend
+from ostraca.cluster.member.lifecycle import Lifecycle
 from ostraca.cluster.records import Closing
-from ostraca.cluster.tenure import Tenure
+from ostraca.cluster.tablet_operations import make_all_obey, tend
 from ostraca.host.admin import CatalogAdmin
 from ostraca.model.errors import Error
 from ostraca.model.ranges import EVERYTHING, KeyRange, single_key
@@ -21,36 +21,36 @@ from ostraca.tabletserver.clock import Clock
 class ClusterAdmin(CatalogAdmin):
     lock: AdminLock
 
-    def __init__(self, tenure: Tenure, world: World) -> None:
-        lock = AdminLock(tenure)
+    def __init__(self, lifecycle: Lifecycle, world: World) -> None:
+        lock = AdminLock(lifecycle)
         super().__init__(Catalog(SessionKeys(lock)), world)
         self.lock = lock
-        self._tenure = tenure
+        self._lifecycle = lifecycle
 
     @property
     def clock(self) -> Clock:
-        return self._tenure.session.server.clock
+        return self._lifecycle.session.server.clock
 
     def cached_table(self, name: str) -> TableEntry | None:
-        return self._tenure.session.local.tables.by_name.get(name)
+        return self._lifecycle.session.local.tables.by_name.get(name)
 
     def drop_range(self, table: TableEntry, bounds: KeyRange) -> None:
-        tend(self._tenure.live(), table, "drop", bounds)
+        tend(self._lifecycle.live(), table, "drop", bounds)
 
     def tablets(self, table: TableEntry) -> list[TabletStatus]:
-        return tend(self._tenure.live(), table, "report", EVERYTHING)
+        return tend(self._lifecycle.live(), table, "report", EVERYTHING)
 
     def split(self, table: TableEntry, key: bytes) -> None:
-        tend(self._tenure.live(), table, "split", single_key(key))
+        tend(self._lifecycle.live(), table, "split", single_key(key))
 
     def flush(self, table: TableEntry) -> None:
-        tend(self._tenure.live(), table, "flush", EVERYTHING)
+        tend(self._lifecycle.live(), table, "flush", EVERYTHING)
 
     def compact(self, table: TableEntry) -> None:
-        tend(self._tenure.live(), table, "compact", EVERYTHING)
+        tend(self._lifecycle.live(), table, "compact", EVERYTHING)
 
     def placement(self) -> Placement:
-        return self._tenure.live().placement()
+        return self._lifecycle.live().placement()
 
     def create_like(
         self,

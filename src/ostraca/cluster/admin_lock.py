@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from ostraca.catalog.catalog import key_of
 from ostraca.catalog.key_values import Expected, Stored
+from ostraca.cluster.member.lifecycle import Lifecycle
+from ostraca.cluster.member.session import Session
 from ostraca.cluster.records import ADMIN_LOCK, Closing
-from ostraca.cluster.session import Session
-from ostraca.cluster.tenure import Tenure
 from ostraca.model.errors import Conflict, Error, OutcomeUnknown, Unavailable
 from ostraca.runtime.backoff import Backoff
 
@@ -18,8 +18,8 @@ _PATIENCE = 120.0
 class AdminLock:
     """Re-entrant. It is a key on the node's lease, so it goes with a node that dies."""
 
-    def __init__(self, tenure: Tenure) -> None:
-        self._tenure = tenure
+    def __init__(self, lifecycle: Lifecycle) -> None:
+        self._lifecycle = lifecycle
         self._local = threading.Lock()
         self._depth = 0
         self._holder: tuple[int, Session] | None = None
@@ -27,7 +27,9 @@ class AdminLock:
     def session(self) -> Session:
         """The lock's holder keeps to the session that took it, so it commits nothing without it."""
         holder = self._holder
-        return holder[1] if holder and holder[0] == threading.get_ident() else self._tenure.live()
+        return (
+            holder[1] if holder and holder[0] == threading.get_ident() else self._lifecycle.live()
+        )
 
     def __enter__(self) -> None:
         if not (self._holder and self._holder[0] == threading.get_ident()):
@@ -56,7 +58,7 @@ class AdminLock:
     def _take(self) -> Session:
         backoff = Backoff(_PATIENCE)
         while not backoff.is_spent():
-            session = self._tenure.live()
+            session = self._lifecycle.live()
             keys = session.membership.keys
             # The read fails soon if etcd is away, whereas a commit would wait.
             with suppress(Conflict, OutcomeUnknown):

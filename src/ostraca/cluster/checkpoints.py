@@ -13,10 +13,10 @@ from xxhash import xxh3_64_intdigest
 
 from ostraca.catalog.catalog import decode
 from ostraca.catalog.records import FORMAT_LEVEL, Record
-from ostraca.cluster.witness import Serial
+from ostraca.cluster.rollback_detection import Serial
 from ostraca.model.errors import DataDamaged, FailedPrecondition
 from ostraca.model.limits import MIB
-from ostraca.storage.object_bucket import Bucket
+from ostraca.storage.objects.bucket import Bucket
 
 R = TypeVar("R", bound=Record)
 

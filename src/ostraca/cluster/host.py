@@ -5,10 +5,10 @@ from collections.abc import Callable
 from msgspec import Raw
 
 from ostraca.cluster.admin import ClusterAdmin
-from ostraca.cluster.forwarding import NodeOwners, OwnData
+from ostraca.cluster.member.lifecycle import Lifecycle
+from ostraca.cluster.routing.forwarding import NodeOwners, OwnData
 from ostraca.cluster.routing.router import Router
 from ostraca.cluster.settings import NodeSettings
-from ostraca.cluster.tenure import Tenure
 from ostraca.host.host import Host
 from ostraca.host.snapshots import Snapshots
 from ostraca.runtime.world import RealWorld, World
@@ -20,12 +20,12 @@ _PATIENCE = 15.0  # For which a request waits for its tablet.
 
 def join_cluster(settings: NodeSettings, world: World | None = None) -> "ClusterHost":
     world = world or RealWorld()
-    tenure = Tenure(settings, world)
+    lifecycle = Lifecycle(settings, world)
     try:
-        host = ClusterHost(tenure, settings, world)
-        tenure.join(host.admin)
+        host = ClusterHost(lifecycle, settings, world)
+        lifecycle.join(host.admin)
     except BaseException:
-        tenure.close()
+        lifecycle.close()
         raise
     return host
 
@@ -35,46 +35,46 @@ class ClusterHost(Host):
 
     admin: ClusterAdmin
 
-    def __init__(self, tenure: Tenure, settings: NodeSettings, world: World) -> None:
-        admin = ClusterAdmin(tenure, world)
+    def __init__(self, lifecycle: Lifecycle, settings: NodeSettings, world: World) -> None:
+        admin = ClusterAdmin(lifecycle, world)
         self.catalog = admin.catalog
-        self.files = tenure.files
+        self.files = lifecycle.files
         self.options = settings.options
         self.world = world
-        self.tenure = tenure
+        self.lifecycle = lifecycle
         self.address = settings.address
-        self.router = Router(NodeOwners(tenure), _PATIENCE)
+        self.router = Router(NodeOwners(lifecycle), _PATIENCE)
         # A session's files are spared only while it lasts, so its uploads go with it.
         backups = Snapshots(admin, self.files, lambda: admin.lock.session().uploads)
         super().__init__(self.router, admin, backups)
         # The same, except that rows which this node does not serve give `NotServing`.
-        self.direct = self.with_data(OwnData(tenure))
+        self.direct = self.with_data(OwnData(lifecycle))
 
     @property
     def tablet_server(self) -> TabletServer:
-        return self.tenure.session.server
+        return self.lifecycle.session.server
 
     def close(self) -> None:
         self.router.close()
-        self.tenure.close()
+        self.lifecycle.close()
 
     # What access control and admission need to know.
 
     @property
     def node_id(self) -> str:
-        return self.tenure.session.id
+        return self.lifecycle.session.id
 
     def node_count(self) -> int:
-        return max(1, len(self.tenure.session.membership.members))
+        return max(1, len(self.lifecycle.session.membership.members))
 
     def secret_digest(self, node_id: str, may_wait: bool) -> str | None:
-        membership = self.tenure.live().membership
+        membership = self.lifecycle.live().membership
         member = membership.member(node_id) if may_wait else membership.members.get(node_id)
         return member.secret_digest if member else None
 
     def watch(self, prefix: str, changed: Callable[[], None]) -> None:
-        self.tenure.watch(prefix, changed)
+        self.lifecycle.watch(prefix, changed)
 
     def ask_master(self, path: str, request: bytes) -> bytes:
         rpc: Rpc[Raw, Raw] = Rpc(path.rpartition("/")[2], Raw, Raw, repeatable=True)
-        return bytes(self.tenure.live().ask_master(rpc, Raw(request), 1.0))
+        return bytes(self.lifecycle.live().ask_master(rpc, Raw(request), 1.0))

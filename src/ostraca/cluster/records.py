@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ostraca.catalog.etcd import COUNTER
 from ostraca.catalog.records import NamedRecord, Record, TabletEntry
-from ostraca.storage.object_log_format import Mark
+from ostraca.storage.objects.log_format import Mark
 
 _CLOCK_SLACK = 2_000_000  # Part of the stored format.
 

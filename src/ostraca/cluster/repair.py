@@ -13,12 +13,19 @@ from ostraca.catalog.records import TableEntry
 from ostraca.cluster import checkpoints
 from ostraca.cluster.checkpoints import CHECKPOINTS, Checkpoint
 from ostraca.cluster.records import PASSING, REPAIR_LOCK, Identity, LogMark
-from ostraca.cluster.witness import WITNESSES, CatalogLost, Serial, cluster_id, serials, verify
+from ostraca.cluster.rollback_detection import (
+    WITNESSES,
+    CatalogLost,
+    Serial,
+    cluster_id,
+    serials,
+    verify,
+)
 from ostraca.model.errors import Conflict, DataDamaged, FailedPrecondition
 from ostraca.runtime.world import RealWorld
-from ostraca.storage.object_bucket import Bucket
-from ostraca.storage.object_log_format import LOGS, Mark
-from ostraca.storage.object_log_recovery import seal
+from ostraca.storage.objects.bucket import Bucket
+from ostraca.storage.objects.log_format import LOGS, Mark
+from ostraca.storage.objects.log_recovery import seal
 
 
 class Rebuilt(Struct, frozen=True):

@@ -58,12 +58,12 @@ def health(site: Site) -> Response:
 
 
 def _is_healthy(site: Site, stats: TabletServerStats) -> bool:
-    if stats.failure or site.tenure is None:
+    if stats.failure or site.lifecycle is None:
         return not stats.failure
-    if site.tenure.is_leaving():  # So that a load balancer turns away before the port closes.
+    if site.lifecycle.is_leaving():  # So that a load balancer turns away before the port closes.
         return False
-    session = site.tenure.session
-    troubled = site.tenure.trouble or session.trouble() or session.faults()
+    session = site.lifecycle.session
+    troubled = site.lifecycle.trouble or session.trouble() or session.faults()
     return session.membership.lease.holds() and not troubled
 
 
@@ -84,8 +84,8 @@ class _Server(Collector):
         yield GaugeMetricFamily(
             "ostraca_memory_budget_bytes", "As set by --memory.", self._site.host.options.memory
         )
-        if self._site.tenure is not None:
-            session = self._site.tenure.session
+        if self._site.lifecycle is not None:
+            session = self._site.lifecycle.session
             members, leads = len(session.membership.members), session.master is not None
             yield GaugeMetricFamily(
                 "ostraca_cluster_nodes", "Members that this node sees.", members

@@ -96,8 +96,8 @@ def nodes(visit: Visit) -> Context:
     visit.caller.require_root("the list of nodes")
     orders = {entry.name: entry.schema.key_order for entry in visit.backend.admin.tables()}
     status = None
-    if visit.site.tenure is not None:
-        session = visit.site.tenure.live()
+    if visit.site.lifecycle is not None:
+        session = visit.site.lifecycle.live()
         status = session.master.status() if session.master else session.ask_master(STATUS, None)
     return {
         "overview": visit.backend.admin.placement().overview(),

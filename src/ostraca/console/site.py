@@ -8,7 +8,7 @@ from ostraca.server.access.gate import Gate
 from ostraca.server.request_stats import RequestStats
 
 if TYPE_CHECKING:
-    from ostraca.cluster.tenure import Tenure
+    from ostraca.cluster.member.lifecycle import Lifecycle
 
 
 @dataclass(frozen=True)
@@ -19,4 +19,4 @@ class Site:
     address: str  # Where clients reach gRPC.
     names: tuple[str, ...] = ()  # Host names that the console goes by, besides `localhost`.
     public: bool = False  # Whether other machines can reach it.
-    tenure: "Tenure | None" = None  # In a cluster.
+    lifecycle: "Lifecycle | None" = None  # In a cluster.

@@ -11,8 +11,8 @@ from ostraca.model.errors import InvalidArgument, NotFound
 from ostraca.model.ranges import before_end, intersect
 from ostraca.runtime.world import World
 from ostraca.storage.files import NewFile
-from ostraca.storage.pins import Pin
-from ostraca.storage.sstable_format import read_label
+from ostraca.storage.sstable.format import read_label
+from ostraca.storage.sstable.pins import Pin
 from ostraca.tabletserver.sstable_store import SSTableStore
 
 _PATIENCE_SECONDS = 3600

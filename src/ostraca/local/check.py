@@ -11,13 +11,13 @@ from ostraca.catalog.records import LogEntry, Snapshot, TableEntry, TabletEntry
 from ostraca.catalog.sqlite import SqliteKeyValues
 from ostraca.local import folder_layout as marks
 from ostraca.model.errors import DataDamaged
-from ostraca.storage import edits
 from ostraca.storage.disk import RealDisk, refused
-from ostraca.storage.file_ref import FileInfo
 from ostraca.storage.files import FileReader
 from ostraca.storage.local_files import LocalFiles
-from ostraca.storage.log_frames import Segment, read_frames
-from ostraca.storage.verifying import damage_in
+from ostraca.storage.log import record as edits
+from ostraca.storage.log.segment import Segment, read_frames
+from ostraca.storage.sstable.file_ref import FileInfo
+from ostraca.storage.sstable.verification import damage_in
 
 Progress = Callable[[int, int | None], None]
 

@@ -25,7 +25,7 @@ from ostraca.runtime.tasks import PeriodicTask
 from ostraca.runtime.world import RealWorld, World
 from ostraca.storage.disk import Disk, RealDisk
 from ostraca.storage.local_files import LocalFiles
-from ostraca.storage.local_log import LocalLog
+from ostraca.storage.log.local import LocalLog
 from ostraca.tabletserver.options import Options
 from ostraca.tabletserver.server import TabletServer
 

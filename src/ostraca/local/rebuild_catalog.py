@@ -10,11 +10,11 @@ from ostraca.catalog.records import LogEntry, TableEntry, TabletEntry
 from ostraca.local import folder_layout as marks
 from ostraca.model.errors import DataDamaged
 from ostraca.model.names import split_table_path, table_path
-from ostraca.storage.file_ref import FileRef
 from ostraca.storage.files import FileReader
-from ostraca.storage.local_log import LocalLog, LogState
-from ostraca.storage.log_frames import Segment
-from ostraca.storage.sstable_format import Label, read_label
+from ostraca.storage.log.local import LocalLog, LogState
+from ostraca.storage.log.segment import Segment
+from ostraca.storage.sstable.file_ref import FileRef
+from ostraca.storage.sstable.format import Label, read_label
 
 # The log may have cells of families that no file knows. A new family must not take their id.
 _SKIPPED_IDS = 1 << 16

@@ -11,16 +11,16 @@ from ostraca.local.check import describe, files_in, owners, read_segment
 from ostraca.model.errors import DataDamaged
 from ostraca.model.ranges import intersect
 from ostraca.runtime.world import World
-from ostraca.storage import edits
 from ostraca.storage.disk import RealDisk
-from ostraca.storage.file_ref import FileInfo, FileRef
 from ostraca.storage.files import FileStore
-from ostraca.storage.local_log import LocalLog, LogState
-from ostraca.storage.log_frames import whole_frames
-from ostraca.storage.merge import overlay
-from ostraca.storage.sstable_format import Origin
-from ostraca.storage.sstable_writer import SSTableWriter
-from ostraca.storage.verifying import salvage
+from ostraca.storage.log import record as edits
+from ostraca.storage.log.local import LocalLog, LogState
+from ostraca.storage.log.segment import whole_frames
+from ostraca.storage.row.merge import overlay
+from ostraca.storage.sstable.file_ref import FileInfo, FileRef
+from ostraca.storage.sstable.format import Origin
+from ostraca.storage.sstable.verification import salvage
+from ostraca.storage.sstable.writer import SSTableWriter
 
 _SEGMENT_BYTES = 32 << 20
 

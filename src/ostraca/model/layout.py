@@ -28,7 +28,7 @@ from ostraca.model.mutations import (
     Mutation,
     RowWrite,
 )
-from ostraca.model.run import TOKEN_FAMILY
+from ostraca.model.packed_row import TOKEN_FAMILY
 from ostraca.model.schema import Schema
 
 

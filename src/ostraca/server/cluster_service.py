@@ -8,7 +8,7 @@ from typing import Final
 from ostraca.backend.admin import TabletStatus
 from ostraca.cluster import rpcs
 from ostraca.cluster.host import ClusterHost
-from ostraca.cluster.placement.overseer import REPORT
+from ostraca.cluster.master.load_poller import REPORT
 from ostraca.cluster.records import Member
 from ostraca.cluster.routing.batches import read_many, write_many
 from ostraca.cluster.rpcs import DIRECT, ClusterStatus, Errand, Located
@@ -29,7 +29,7 @@ class ClusterService:
 
     def __init__(self, host: ClusterHost) -> None:
         self.host = host
-        self._tenure = host.tenure
+        self._lifecycle = host.lifecycle
         # The usual workers may all be waiting for a node whose own are waiting for this one.
         self._workers = Threads()
 
@@ -43,7 +43,9 @@ class ClusterService:
             Method(rpcs.WRITE_MANY.path, self._write_many, inline=True, access="node"),
             serve(rpcs.TEND, self._tend, "node"),
             serve(rpcs.TEND_ONCE, self._tend, "node"),
-            serve(REPORT, lambda call, _: self._tenure.live().server.load_monitor.report(), "node"),
+            serve(
+                REPORT, lambda call, _: self._lifecycle.live().server.load_monitor.report(), "node"
+            ),
             Method(rpcs.TIME.path, self._time, inline=True, access="open"),
             serve(rpcs.OBEY, self._obey, "node"),
             serve(rpcs.UNCOMMITTED, self._uncommitted, "node"),
@@ -51,11 +53,11 @@ class ClusterService:
 
     def begin(self, call: Call) -> None:
         if node := call.header(DIRECT):
-            if node != self._tenure.session.id:
+            if node != self._lifecycle.session.id:
                 raise NotServing(f"the node at {self.host.address} has a new id")
             call.backend = self.host.direct
             call.lane = self._workers
-        elif self._tenure.is_closing and call.method.path.startswith(_OURS):
+        elif self._lifecycle.is_closing and call.method.path.startswith(_OURS):
             # Our clients then turn to another node, and have no write under way as the port
             # closes. Google's would ask here again, so they are served to the last.
             raise Unavailable(f"node {self.host.address} is shutting down")
@@ -68,7 +70,7 @@ class ClusterService:
         table = resolve(call.backend, ref)
         if not call.caller.rights(ref.name).read.whole:
             raise PermissionDenied("tablets' bounds are for those who may read the whole table")
-        members = self._tenure.live().membership.members
+        members = self._lifecycle.live().membership.members
         return [
             Located(at.start, at.end, at.node, owner.address if owner and not owner.leaving else "")
             for at in self.host.router.owners.lookup(table, key, below)
@@ -76,7 +78,7 @@ class ClusterService:
         ]
 
     def _members(self, call: Call) -> Reply:
-        membership = self._tenure.live().membership
+        membership = self._lifecycle.live().membership
         known = membership.members
         nodes = [*heapq.nsmallest(rpcs.SPARES, known), *rpcs.MEMBERS.request(call.request)]
         if all(node in known for node in nodes):
@@ -88,7 +90,7 @@ class ClusterService:
         return encode(self.host.world.micros())
 
     def _status(self, call: Call, request: None) -> ClusterStatus:
-        session = self._tenure.live()
+        session = self._lifecycle.live()
         if session.master is not None:
             return session.master.status()
         if call.backend is self.host.direct:
@@ -97,9 +99,9 @@ class ClusterService:
 
     def _drain(self, call: Call, request: tuple[str, bool]) -> None:
         address, draining = request
-        session = self._tenure.live()
+        session = self._lifecycle.live()
         if address == self.host.address:
-            return self._tenure.drain(draining)
+            return self._lifecycle.drain(draining)
         for member in session.membership.members.values():
             if member.address == address:
                 return session.peers.connection(member.name, 10.0).call(rpcs.DRAIN, request)
@@ -107,25 +109,25 @@ class ClusterService:
 
     def _read_many(self, call: Call) -> Reply:
         requests = rpcs.READ_MANY.request(call.request)
-        local = self._tenure.session.local
+        local = self._lifecycle.session.local
         read = partial(read_many, local.server, local.tables.by_id, requests)
         return call.compute(read) if sum(one.budget for one in requests) > INLINE_BUDGET else read()
 
     def _write_many(self, call: Call) -> Reply:
-        local, requests = self._tenure.session.local, rpcs.WRITE_MANY.request(call.request)
+        local, requests = self._lifecycle.session.local, rpcs.WRITE_MANY.request(call.request)
         return write_many(local.server, local.tables.by_id, requests, call)
 
     def _tend(
         self, call: Call, request: tuple[TableRef, Errand, list[KeyRange]]
     ) -> list[TabletStatus]:
         ref, errand, ranges = request
-        return self._tenure.live().local.tend(resolve(self.host, ref), errand, ranges)
+        return self._lifecycle.live().local.tend(resolve(self.host, ref), errand, ranges)
 
     def _obey(self, call: Call, revision: int) -> None:
-        self._tenure.live().local.tables.wait_for(revision, 4.0)
+        self._lifecycle.live().local.tables.wait_for(revision, 4.0)
 
     def _uncommitted(self, call: Call, request: None) -> list[str]:
-        session = self._tenure.live()
+        session = self._lifecycle.live()
         if call.header(DIRECT) != session.id:
             raise NotServing(f"the node at {self.host.address} has a new id")
         return [

@@ -20,9 +20,9 @@ from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future
 from ostraca.runtime.gil import give_way
 from ostraca.runtime.world import World
-from ostraca.storage import edits
-from ostraca.storage.edits import Edit
-from ostraca.storage.log import Log
+from ostraca.storage.log import record as edits
+from ostraca.storage.log.interface import Log
+from ostraca.storage.log.record import Edit
 from ostraca.tabletserver.clock import Clock
 from ostraca.tabletserver.commit_delay import CommitDelay
 from ostraca.tabletserver.latches import Latch

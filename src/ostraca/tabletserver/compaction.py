@@ -10,11 +10,11 @@ from ostraca.model.errors import Cancelled
 from ostraca.model.ranges import EVERYTHING
 from ostraca.runtime.context import Context
 from ostraca.runtime.tasks import Stopped
-from ostraca.storage.copying import copy_rows, families_of, sweep_rows
-from ostraca.storage.file_ref import FileRef
+from ostraca.storage.compaction_iterator import copy_rows, families_of, sweep_rows
 from ostraca.storage.read_options import ReadOptions, uncached
-from ostraca.storage.sstable import SSTable
-from ostraca.storage.view import View
+from ostraca.storage.sstable.file_ref import FileRef
+from ostraca.storage.sstable.reader import SSTable
+from ostraca.storage.version import Version
 from ostraca.tabletserver.flush import Flusher
 from ostraca.tabletserver.manifest import Manifest, SchemaChanged, VersionEdit
 from ostraca.tabletserver.policy import is_interim, rules_digest
@@ -48,7 +48,9 @@ class Compactor:
         created = max(sstable.ref.file.created for sstable in inputs)
         interim = is_interim(sum(one.ref.size for one in inputs), tablet.entry.files, group)
         with self._reading(Context()) as options:
-            fill = partial(copy_rows, View([], inputs), [EVERYTHING], rules.layout, group, options)
+            fill = partial(
+                copy_rows, Version([], inputs), [EVERYTHING], rules.layout, group, options
+            )
             output = self._sstables.write(served, rules, group, fill, created, interim=interim)
         return self._replace(tablet, rules, inputs, output, 0)
 
@@ -67,7 +69,7 @@ class Compactor:
             return True
         digest = rules_digest(families_of(rules.layout, group))
         with self._reading(context) as options:
-            fill = partial(sweep_rows, View([], inputs), rules.layout, group, now, options)
+            fill = partial(sweep_rows, Version([], inputs), rules.layout, group, now, options)
             output = self._sstables.write(served, rules, group, fill, now, digest)
         return self._replace(tablet, rules, inputs, output, now)
 

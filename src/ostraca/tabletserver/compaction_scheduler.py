@@ -13,8 +13,8 @@ from ostraca.model.errors import DataDamaged, Error
 from ostraca.runtime.context import Context
 from ostraca.runtime.tasks import PeriodicTask
 from ostraca.runtime.world import World
-from ostraca.storage.copying import families_of
-from ostraca.storage.sampling import middle_key, overlap
+from ostraca.storage.compaction_iterator import families_of
+from ostraca.storage.sstable.sampling import middle_key, overlap
 from ostraca.tabletserver import policy
 from ostraca.tabletserver.clock import Clock
 from ostraca.tabletserver.compaction import Compactor
@@ -133,7 +133,7 @@ class CompactionScheduler:
             needs.until = now + self._options.idle / 3
             with self._sparing_others(tablet):
                 too_large = tablet.entry.size > self._options.tablet_size
-                needs.split_key = middle_key(tablet.view.sstables) if too_large else None
+                needs.split_key = middle_key(tablet.version.sstables) if too_large else None
                 groups = {ref.group for ref in tablet.entry.files}
                 found = (self._assess_group(tablet, needs, group, held) for group in groups)
                 needs.compactions = list(filter(None, found))

@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from ostraca.model.limits import MIB
 from ostraca.model.ranges import EVERYTHING, KeyRange, subtract
-from ostraca.storage.copying import copy_rows
-from ostraca.storage.memtable import Memtable
+from ostraca.storage.compaction_iterator import copy_rows
+from ostraca.storage.memtable.memtable import Memtable
 from ostraca.storage.read_options import uncached
-from ostraca.storage.sstable import SSTable
-from ostraca.storage.view import View
+from ostraca.storage.sstable.reader import SSTable
+from ostraca.storage.version import Version
 from ostraca.tabletserver.clock import Clock
 from ostraca.tabletserver.manifest import Manifest, VersionEdit, freeze, retrying
 from ostraca.tabletserver.policy import is_interim
@@ -67,7 +67,7 @@ class Flusher:
         rules = self._registry.table_of(tablet).rules
         kept = [EVERYTHING] if dropping is None else subtract(EVERYTHING, dropping)
         written = self._write(tablet, rules, [each for each in memtables if each.rows], kept)
-        files = (*(sstable.ref for sstable in written), *narrowed(tablet.view.sstables, kept))
+        files = (*(sstable.ref for sstable in written), *narrowed(tablet.version.sstables, kept))
         clock = max(tablet.clock, self._clock.now())
         entry = replace(tablet.entry, files=files, log=log, position=position, clock=clock)
         return VersionEdit(rules, [tablet], [entry], memtables, written)
@@ -80,7 +80,9 @@ class Flusher:
         size = sum(memtable.size for memtable in memtables)
         written = []
         for group in range(rules.layout.groups if memtables and ranges else 0):
-            fill = partial(copy_rows, View(memtables, []), ranges, rules.layout, group, uncached())
+            fill = partial(
+                copy_rows, Version(memtables, []), ranges, rules.layout, group, uncached()
+            )
             interim = is_interim(size, tablet.entry.files, group)
             written += self._sstables.write(served, rules, group, fill, now, interim=interim)
         return written

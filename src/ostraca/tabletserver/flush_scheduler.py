@@ -6,7 +6,7 @@ from collections.abc import Callable
 from ostraca.model.errors import DataDamaged
 from ostraca.runtime.tasks import PeriodicTask
 from ostraca.runtime.world import World
-from ostraca.storage.log import Log
+from ostraca.storage.log.interface import Log
 from ostraca.tabletserver.flush import Flusher
 from ostraca.tabletserver.options import Options
 from ostraca.tabletserver.policy import MemtableState, pick_flushes

@@ -12,7 +12,7 @@ from librt.threading import Lock
 from mypy_extensions import i64, mypyc_attr
 
 from ostraca.model.ranges import KeyRange, contains, intersect
-from ostraca.storage.stacking import Held, stack
+from ostraca.storage.memtable.row import Held, stack
 
 
 @final

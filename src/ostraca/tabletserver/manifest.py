@@ -12,9 +12,9 @@ from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.records import TableEntry, TabletEntry
 from ostraca.model.errors import Conflict, Error, OutcomeUnknown
 from ostraca.model.layout import Expiries
-from ostraca.storage.memtable import Memtable
-from ostraca.storage.sstable import SSTable
-from ostraca.storage.view import View
+from ostraca.storage.memtable.memtable import Memtable
+from ostraca.storage.sstable.reader import SSTable
+from ostraca.storage.version import Version
 from ostraca.tabletserver.load.meter import LoadMeter
 from ostraca.tabletserver.registry import ServedTable, TableGone, TableRules, TabletRegistry
 from ostraca.tabletserver.sstable_store import SSTableStore
@@ -75,11 +75,13 @@ class Manifest:
                 return
             served.rules = rules
             for tablet in served.map.tablets:
-                tablet.view = self.version(served, tablet.entry, tablet.view.memtables)
+                tablet.version = self.version(served, tablet.entry, tablet.version.memtables)
             self._sstables.reserve(served)
 
-    def version(self, served: ServedTable, entry: TabletEntry, memtables: list[Memtable]) -> View:
-        return View(memtables, self._sstables.open(served, entry.files))
+    def version(
+        self, served: ServedTable, entry: TabletEntry, memtables: list[Memtable]
+    ) -> Version:
+        return Version(memtables, self._sstables.open(served, entry.files))
 
     def log_and_apply(self, *edits: VersionEdit) -> None:
         """Commit the edits in one transaction, and only then let them show.
@@ -117,8 +119,10 @@ class Manifest:
     def _update(self, edit: VersionEdit) -> None:
         (tablet,), (entry,) = edit.old, edit.new
         with self._registry.lock:
-            kept = [each for each in tablet.view.memtables if each not in edit.flushed]
-            tablet.view = self.version(self._registry.table_of(tablet), entry, kept or [Memtable()])
+            kept = [each for each in tablet.version.memtables if each not in edit.flushed]
+            tablet.version = self.version(
+                self._registry.table_of(tablet), entry, kept or [Memtable()]
+            )
             tablet.entry = entry
             if tablet.serving:
                 self._registry.unflushed -= sum(memtable.size for memtable in edit.flushed)
@@ -130,7 +134,7 @@ class Manifest:
             frozen = freeze(tablet)
         halves = [memtable.split(key) for memtable in frozen]
         with self._registry.lock:
-            halves.insert(0, tablet.view.memtables[0].split(key))
+            halves.insert(0, tablet.version.memtables[0].split(key))
             parts = zip(zip(*halves, strict=True), tablet.load.split(key), strict=True)
             self._registry.swap(edit.old, list(self._successors(edit, list(parts))))
 
@@ -152,6 +156,6 @@ class Manifest:
 
 def freeze(tablet: Tablet) -> list[Memtable]:
     """Give a tablet a new memtable, and return the others. Needs the registry's lock."""
-    frozen = [memtable for memtable in tablet.view.memtables if memtable.rows]
-    tablet.view = View([Memtable(), *frozen], tablet.view.sstables)
+    frozen = [memtable for memtable in tablet.version.memtables if memtable.rows]
+    tablet.version = Version([Memtable(), *frozen], tablet.version.sstables)
     return frozen

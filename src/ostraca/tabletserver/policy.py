@@ -10,7 +10,7 @@ from xxhash import xxh3_64_hexdigest
 from ostraca.catalog.records import TabletEntry
 from ostraca.model.layout import FamilyLayout
 from ostraca.model.limits import MIB
-from ostraca.storage.file_ref import FamilyStats, FileInfo, FileRef
+from ostraca.storage.sstable.file_ref import FamilyStats, FileInfo, FileRef
 from ostraca.tabletserver.options import Options
 
 _TIER = 4  # This many neighbours of like size are merged.

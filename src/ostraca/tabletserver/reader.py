@@ -13,8 +13,8 @@ from ostraca.model.errors import DataDamaged
 from ostraca.model.page import Page
 from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future, completed
+from ostraca.storage.page_reader import PageReader
 from ostraca.storage.read_options import Incomplete, ReadOptions
-from ostraca.storage.reading import Reader
 from ostraca.tabletserver.clock import Clock
 from ostraca.tabletserver.registry import TabletRegistry
 
@@ -54,17 +54,17 @@ class TabletReader:
                 return Page(plan.layout.names)
             tablet = self._registry.tablet(request.table, request.first_key(), request.reverse)
             now = self._clock.now() if plan.selection.needs_clock else 0
-            reader = Reader(plan, now, options, request.limit, request.budget)
-            writes, version = tablet.vacancies.writes, tablet.view
+            reader = PageReader(plan, now, options, request.limit, request.budget)
+            writes, version = tablet.empty_ranges.writes, tablet.version
             bounds = (tablet.start, tablet.end)
             try:
                 page = reader.read(
-                    version, bounds, tablet.vacancies, writes, request.ranges, request.reverse
+                    version, bounds, tablet.empty_ranges, writes, request.ranges, request.reverse
                 )
             except DataDamaged:
                 if self._check is not None:
                     self._check(request.table.id)
-                if tablet.serving and tablet.view is version:
+                if tablet.serving and tablet.version is version:
                     raise
                 continue  # A read that stalled may have outlasted a file that was compacted.
             # Under a newer schema, a write may have added cells that this plan does not know.

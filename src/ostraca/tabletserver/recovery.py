@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from ostraca.catalog.catalog import in_batches
 from ostraca.catalog.records import TabletEntry
-from ostraca.storage import edits
-from ostraca.storage.memtable import Memtable
+from ostraca.storage.log import record as edits
+from ostraca.storage.memtable.memtable import Memtable
 from ostraca.tabletserver.clock import Clock
 from ostraca.tabletserver.flush import Flusher
 from ostraca.tabletserver.load.meter import LoadMeter
@@ -67,7 +67,7 @@ class Recovery:
 
     def _flush(self, tablets: list[Tablet], log: str | None, position: int) -> None:
         def edit(tablet: Tablet) -> VersionEdit:
-            memtables = tablet.view.memtables
+            memtables = tablet.version.memtables
             return self._flusher.edit(tablet, memtables, log or tablet.entry.log, position)
 
         def attempt() -> None:

@@ -12,9 +12,9 @@ from ostraca.model.errors import Error
 from ostraca.model.filters import Filter
 from ostraca.model.layout import Expiries, Layout
 from ostraca.runtime.tasks import Stopped
-from ostraca.storage.cache import Share
-from ostraca.storage.filtering.checking import check_filter, too_deep
-from ostraca.storage.filtering.plan import Plan
+from ostraca.storage.filter.checking import check_filter, too_deep
+from ostraca.storage.filter.plan import Plan
+from ostraca.storage.sstable.block_cache import Share
 from ostraca.tabletserver.latches import RowLatches
 from ostraca.tabletserver.tablet import Tablet, TabletMap
 

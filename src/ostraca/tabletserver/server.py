@@ -14,7 +14,7 @@ from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future
 from ostraca.runtime.world import World
 from ostraca.storage.files import FileStore
-from ostraca.storage.log import Log
+from ostraca.storage.log.interface import Log
 from ostraca.tabletserver.clock import Clock
 from ostraca.tabletserver.committer import Committer
 from ostraca.tabletserver.compaction import Compactor

@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from ostraca.model.ranges import KeyRange, intersect
 from ostraca.runtime.world import World
-from ostraca.storage.cache import BlockCache
-from ostraca.storage.file_ref import FileRef
 from ostraca.storage.files import FileStore
-from ostraca.storage.pins import Pins
-from ostraca.storage.sstable import SSTable
-from ostraca.storage.sstable_format import Origin
-from ostraca.storage.sstable_writer import SSTableWriter
+from ostraca.storage.sstable.block_cache import BlockCache
+from ostraca.storage.sstable.file_ref import FileRef
+from ostraca.storage.sstable.format import Origin
+from ostraca.storage.sstable.pins import Pins
+from ostraca.storage.sstable.reader import SSTable
+from ostraca.storage.sstable.writer import SSTableWriter
 from ostraca.tabletserver.registry import ServedTable, TableRules
 
 # The table attribute that holds the bytes of cache reserved for it, in decimal.

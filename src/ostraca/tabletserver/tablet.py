@@ -8,9 +8,9 @@ from mypy_extensions import i64
 
 from ostraca.catalog.records import TabletEntry
 from ostraca.model.ranges import locate
-from ostraca.storage.sstable import SSTable
-from ostraca.storage.vacancies import Vacancies
-from ostraca.storage.view import View
+from ostraca.storage.empty_range_cache import EmptyRangeCache
+from ostraca.storage.sstable.reader import SSTable
+from ostraca.storage.version import Version
 from ostraca.tabletserver.load.meter import LoadMeter
 
 
@@ -22,15 +22,15 @@ class Tablet:
     whoever locks two tablets does so in key order.
     """
 
-    def __init__(self, entry: TabletEntry, view: View, load: LoadMeter) -> None:
+    def __init__(self, entry: TabletEntry, version: Version, load: LoadMeter) -> None:
         self.table = entry.table
         self.start = entry.start
         self.end = entry.end
         self.entry = entry  # As the catalog has it.
-        self.view = view  # Its SSTables are those of `entry`.
+        self.version = version  # Its SSTables are those of `entry`.
         self.clock: i64 = entry.clock  # No cell has been stamped here with a later time.
         self.load = load
-        self.vacancies = Vacancies()
+        self.empty_ranges = EmptyRangeCache()
         self.serving = False
         self.lock = threading.RLock()  # Held to change `entry`, and through a flush.
         self.compacting = threading.RLock()  # Held through a compaction.
@@ -38,21 +38,21 @@ class Tablet:
     def put(self, key: bytes, change: bytes, position: i64, time: i64) -> i64:
         """Apply a change that is durable. Returns by how much the memtable grew."""
         self.clock = max(self.clock, time)
-        vacancies = self.vacancies
-        with vacancies.lock:
-            vacancies.forget(key)
-            growth = self.view.memtables[0].put(key, change, position)
-            vacancies.writes += 1
+        empty_ranges = self.empty_ranges
+        with empty_ranges.lock:
+            empty_ranges.forget(key)
+            growth = self.version.memtables[0].put(key, change, position)
+            empty_ranges.writes += 1
         return growth
 
     @property
     def writes(self) -> int:
-        return self.vacancies.writes
+        return self.empty_ranges.writes
 
     @property
     def unflushed(self) -> int:
         """Bytes in memtables."""
-        return sum([int(memtable.size) for memtable in self.view.memtables])
+        return sum([int(memtable.size) for memtable in self.version.memtables])
 
     @property
     def size(self) -> int:
@@ -60,11 +60,11 @@ class Tablet:
 
     def first_unflushed(self) -> int | None:
         """The log position from which its records are needed."""
-        positions = [int(memtable.position) for memtable in self.view.memtables if memtable.rows]
+        positions = [int(memtable.position) for memtable in self.version.memtables if memtable.rows]
         return min(positions) if positions else None
 
     def sstables(self, group: int) -> list[SSTable]:
-        return [sstable for sstable in self.view.sstables if sstable.group == group]
+        return [sstable for sstable in self.version.sstables if sstable.group == group]
 
 
 @final

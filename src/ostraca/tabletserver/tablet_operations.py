@@ -9,7 +9,7 @@ from ostraca.catalog.records import TabletEntry
 from ostraca.catalog.sqlite import CommitInDoubt
 from ostraca.model.errors import Conflict, OutcomeUnknown
 from ostraca.model.ranges import KeyRange, intersect, subtract
-from ostraca.storage.file_ref import FileRef
+from ostraca.storage.sstable.file_ref import FileRef
 from ostraca.tabletserver.clock import Clock
 from ostraca.tabletserver.flush import Flusher
 from ostraca.tabletserver.manifest import Manifest, VersionEdit, retrying
@@ -41,7 +41,7 @@ class TabletOperations:
         old = tablet.entry
         if key != old.start:
             halves = (replace(old, end=key), replace(old, start=key, fixed_start=fixed))
-            sstables = tablet.view.sstables
+            sstables = tablet.version.sstables
             self._replace(
                 [tablet], [replace(h, files=narrowed(sstables, [h.bounds])) for h in halves]
             )

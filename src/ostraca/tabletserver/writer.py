@@ -17,14 +17,14 @@ from mypy_extensions import i64
 from ostraca.backend.data import WriteRequest
 from ostraca.model.errors import Error, InvalidArgument
 from ostraca.model.mutations import RowWrite, Written
+from ostraca.model.packed_row import PackedRowWriter
 from ostraca.model.ranges import KeyRange
-from ostraca.model.run import RunWriter
 from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future
 from ostraca.runtime.gil import give_way
 from ostraca.runtime.interrupts import interrupts_deferred
-from ostraca.storage.drafting import Draft, plain_change
 from ostraca.storage.read_options import Incomplete, ReadOptions
+from ostraca.storage.row.evaluator import RowEvaluator, plain_change
 from ostraca.tabletserver.clock import STEP_MICROS, Clock
 from ostraca.tabletserver.committer import Committer, PendingWrite
 from ostraca.tabletserver.latches import LatchedRow
@@ -138,7 +138,7 @@ class Writer:
         if self._check is not None:
             self._check(rules.entry.id)
         write.answer.families = rules.layout.names
-        out = RunWriter()
+        out = PackedRowWriter()
         while write.evaluated < len(rows):
             self._evaluate_row(write, rules, out, options)
             write.evaluated += 1
@@ -166,7 +166,7 @@ class Writer:
         write.time = self._clock.reserve(len(rows)) + len(rows) - 1
 
     def _evaluate_row(
-        self, write: PendingWrite, rules: TableRules, out: RunWriter, options: ReadOptions
+        self, write: PendingWrite, rules: TableRules, out: PackedRowWriter, options: ReadOptions
     ) -> None:
         index = write.evaluated
         now = write.time - (len(write.rows) - 1 - index)
@@ -192,7 +192,7 @@ class Writer:
         latched: LatchedRow,
         rules: TableRules,
         now: i64,
-        out: RunWriter,
+        out: PackedRowWriter,
         options: ReadOptions,
     ) -> bytes:
         layout, answer = rules.layout, write.answer
@@ -213,13 +213,13 @@ class Writer:
         unapplied = latched.unapplied()
         if unapplied is not None and write.failures_before < 0:
             write.failures_before = failures
-        version = self._registry.tablet(write.request.table, row.key).view
-        draft = Draft(row, layout, version, unapplied, now, misdated, options)
+        version = self._registry.tablet(write.request.table, row.key).version
+        evaluator = RowEvaluator(row, layout, version, unapplied, now, misdated, options)
         mutations = row.mutations
         if row.predicate is not None:
-            answer.matched = draft.matches(rules.plan(row.predicate))
+            answer.matched = evaluator.matches(rules.plan(row.predicate))
             if not answer.matched:
                 mutations = row.otherwise or []
-        change = draft.apply(mutations)
-        answer.changed = draft.modified()
+        change = evaluator.apply(mutations)
+        answer.changed = evaluator.modified()
         return change

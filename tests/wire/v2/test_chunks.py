@@ -2,8 +2,8 @@ import pytest
 from google.cloud.bigtable_v2.types import ReadRowsResponse
 
 from ostraca.model.key_orders import KEY_ORDERS
+from ostraca.model.packed_row import PackedRowWriter
 from ostraca.model.page import Page
-from ostraca.model.run import RunWriter
 from ostraca.wire.v2.chunks import ChunkWriter
 from tests.support.data_api import merge_chunks
 
@@ -14,7 +14,7 @@ def responses_for(rows, qualifier=lambda index: b"q"):
     """`rows` has each key's values."""
     page = Page({2: "f"})
     for key, values in rows.items():
-        run = RunWriter()
+        run = PackedRowWriter()
         for index, value in enumerate(values):
             run.add(2, qualifier(index), 1 << 62, value)
         page.keys.append(key)

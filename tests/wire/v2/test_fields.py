@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.mutations import SET
+from ostraca.model.packed_row import StoredCell, pack
 from ostraca.model.page import Page
-from ostraca.model.run import StoredCell, pack
 from ostraca.wire.v2.chunks import ChunkWriter
 from ostraca.wire.v2.fields import fields_of
 from ostraca.wire.v2.mutations import parse_mutation

@@ -7,7 +7,7 @@ from librt.strings import BytesWriter, read_i64_be, write_i64_le
 from mypy_extensions import i64
 
 from ostraca.model.errors import InvalidArgument
-from ostraca.model.run import NEW_COLUMN, NEW_FAMILY, RunReader
+from ostraca.model.packed_row import NEW_COLUMN, NEW_FAMILY, PackedRowReader
 
 MAX_COLUMNS: Final = 10_000
 TRY_LONG: Final = "name the columns that you need with columns=, or use layout='long'"
@@ -62,7 +62,7 @@ class WideBuffers(Buffers):
     def add(self, key: bytes, run: bytes, families: dict[int, str]) -> None:
         row: i64 = len(self.keys.present)
         self.keys.add(key)
-        entry = RunReader(run)
+        entry = PackedRowReader(run)
         columns: dict[bytes, Strings] = {}
         while entry.next():
             if entry.flags & NEW_FAMILY:
@@ -101,7 +101,7 @@ class LongBuffers(Buffers):
         self.values = Strings()
 
     def add(self, key: bytes, run: bytes, families: dict[int, str]) -> None:
-        entry = RunReader(run)
+        entry = PackedRowReader(run)
         family = b""
         while entry.next():
             if entry.flags & NEW_FAMILY:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from ostraca.storage.disk import refused
-from ostraca.storage.object_bucket import Bucket
+from ostraca.storage.objects.bucket import Bucket
 
 
 class BucketMedium(Bucket):

@@ -10,7 +10,7 @@ from xxhash import xxh3_128_hexdigest
 from ostraca.catalog.records import TableEntry, TabletEntry
 from ostraca.integrations.backups.media import MANIFESTS, Medium
 from ostraca.model.errors import DataDamaged, FailedPrecondition
-from ostraca.storage.file_ref import FileInfo
+from ostraca.storage.sstable.file_ref import FileInfo
 
 FORMAT = 1
 

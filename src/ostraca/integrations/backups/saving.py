@@ -31,10 +31,10 @@ from ostraca.integrations.backups.stored_files import (
 )
 from ostraca.model.errors import DataDamaged, Error
 from ostraca.model.names import split_table_path
-from ostraca.storage import verifying
 from ostraca.storage.disk import RealDisk
-from ostraca.storage.file_ref import FileInfo
 from ostraca.storage.local_files import LocalFiles
+from ostraca.storage.sstable import verification as verifying
+from ostraca.storage.sstable.file_ref import FileInfo
 
 # A run that is killed leaves its snapshot, which holds on to disk space for this long.
 _SNAPSHOT_MICROS = 86_400 * 1_000_000

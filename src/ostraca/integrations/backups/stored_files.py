@@ -8,7 +8,7 @@ from xxhash import xxh3_128
 from ostraca.integrations.backups.media import SSTABLES, Medium
 from ostraca.model.errors import DataDamaged
 from ostraca.model.limits import MIB
-from ostraca.storage.file_ref import FileInfo
+from ostraca.storage.sstable.file_ref import FileInfo
 
 # Is told the number of bytes each time that some more are done.
 Advance = Callable[[int], None]

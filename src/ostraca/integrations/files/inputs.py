@@ -19,7 +19,7 @@ from ostraca.model.errors import InvalidArgument, StorageFailed
 from ostraca.model.limits import MIB
 
 if TYPE_CHECKING:
-    from ostraca.storage.object_bucket import Bucket
+    from ostraca.storage.objects.bucket import Bucket
 
 STANDARD = "-"
 
@@ -55,7 +55,7 @@ def seekable(file: IO[bytes]) -> Iterator[IO[bytes]]:
 
 def locate(url: str) -> tuple["Bucket", str]:
     """The bucket, and the path within it."""
-    from ostraca.storage.object_bucket import Bucket
+    from ostraca.storage.objects.bucket import Bucket
 
     scheme, _, rest = url.partition("://")
     top, _, path = rest.partition("/")

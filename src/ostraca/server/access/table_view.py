@@ -26,7 +26,7 @@ from ostraca.model.ranges import EVERYTHING, intersect
 from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future
 from ostraca.server.access.rights import Families, TableRights
-from ostraca.storage.filtering.patterns import literal
+from ostraca.storage.filter.patterns import literal
 
 # The start of the names of the table attributes that describe one family.
 FAMILY_ATTRIBUTE: Final = "google.value_type."

@@ -8,7 +8,7 @@ from mypy_extensions import i64
 
 from ostraca.model.errors import Error
 from ostraca.model.mutations import Written
-from ostraca.model.run import NEW_FAMILY, RunReader
+from ostraca.model.packed_row import NEW_FAMILY, PackedRowReader
 from ostraca.wire.status import pack_error
 from ostraca.wire.v2.chunks import RESPONSE_BYTES
 from ostraca.wire.v2.fields import SIZED, VARINT, field_size, varint_size, write_blob, write_number
@@ -54,7 +54,7 @@ def predicate_result(written: Written) -> bytes:
 def changed_row(key: bytes, written: Written) -> bytes:
     """A ReadModifyWriteRowResponse. Each changed column has one cell."""
     families: list[tuple[str, list[bytes]]] = []
-    cell = RunReader(written.raise_first().changed)
+    cell = PackedRowReader(written.raise_first().changed)
     while cell.next():
         if cell.flags & NEW_FAMILY:
             families.append((written.families[cell.family], []))

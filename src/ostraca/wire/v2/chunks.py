@@ -7,8 +7,8 @@ from librt.strings import BytesWriter
 from mypy_extensions import i64, mypyc_attr
 
 from ostraca.model.key_orders import KeyOrder
+from ostraca.model.packed_row import LABELLED, NEW_COLUMN, NEW_FAMILY, PackedRowReader
 from ostraca.model.page import Page
-from ostraca.model.run import LABELLED, NEW_COLUMN, NEW_FAMILY, RunReader
 from ostraca.runtime.gil import give_way
 from ostraca.wire.v2.fields import (
     SIZED,
@@ -56,7 +56,7 @@ class ChunkWriter:
         self._order = order
         self._row: i64 = 0
         self._key = b""
-        self._cell = RunReader(b"", True)
+        self._cell = PackedRowReader(b"", True)
         self._in_row = False
         self._in_cell = False  # Whether `_cell` is at a cell that is not yet written to its end.
         self._value_at: i64 = 0  # Where the rest of a split value starts, or 0.

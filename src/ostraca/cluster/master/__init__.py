@@ -1,0 +1,1 @@
+"""The master's jobs: recovering tablets, balancing them, checkpoints and deleting files."""

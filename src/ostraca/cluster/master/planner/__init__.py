@@ -1,0 +1,1 @@
+"""Decides where tablets go, from plain state. No I/O."""

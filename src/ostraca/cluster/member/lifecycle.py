@@ -1,0 +1,140 @@
+"""Keeps a process in its cluster, session after session, until it leaves."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from ostraca.cluster.member.session import Session
+from ostraca.cluster.settings import NodeSettings
+from ostraca.host.admin import CatalogAdmin
+from ostraca.model.errors import Error, Unavailable
+from ostraca.runtime.world import World
+from ostraca.storage.objects.bucket import Bucket
+from ostraca.storage.objects.disk_cache import DiskCache
+from ostraca.storage.objects.files import ObjectFiles
+
+_logger = logging.getLogger(__name__)
+
+_HANDOVER_PATIENCE = 30.0  # Without a tablet leaving.
+_ABSENCE = 1.0
+_LINGER = 2.0  # Clients ask each second which of their nodes are still there.
+
+
+class Lifecycle:
+    def __init__(self, settings: NodeSettings, world: World) -> None:
+        """Raises if the settings are wrong. It does not join yet."""
+        self._settings = settings
+        self._world = world
+        bucket = Bucket(settings.store)
+        self.files = ObjectFiles(bucket, DiskCache(settings.cache, settings.cache_size))
+        bucket.check_create_if_absent()
+        self.session = Session(settings, self.files, world)  # The latest, which may have ended.
+        self.trouble = ""  # While the node is out of the cluster: why.
+        self.is_closing = False  # It has handed its tablets over, and is about to close its port.
+        self._draining = False
+        self._watches: list[tuple[str, Callable[[], None]]] = []
+        self._lock = threading.Lock()  # Held to change the session, its watches or `_leaving`.
+        self._leaving = threading.Event()
+
+    def join(self, admin: CatalogAdmin) -> None:
+        self.session.join(admin, False)
+        threading.Thread(target=self._stay, args=[admin], name="ostraca-stay", daemon=True).start()
+
+    def live(self) -> Session:
+        if (session := self.session).ended.is_set() or self.is_cut_off():
+            reason = self.trouble or session.trouble() or "it cannot reach etcd"
+            raise Unavailable(f"node {self._settings.address} is out of the cluster: {reason}")
+        return session
+
+    def is_leaving(self) -> bool:
+        return self._leaving.is_set()
+
+    def is_cut_off(self) -> bool:
+        """Whether callers had better try another node than wait for this one."""
+        return self.session.membership.lease.lapsed_for() > _ABSENCE
+
+    def watch(self, prefix: str, changed: Callable[[], None]) -> None:
+        with self._lock:
+            self._watches.append((prefix, changed))
+            _follow(self.session, prefix, changed)
+
+    def drain(self, draining: bool) -> None:
+        if not self._leaving.is_set():
+            self._draining = draining
+            self.live().membership.set_state(draining)
+
+    def hand_over(self) -> None:
+        """Give the tablets to other nodes, if there are any, and stop being sent requests."""
+        with self._lock:
+            self._leaving.set()
+        # A commit waits for as long as etcd is away, and the process must end even then.
+        worker = threading.Thread(target=self._hand_over, name="ostraca-leave", daemon=True)
+        worker.start()
+        while worker.is_alive() and not self.is_cut_off():
+            worker.join(0.1)
+
+    def close(self) -> None:
+        with self._lock:
+            self._leaving.set()
+        self.session.end()
+
+    def _hand_over(self) -> None:
+        with suppress(Error):
+            session = self.live()
+            membership = session.membership
+            membership.set_state(draining=True)
+            left, deadline = -1, 0.0
+            while not session.ended.wait(0.02):
+                count = len(session.server.tablets()) + len(session.order_executor.orders)
+                if count != left:
+                    left, deadline = count, time.monotonic() + _HANDOVER_PATIENCE
+                members = membership.members.values()
+                takers = any(not each.draining and each.name != session.id for each in members)
+                if not count or not takers or time.monotonic() > deadline:
+                    break
+            session.server.close()  # What is left is flushed, so its next owner starts at once.
+            membership.set_state(draining=True, leaving=True)
+            if takers and not left:
+                self.is_closing = True
+                time.sleep(_LINGER)
+
+    def _stay(self, admin: CatalogAdmin) -> None:
+        while not self._leaving.wait(1.0 if self.trouble else 0):
+            self.session.ended.wait(0.2)
+            try:
+                if (self.trouble or self.session.trouble()) and not self._leaving.is_set():
+                    self._rejoin(admin)
+            except Error as error:
+                self._report(str(error))
+            except Exception as error:
+                _logger.exception("rejoining failed")
+                self._report(repr(error))
+
+    def _rejoin(self, admin: CatalogAdmin) -> None:
+        self._report(self.trouble or self.session.trouble())
+        self.session.end()
+        session = Session(self._settings, self.files, self._world)
+        with self._lock:
+            if self._leaving.is_set():
+                session.end()
+                return
+            self.session, self.trouble = session, ""
+            for prefix, changed in self._watches:
+                _follow(session, prefix, changed)
+        try:
+            session.join(admin, self._draining)
+        except BaseException:
+            session.end()
+            raise
+        _logger.info("this node has joined the cluster again, as %s", session.id)
+
+    def _report(self, trouble: str) -> None:
+        if trouble != self.trouble:
+            _logger.error("this node is out of the cluster, and will try to rejoin: %s", trouble)
+        self.trouble = trouble
+
+
+def _follow(session: Session, prefix: str, changed: Callable[[], None]) -> None:
+    session.membership.watch(prefix, lambda revision, changes: changed())

@@ -1,0 +1,135 @@
+"""A node's life under one id: from joining until it leaves, or loses its lease or its log."""
+
+import time
+from contextlib import suppress
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from ostraca.backend.placement import Placement
+from ostraca.cluster.master.garbage_collection import Keeper
+from ostraca.cluster.master.load_poller import LoadPoller
+from ostraca.cluster.master.master import Master
+from ostraca.cluster.member import table_cache as tables
+from ostraca.cluster.member.clock_skew import check_clock_skew
+from ostraca.cluster.member.local_tablets import LocalTablets
+from ostraca.cluster.member.membership import Membership
+from ostraca.cluster.member.order_executor import OrderExecutor
+from ostraca.cluster.rollback_detection import cluster_id
+from ostraca.cluster.settings import NodeSettings
+from ostraca.host.admin import CatalogAdmin
+from ostraca.host.uploads import Uploads
+from ostraca.model.errors import Error, FailedPrecondition, Unavailable
+from ostraca.model.limits import MIB
+from ostraca.runtime.tasks import PeriodicTask
+from ostraca.runtime.world import World
+from ostraca.storage.objects.files import ObjectFiles
+from ostraca.tabletserver.options import MIN_MEMORY
+from ostraca.wire.remote import RemoteBackend
+from ostraca.wire.rpc import Rpc
+
+Q = TypeVar("Q")
+A = TypeVar("A")
+
+# Whoever takes over a tablet reads this much of the log at most, within about a second.
+_LOG_SIZE = 32 * MIB
+# Of the memory budget, for the log's tail, the store's buffers and the entries of tablets.
+_SET_ASIDE = 64 * MIB
+_STORE_PATIENCE = 5.0
+_PLACEMENT_PATIENCE = 90.0  # An operator's move waits for a flush.
+
+
+class Session:
+    def __init__(self, settings: NodeSettings, files: ObjectFiles, world: World) -> None:
+        """Does not join yet."""
+        self.membership = Membership(settings, files.bucket, world)
+        self.id = self.membership.id
+        self.peers = self.membership.peers
+        self.ended = self.membership.lease.ended
+        self.master: Master | None = None  # If this node is the master.
+        self.keeper: Keeper | None = None  # Likewise.
+        self.load_poller: LoadPoller | None = None  # Likewise.
+        memory = settings.options.memory
+        memory = max(memory - min(memory // 4, _SET_ASIDE), MIN_MEMORY)
+        options = replace(settings.options, memory=memory)
+        log_size = options.log_size or min(options.log_bytes, _LOG_SIZE)
+        options = replace(options, merges=False, commit_delay=True, log_size=log_size)
+        self.local = LocalTablets(self.membership, files, options, self._lose)
+        self.server = self.local.server
+        self.uploads = Uploads(self.server.sstables, world)
+        self.order_executor = OrderExecutor(self.membership, self.local, self._lose)
+        self._reason = ""
+        self._task = PeriodicTask("upkeep", self._keep_up, 0.25, world)
+
+    def join(self, admin: CatalogAdmin, draining: bool) -> None:
+        def elected() -> None:
+            self.master = Master(self.membership)
+            self.load_poller = LoadPoller(self.membership, self.master)
+            self.keeper = Keeper(self.membership, self.master.keys, admin)
+            self.keeper.start()
+
+        check_clock_skew(self.membership)
+        self.membership.announce(draining, elected)
+        # Only now, so that a change to a table is either in its first reading, or waits for it.
+        self.membership.watch(tables.PREFIX, self.local.tables.apply)
+        self.local.tables.wait_for(1, 30.0)
+        self.server.start()
+        self.order_executor.start()
+        self._task.start()
+
+    def trouble(self) -> str:
+        """Why the session cannot go on, if so."""
+        if failure := self._reason or self.local.log.failure:
+            return failure
+        since = self.membership.bucket.failing_since
+        if since is not None and time.monotonic() - since > _STORE_PATIENCE:
+            return "this node cannot reach the store"
+        return "this node's lease in etcd has ended" if self.ended.is_set() else ""
+
+    def faults(self) -> list[str]:
+        """What it fails to do although it goes on. Each has been logged."""
+        tables = self.local.tables.by_id
+        faults = [why for entry, why in self.local.damaged.copy().values() if entry.table in tables]
+        for part in (self.membership, self.master, self.keeper):
+            faults += part.faults() if part else []
+        return faults
+
+    def ask_master(self, rpc: Rpc[Q, A], request: Q, timeout: float | None = 10.0) -> A:
+        if not (master := self.membership.master):
+            raise Unavailable("the cluster is electing a master")
+        return self.peers.connection(master, timeout).call(rpc, request)
+
+    def placement(self) -> Placement:
+        if self.load_poller is not None:
+            return self.load_poller
+        if (master := self.membership.master) in ("", self.id):
+            raise Unavailable("the cluster is electing a master")
+        connection = self.peers.connection(master, _PLACEMENT_PATIENCE)
+        return RemoteBackend(connection).admin.placement()
+
+    def end(self) -> None:
+        """Flushes nothing. Whoever gets the tablets replays the log."""
+        self.server.disown()  # Before the lease is revoked, for then others may serve them.
+        self.local.log.close()
+        self.membership.end()
+        self._task.stop()
+        self.order_executor.stop()
+        self.server.abandon()
+
+    def _lose(self, error: Error) -> None:
+        self._reason = self._reason or str(error)
+        self.ended.set()
+
+    def _keep_up(self) -> None:
+        self.uploads.expire()
+        self.server.clock.now()
+        if (steps := self.server.clock.steps) != self.local.compared_steps:
+            try:
+                check_clock_skew(self.membership)
+                self.local.compared_steps = steps
+            except FailedPrecondition as error:
+                self._lose(error)
+        bucket = self.membership.bucket
+        with suppress(Error):
+            if bucket.failing_since is not None:
+                cluster_id(bucket)  # One failure must not count against an idle node for ever.

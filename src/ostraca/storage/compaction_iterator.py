@@ -1,0 +1,67 @@
+# Compiled by mypyc.
+"""The row loops of flushes and compactions."""
+
+from mypy_extensions import i64
+
+from ostraca.model.layout import TOKENS, FamilyLayout, Layout
+from ostraca.model.packed_row import PackedRowReader
+from ostraca.model.ranges import EVERYTHING, KeyRange
+from ostraca.storage.filter.selection import Selection, Span
+from ostraca.storage.read_options import ROW_COST, ReadOptions
+from ostraca.storage.row.merge import overlay, project
+from ostraca.storage.row.sources import RowParts, next_row
+from ostraca.storage.sstable.writer import SSTableWriter
+from ostraca.storage.version import Version
+
+
+def families_of(layout: Layout, group: i64) -> list[FamilyLayout]:
+    return [family for family in [*layout.families, TOKENS] if family.group == group]
+
+
+def copy_rows(
+    version: Version,
+    ranges: list[KeyRange],
+    layout: Layout,
+    group: i64,
+    options: ReadOptions,
+    out: SSTableWriter,
+) -> None:
+    """Merge one locality group's rows, keeping the deletes that hide older files' cells."""
+    families = [int(family.id) for family in families_of(layout, group)]
+    mixed = len(version.memtables) > 0 and layout.groups > 1
+    row = RowParts()
+    for bounds in ranges:
+        sources = version.sources(bounds, [True] * layout.groups, False, options)
+        while next_row(sources, False, row):
+            run = row.only_run(out.block_size)
+            if mixed:
+                project(row.runs(), families, out)
+            elif run is not None:
+                out.add_row(row.key, run)
+            else:
+                overlay(row.runs(), out)
+            out.end_row(row.key)
+
+
+def sweep_rows(
+    version: Version,
+    layout: Layout,
+    group: i64,
+    now: i64,
+    options: ReadOptions,
+    out: SSTableWriter,
+) -> None:
+    """Merge all of a locality group's files, keeping only the cells that a read could see."""
+    spans = [Span(family, EVERYTHING) for family in families_of(layout, group)]
+    selection = Selection(spans, layout.groups)
+    skimmer = PackedRowReader(b"", True)
+    row = RowParts()
+    sources = version.sources(EVERYTHING, selection.groups, False, options)
+    while next_row(sources, False, row):
+        run = row.only_run(out.block_size)
+        if run is not None and selection.passes_whole(run, skimmer, now):
+            out.add_row(row.key, run)
+        else:
+            selection.select(row, now, out, options)
+            out.end_row(row.key)
+        options.spend(ROW_COST)

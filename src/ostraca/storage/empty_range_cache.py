@@ -1,0 +1,64 @@
+# Compiled by mypyc.
+"""Remembers stretches of keys in which a scan found nothing.
+
+A queue deletes at its head and scans from its start. Until a compaction, each scan would walk
+over every row deleted before it.
+"""
+
+from typing import Final, final
+
+from librt.threading import Lock
+from mypy_extensions import i64
+
+from ostraca.storage.filter.plan import Plan
+
+_MOST: Final = 16
+
+
+@final
+class _Vacancy:
+    def __init__(self, plan: Plan, start: bytes, end: bytes, time: i64) -> None:
+        self.plan = plan
+        self.time = time  # Before this, which a clock can step back to, cells had yet to expire.
+        self.start = start
+        self.end = end
+
+
+@final
+class EmptyRangeCache:
+    """A writer calls `forget`, then changes the row, then adds one to `writes`, all in `lock`."""
+
+    def __init__(self) -> None:
+        self.lock = Lock()
+        self.writes: i64 = 0
+        self._known: list[_Vacancy] = []
+
+    def skip(self, plan: Plan, start: bytes, now: i64) -> bytes:
+        """Where a forward scan from `start` may begin."""
+        for vacancy in self._known:
+            if (
+                vacancy.plan is plan
+                and vacancy.start <= start < vacancy.end
+                and vacancy.time <= now
+            ):
+                return vacancy.end
+        return start
+
+    def note(self, plan: Plan, start: bytes, end: bytes, writes: i64, now: i64) -> None:
+        """A scan that began when the count was `writes` found nothing from `start` up to `end`."""
+        with self.lock:
+            if writes != self.writes:
+                return
+            kept: list[_Vacancy] = []
+            for vacancy in self._known:
+                if vacancy.plan is plan and vacancy.start <= start <= vacancy.end:
+                    start, end = vacancy.start, max(end, vacancy.end)
+                    now = max(now, vacancy.time)
+                else:
+                    kept.append(vacancy)
+            self._known = [_Vacancy(plan, start, end, now), *kept[: _MOST - 1]]
+
+    def forget(self, key: bytes) -> None:
+        for vacancy in self._known:
+            if vacancy.start <= key < vacancy.end:
+                vacancy.end = key

@@ -1,0 +1,1 @@
+"""The commit log: its records, and its segments in a local folder."""

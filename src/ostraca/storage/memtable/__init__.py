@@ -1,0 +1,1 @@
+"""A tablet's writes since its last flush."""

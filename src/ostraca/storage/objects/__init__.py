@@ -1,0 +1,1 @@
+"""SSTables and commit logs in an object store."""

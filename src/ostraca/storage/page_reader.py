@@ -1,0 +1,171 @@
+# Compiled by mypyc.
+"""Reads one page from one tablet."""
+
+from typing import Final, final
+
+from mypy_extensions import i64, mypyc_attr
+
+from ostraca.model.errors import RowTooLarge
+from ostraca.model.limits import MAX_ROW_READ_BYTES
+from ostraca.model.packed_row import PackedRowReader, PackedRowWriter, pack_into, unpack
+from ostraca.model.page import Page
+from ostraca.model.ranges import KeyRange, before_end, intersect, is_single_key
+from ostraca.storage.empty_range_cache import EmptyRangeCache
+from ostraca.storage.filter.plan import Plan
+from ostraca.storage.filter.steps import Context
+from ostraca.storage.read_options import ROW_COST, ReadOptions
+from ostraca.storage.row.sources import RowParts, next_row
+from ostraca.storage.version import Version
+
+# Budgets are in bytes. These stand for work that does not depend on size.
+_LONG_ROW_COST: Final = 8192
+_CELL_COST: Final = 16
+_WORTH_NOTING: Final = 64  # Rows without a result, at the start of a range.
+
+
+@final
+class _Result(PackedRowWriter):
+    def __init__(self) -> None:
+        super().__init__(MAX_ROW_READ_BYTES)
+
+    def overflow(self) -> None:
+        raise RowTooLarge(f"it has over {MAX_ROW_READ_BYTES} bytes: select fewer cells")
+
+
+@final
+@mypyc_attr(acyclic=True)
+class PageReader:
+    """Gathers a page, as a `ReadRequest` describes it. `now` is the time for GC rules."""
+
+    def __init__(
+        self, plan: Plan, now: i64, options: ReadOptions, limit: i64 = 1, budget: i64 = 1
+    ) -> None:
+        self.page = Page(plan.layout.names)
+        self._plan = plan
+        self._now = now
+        self._options = options
+        self._limit = limit
+        self._budget = budget
+        self._row = RowParts()
+        self._skimmer = PackedRowReader(b"", True)
+        self._out: _Result | None = None
+
+    def read(
+        self,
+        version: Version,
+        bounds: KeyRange,
+        empty_ranges: EmptyRangeCache,
+        writes: i64,
+        ranges: list[KeyRange],
+        reverse: bool,
+    ) -> Page:
+        """`writes` is the count in `empty_ranges` from before `version` was taken."""
+        page = self.page
+        edge = bounds[0] if reverse else bounds[1]
+        for start, end in ranges:
+            if page.rows_seen and self._is_full():
+                return self._stop(reverse)
+            part = intersect((start, end), bounds)
+            if part is None:
+                page.reached = edge
+                break
+            if is_single_key(part[0], part[1]):
+                self._row.reset(part[0])
+                version.look_up(part[0], self._plan.selection.groups, self._row, self._options)
+                if self._row.count:
+                    self._take()
+            elif not self._scan(version, part, reverse, empty_ranges, writes):
+                return self._stop(reverse)
+            if part[0] != start if reverse else part[1] != end:
+                page.reached = edge
+                break
+        return page
+
+    def result(self, row: RowParts) -> bytes:
+        """The run of cells that the plan makes of a row that has some runs."""
+        plan = self._plan
+        for test in plan.row_tests:
+            if not test.accepts(row.key):
+                return b""
+        try:
+            run = self._select(row)
+            if plan.rest is None or not run:
+                return run
+            cells = unpack(run)
+            context = Context(row.key, len(cells))
+            kept = plan.rest.apply(cells, context)
+            if context.sunk:
+                kept = sorted(context.sunk + kept)
+            self.page.bytes_seen += context.work * _CELL_COST
+            self.page.cells_dropped += max(0, len(cells) - len(kept))
+            return pack_into(kept, self._writer())
+        except RowTooLarge as error:
+            key = plan.layout.order.decode(row.key)
+            raise RowTooLarge(f"cannot read row {key[:200]!r}: {error}", key) from None
+
+    def _select(self, row: RowParts) -> bytes:
+        selection = self._plan.selection
+        run = row.only_run(MAX_ROW_READ_BYTES)
+        if run is not None and selection.passes_whole(run, self._skimmer, self._now):
+            return run
+        out = self._writer()
+        selection.select(row, self._now, out, self._options)
+        return out.take()
+
+    def _writer(self) -> PackedRowWriter:
+        if self._out is None:
+            self._out = _Result()
+        return self._out
+
+    def _scan(
+        self,
+        version: Version,
+        part: KeyRange,
+        reverse: bool,
+        empty_ranges: EmptyRangeCache,
+        writes: i64,
+    ) -> bool:
+        """Returns whether it came to the end of `part`."""
+        plan, page = self._plan, self.page
+        start = part[0] if reverse else empty_ranges.skip(plan, part[0], self._now)
+        if not before_end(start, part[1]):
+            return True
+        sources = version.sources((start, part[1]), plan.selection.groups, reverse, self._options)
+        found = len(page.keys)
+        vacant: i64 = 0
+        last_vacant = b""
+        ended = True
+        while next_row(sources, reverse, self._row):
+            self._take()
+            if len(page.keys) == found:
+                vacant += 1
+                last_vacant = self._row.key
+            if self._is_full():
+                ended = False
+                break
+        if not reverse and plan.repeatable and vacant >= (_WORTH_NOTING if start == part[0] else 1):
+            empty_ranges.note(plan, part[0], last_vacant + b"\0", writes, self._now)
+        return ended
+
+    def _take(self) -> None:
+        page, row = self.page, self._row
+        run = self.result(row)
+        size = row.size if isinstance(row.newest, bytes) else row.size + _LONG_ROW_COST
+        page.bytes_seen += max(size, i64(len(run))) + len(row.key) + ROW_COST
+        page.rows_seen += 1
+        self._options.spend(ROW_COST + len(run))
+        page.last_seen = row.key
+        if run:
+            page.keys.append(row.key)
+            page.runs.append(run)
+
+    def _is_full(self) -> bool:
+        page = self.page
+        return (
+            len(page.keys) >= self._limit or page.bytes_seen >= self._budget or self._options.late
+        )
+
+    def _stop(self, reverse: bool) -> Page:
+        page = self.page
+        page.reached = page.last_seen if reverse else page.last_seen + b"\0"
+        return page

@@ -1,0 +1,259 @@
+# Compiled by mypyc.
+"""Works out what a row write changes, as one run to put on top of the row."""
+
+from typing import Final, final
+
+from mypy_extensions import i64
+
+from ostraca.model.errors import FailedPrecondition, InvalidArgument
+from ostraca.model.escapes import escape
+from ostraca.model.layout import TOKENS, FamilyLayout, Layout, check_value
+from ostraca.model.limits import MAX_TIMESTAMP, MAX_WRITE_BYTES
+from ostraca.model.mutations import (
+    ADD,
+    APPEND,
+    DELETE_CELLS,
+    DELETE_FAMILY,
+    DELETE_ROW,
+    NOW,
+    SET,
+    Mutation,
+    RowWrite,
+    pack_int,
+    unpack_int,
+)
+from ostraca.model.packed_row import (
+    RANGE_TOMBSTONE,
+    ROW_END,
+    TOMBSTONE,
+    PackedRowWriter,
+    StoredCell,
+    pack,
+    precedes,
+    unpack,
+)
+from ostraca.model.ranges import single_key
+from ostraca.storage.filter.plan import Plan
+from ostraca.storage.filter.selection import UNLIMITED, Selection, Span
+from ostraca.storage.memtable.row import Held, flatten, stack
+from ostraca.storage.page_reader import PageReader
+from ostraca.storage.read_options import ReadOptions
+from ostraca.storage.row.sources import ALL_GROUPS, RowParts
+from ostraca.storage.version import Version
+
+_ERASER: Final = TOMBSTONE | RANGE_TOMBSTONE
+
+
+def plain_change(row: RowWrite, layout: Layout, now: i64, out: PackedRowWriter) -> bytes | None:
+    """The change, if the write only sets cells and lists them in row order, as most do."""
+    if row.predicate is not None:
+        return None
+    family: FamilyLayout | None = None
+    last_id: i64 = 0
+    last_qualifier = b""
+    last_timestamp: i64 = 0
+    out.clear()
+    for mutation in row.mutations:
+        if mutation.kind != SET:
+            return None
+        if family is None or family.name != mutation.family:
+            family = layout.target(mutation)
+        qualifier = mutation.qualifier
+        timestamp = _timestamp(mutation, family, layout, now, row.refuse_expired)
+        if not precedes(last_id, last_qualifier, last_timestamp, family.id, qualifier, timestamp):
+            return None
+        out.add(family.id, qualifier, timestamp, mutation.value)
+        last_id, last_qualifier, last_timestamp = family.id, qualifier, timestamp
+    return out.take()
+
+
+@final
+class RowEvaluator:
+    """Any write. Each mutation sees those before it, and `pending`: changes not yet synced.
+
+    Cells up to `misdated` may have been stamped by a clock that was ahead. A cell that gets the
+    time of its commit is dated after those of its column, or it would be hidden by them.
+    """
+
+    def __init__(
+        self,
+        row: RowWrite,
+        layout: Layout,
+        version: Version,
+        pending: Held | None,
+        now: i64,
+        misdated: i64,
+        options: ReadOptions,
+    ) -> None:
+        self._row = row
+        self._layout = layout
+        self._version = version
+        self._pending = pending
+        self._now = now
+        self._misdated = misdated
+        self._options = options
+        self._change: Held | None = None
+        self._cells: list[StoredCell] = []  # Set since `_change` was last brought up to date.
+        self._modified: list[StoredCell] = []
+        self._appended: i64 = 0  # Bytes in the results of appends, each of which is a whole copy.
+
+    def matches(self, predicate: Plan) -> bool:
+        parts = self._parts(predicate.selection)
+        return parts.count > 0 and bool(
+            PageReader(predicate, self._now, self._options).result(parts)
+        )
+
+    def apply(self, mutations: list[Mutation]) -> bytes:
+        """The change, which is empty if there is none."""
+        self._layout.check_schema(mutations)
+        if self._row.token and any(mutation.kind == ADD for mutation in mutations):
+            if self._read(TOKENS, self._row.token):
+                return b""
+            self._cells.append(StoredCell(TOKENS.id, self._row.token, self._now, b""))
+        for mutation in mutations:
+            self._apply(mutation)
+        self._settle()
+        return b"" if self._change is None else flatten(self._change)
+
+    def modified(self) -> bytes:
+        """A run of the cells that increments and appends wrote."""
+        return _pack_last(self._modified) if self._modified else b""
+
+    def _apply(self, mutation: Mutation) -> None:
+        if mutation.kind == DELETE_ROW:
+            self._erase(None, StoredCell(ROW_END, b"", 0, b""))
+            return
+        family = self._layout.target(mutation)
+        if mutation.kind == DELETE_FAMILY:
+            before = StoredCell(family.id - 1, b"", 0, b"")
+            self._erase(before, StoredCell(family.id + 1, b"", 0, b""))
+        elif mutation.kind == DELETE_CELLS:
+            self._delete_cells(family, mutation)
+        elif mutation.kind == SET or mutation.kind == ADD:
+            time = _timestamp(mutation, family, self._layout, self._now, self._row.refuse_expired)
+            if mutation.kind == SET:
+                if mutation.timestamp == NOW and self._misdated > time:
+                    for cell in self._read(family, mutation.qualifier, self._misdated):
+                        time = max(time, cell.timestamp + self._layout.tick)
+                self._cells.append(StoredCell(family.id, mutation.qualifier, time, mutation.value))
+            elif mutation.value:
+                self._aggregate(family, mutation.qualifier, time, unpack_int(mutation.value))
+        else:
+            self._modify(family, mutation)
+
+    def _aggregate(self, family: FamilyLayout, qualifier: bytes, timestamp: i64, n: int) -> None:
+        for cell in self._read(family, qualifier, timestamp):
+            if cell.timestamp == timestamp:
+                old = unpack_int(cell.value)
+                kind = family.aggregate
+                n = old + n if kind == "sum" else min(old, n) if kind == "min" else max(old, n)
+        self._cells.append(StoredCell(family.id, qualifier, timestamp, pack_int(n)))
+
+    def _modify(self, family: FamilyLayout, mutation: Mutation) -> None:
+        found = self._read(family, mutation.qualifier)
+        old = found[0].value if found else b""
+        if mutation.kind == APPEND:
+            value = old + mutation.value
+            check_value(value)
+            self._appended += len(value)
+            if self._appended > MAX_WRITE_BYTES:
+                raise InvalidArgument(
+                    f"the values that one write's appends make have at most {MAX_WRITE_BYTES} bytes"
+                )
+        elif found and len(old) != 8:
+            column = f"{family.name}:{escape(mutation.qualifier[:100])}"
+            raise FailedPrecondition(
+                f"cannot increment '{column}': its value has "
+                f"{len(old)} bytes, and a counter is an 8-byte big-endian integer"
+            )
+        else:
+            value = pack_int(unpack_int(old) + unpack_int(mutation.value))
+        timestamp = self._now - self._now % self._layout.tick
+        if found:
+            timestamp = max(timestamp, found[0].timestamp)
+        cell = StoredCell(family.id, mutation.qualifier, timestamp, value)
+        self._cells.append(cell)
+        self._modified.append(cell)
+
+    def _delete_cells(self, family: FamilyLayout, mutation: Mutation) -> None:
+        qualifier, oldest = mutation.qualifier, mutation.timestamp
+        newest: i64 = MAX_TIMESTAMP if mutation.end == 0 else mutation.end - 1
+        if newest < oldest:
+            return
+        if oldest > 0 and family.counted_versions > 0:
+            # Versions that the GC rule hides would otherwise move up, and show again.
+            live = self._read(family, qualifier, MAX_TIMESTAMP, UNLIMITED)
+            if live and live[-1].timestamp > 0:
+                self._erase_times(family, qualifier, live[-1].timestamp - 1, 0)
+        self._erase_times(family, qualifier, newest, oldest)
+
+    def _erase_times(self, family: FamilyLayout, column: bytes, newest: i64, oldest: i64) -> None:
+        first = StoredCell(family.id, column, newest, b"")
+        self._erase(first, StoredCell(family.id, column, oldest, b""))
+
+    def _erase(self, first: StoredCell | None, last: StoredCell) -> None:
+        """Delete from one position, or the row's start, to another, both included."""
+        self._settle()
+        out = PackedRowWriter()
+        if first is not None:
+            out.add(first.family, first.qualifier, first.timestamp, b"", TOMBSTONE)
+        if first is None or first.precedes(last):
+            out.add(last.family, last.qualifier, last.timestamp, b"", _ERASER)
+        self._change = stack(out.take(), self._change)
+
+    def _settle(self) -> None:
+        if self._cells:
+            self._change = stack(_pack_last(self._cells), self._change)
+            self._cells = []
+
+    def _read(
+        self, family: FamilyLayout, column: bytes, at: i64 = MAX_TIMESTAMP, versions: i64 = 1
+    ) -> list[StoredCell]:
+        """A column's newest live cells; without values, if more than one is asked for."""
+        self._settle()
+        selection = Selection([Span(family, single_key(column))], self._layout.groups)
+        selection.newest = at
+        selection.versions = versions
+        selection.strip = versions > 1
+        parts = self._parts(selection)
+        if parts.count == 0:
+            return []
+        out = PackedRowWriter()
+        selection.select(parts, self._now, out, self._options)
+        return unpack(out.take())
+
+    def _parts(self, selection: Selection) -> RowParts:
+        parts = RowParts()
+        parts.key = self._row.key
+        if self._change is not None:
+            parts.add(self._change, ALL_GROUPS)
+        if self._pending is not None:
+            parts.add(self._pending, ALL_GROUPS)
+        self._version.look_up(parts.key, selection.groups, parts, self._options)
+        return parts
+
+
+def _timestamp(
+    mutation: Mutation, family: FamilyLayout, layout: Layout, now: i64, refuse_expired: bool
+) -> i64:
+    timestamp = mutation.timestamp
+    if timestamp == NOW:
+        return now if layout.tick == 1 else now - now % layout.tick
+    if refuse_expired and family.excludes(0, timestamp, now):
+        raise InvalidArgument(
+            f"a cell at {timestamp} is already past the age limit of family {family.name!r}. "
+            "Timestamps are microseconds since 1970, not seconds or milliseconds; "
+            "to write it anyway, allow expired cells (allow_expired=True)"
+        )
+    return timestamp
+
+
+def _pack_last(cells: list[StoredCell]) -> bytes:
+    """The cells as a run. Of several at one position, the last counts."""
+    cells.sort()
+    kept: list[StoredCell] = []
+    for cell in cells:
+        if kept and not kept[-1].precedes(cell):
+            kept.pop()
+        kept.append(cell)
+    return pack(kept)

@@ -1,0 +1,1 @@
+"""SSTables: their format, writing and reading them, and the cache of their blocks."""

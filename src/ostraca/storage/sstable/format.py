@@ -1,0 +1,67 @@
+"""The parts of an SSTable that are not rows. docs/formats.md describes the whole."""
+
+import struct
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from ostraca.model.errors import DataDamaged
+from ostraca.model.packed_row import Position
+from ostraca.model.schema import Schema
+from ostraca.storage.files import FileReader
+from ostraca.storage.sstable.block_codec import unseal
+from ostraca.storage.sstable.file_ref import FileInfo
+
+T = TypeVar("T")
+
+MAGIC = b"OSTRACA\0"
+VERSION = 1
+PLACE = struct.Struct("<QI")  # In an index: a block's offset and length.
+# The label's offset, the salt, the version and the magic.
+FOOTER = struct.Struct("<QQI8s")
+
+
+class Directory(Struct, frozen=True, array_like=True):
+    """Says where the pieces of a long row are."""
+
+    lasts: list[Position]
+    offsets: list[int]  # Of each piece, and of the end of the last.
+
+
+class Origin(Struct, frozen=True):
+    """Whose rows a file held when it was written. Only a repair needs to know."""
+
+    table: str
+    id: int
+    schema: Schema
+    group: int
+
+
+class Label(Struct, frozen=True):
+    origin: Origin
+    info: FileInfo  # Without the name and size, which the store knows.
+
+
+encode = msgspec.msgpack.Encoder().encode
+
+
+def decode(kind: type[T], data: bytes) -> T:
+    try:
+        return msgspec.msgpack.decode(data, type=kind)
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise DataDamaged(f"its {kind.__name__.lower()} is not valid: {error}") from error
+
+
+def read_label(files: FileReader, name: str, size: int) -> Label:
+    """What a file of `size` bytes says about itself."""
+    end = size - FOOTER.size
+    if end < 0:
+        raise DataDamaged("its footer is missing")
+    offset, salt, version, magic = FOOTER.unpack(files.read(name, end, FOOTER.size))
+    if magic != MAGIC or offset > end:
+        raise DataDamaged("its footer is not valid")
+    if version != VERSION:
+        raise DataDamaged(f"it has format {version}, and this version of Ostraca reads {VERSION}")
+    label = decode(Label, unseal(files.read(name, offset, end - offset), salt ^ offset))
+    return Label(label.origin, msgspec.structs.replace(label.info, name=name, size=size))

@@ -1,0 +1,279 @@
+# Compiled by mypyc.
+"""Reading SSTables.
+
+A file is a tree of three levels. The root lists sections; a section lists blocks of rows, and
+has a Bloom filter of their keys. Each level gives the last key of what it points to. So any
+read costs at most three small blocks, however little of the file is cached.
+"""
+
+from collections.abc import Callable
+from typing import Final, final
+
+from librt.strings import read_i64_le, read_u32_le
+from mypy_extensions import i64
+
+from ostraca.model.errors import DataDamaged
+from ostraca.model.ranges import KeyRange, before_end, is_below
+from ostraca.storage.files import FileReader
+from ostraca.storage.read_options import Incomplete, ReadOptions, uncached
+from ostraca.storage.row.pieces import LongRun, Run
+from ostraca.storage.row.sources import Rows
+from ostraca.storage.sstable.block import Block
+from ostraca.storage.sstable.block_cache import BlockCache, Cached, Share
+from ostraca.storage.sstable.block_codec import unseal
+from ostraca.storage.sstable.bloom import may_hold
+from ostraca.storage.sstable.file_ref import FileRef
+from ostraca.storage.sstable.format import Directory, decode
+from ostraca.storage.sstable.pins import Pin
+
+_PLACE: Final = 12  # In an index, a value is an offset of 8 bytes and a length of 4.
+_PIECE_OVERHEAD: Final = 300
+
+
+@final
+class RowBlock(Block):
+    """If it has a tail, that is the directory of its last row, which is long."""
+
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content)
+        self.directory: Directory | None = None
+        self.pieces: list[Cached | None] | None = None  # Those in the cache.
+        if self.tail < len(content):
+            directory = self.directory = decode(Directory, content[self.tail :])
+            if len(directory.offsets) != len(directory.lasts) + 1:
+                raise DataDamaged("a long row's directory is not valid")
+            self.pieces = [None] * len(directory.lasts)
+            self.size += len(content) + _PIECE_OVERHEAD * len(directory.lasts)
+
+
+@final
+class IndexBlock(Block):
+    """The root or a section. No key under it is below `floor`."""
+
+    def __init__(self, content: bytes, floor: bytes) -> None:
+        super().__init__(content)
+        self.floor = floor
+        self._places = self.value_start(0)
+        if self.tail != self._places + _PLACE * self.count:
+            raise DataDamaged("an index is not valid")
+        self.children: list[Cached | None] = [None] * self.count  # Those in the cache.
+        self.size += 8 * self.count
+
+    def offset(self, at: i64) -> i64:
+        return read_i64_le(self.content, self._places + _PLACE * at)
+
+    def length(self, at: i64) -> i64:
+        return i64(read_u32_le(self.content, self._places + _PLACE * at + 8))
+
+    def floor_of(self, at: i64) -> bytes:
+        return self.key(at - 1) if at else self.floor
+
+
+@final
+class _Piece(Cached):
+    def __init__(self, run: bytes) -> None:
+        super().__init__(len(run) + _PIECE_OVERHEAD)
+        self.run = run
+
+
+@final
+class SSTable:
+    """A tablet's share of a file. Without `read_cached`, a quick read sees only the cache."""
+
+    def __init__(
+        self,
+        ref: FileRef,
+        pin: Pin,
+        files: FileReader,
+        cache: BlockCache,
+        share: Share,
+        read_cached: Callable[[str, int, int], bytes | None] | None = None,
+    ) -> None:
+        self.ref = ref
+        self.start = ref.start
+        self.end = ref.end
+        self.group: i64 = ref.group
+        self._name = ref.file.name
+        self._size = ref.file.size
+        self._salt = ref.file.salt
+        self._root: IndexBlock | None = None
+        self._pin = pin
+        self._read_file = files.read
+        self._read_cached = read_cached
+        self._cache = cache
+        self._share = share
+
+    def get(self, key: bytes, digest: i64, options: ReadOptions) -> Run | None:
+        """The run of a key within the bounds, whose Bloom hash is `digest`."""
+        root = self.root(options)
+        section = self.section(root, min(root.search(key), root.count - 1), options)
+        if not may_hold(section.content, section.tail, digest):
+            return None
+        block = self.rows(section, min(section.search(key), section.count - 1), options)
+        at = block.search(key)
+        return self.run(block, at, options) if block.holds(at, key) else None
+
+    def root(self, options: ReadOptions) -> IndexBlock:
+        if self._root is not None:
+            return self._root
+        root, file = self._pin.root, self.ref.file
+        if not isinstance(root, IndexBlock):
+            try:
+                root = IndexBlock(self._read(file.index[0], file.index[1], options), file.first_key)
+            except DataDamaged as error:
+                raise self.damaged(file.first_key, file.last_key, error) from error
+        self._root = self._pin.root = root
+        return root
+
+    def section(self, root: IndexBlock, at: i64, options: ReadOptions) -> IndexBlock:
+        found = self._cached(root.children, at, options)
+        if isinstance(found, IndexBlock):
+            return found
+        try:
+            content = self._read(root.offset(at), root.length(at), options)
+            section = IndexBlock(content, root.floor_of(at))
+        except DataDamaged as error:
+            raise self.damaged(root.floor_of(at), root.key(at), error) from error
+        self._keep(root.children, at, section, options)
+        return section
+
+    def rows(self, section: IndexBlock, at: i64, options: ReadOptions) -> RowBlock:
+        found = self._cached(section.children, at, options)
+        if isinstance(found, RowBlock):
+            self._cache.hits += 1
+            return found
+        try:
+            block = RowBlock(self._read(section.offset(at), section.length(at), options))
+        except DataDamaged as error:
+            raise self.damaged(section.floor_of(at), section.key(at), error) from error
+        self._keep(section.children, at, block, options)
+        return block
+
+    def run(self, block: RowBlock, at: i64, options: ReadOptions) -> Run:
+        if block.directory is not None and at == block.count - 1:
+            return _StoredPieces(self, block, block.directory, options)
+        return block.value(at)
+
+    def piece(self, block: RowBlock, at: i64, options: ReadOptions) -> bytes:
+        assert block.directory is not None
+        assert block.pieces is not None
+        found = self._cached(block.pieces, at, options)
+        if isinstance(found, _Piece):
+            self._cache.hits += 1
+            return found.run
+        offsets = block.directory.offsets
+        try:
+            piece = _Piece(self._read(offsets[at], offsets[at + 1] - offsets[at], options))
+        except DataDamaged as error:
+            key = block.key(block.count - 1)
+            raise self.damaged(key, key, error) from error
+        self._keep(block.pieces, at, piece, options)
+        return piece.run
+
+    def bytes_before(self, key: bytes) -> int:
+        """Roughly how much of the file holds rows below `key`."""
+        file = self.ref.file
+        if key <= file.first_key or key > file.last_key:
+            return file.size if key > file.last_key else 0
+        options = uncached()
+        index = self.root(options)
+        at = min(index.search(key), index.count - 1)
+        section = self.section(index, at, options)
+        if section.search(key) > 0:
+            index, at = section, section.search(key)
+        return index.offset(at - 1) + index.length(at - 1) if at else 0
+
+    def damaged(self, first: bytes, last: bytes, cause: BaseException) -> DataDamaged:
+        return DataDamaged(
+            f"SSTable {self._name} is damaged from row {first[:200]!r} to {last[:200]!r}: "
+            f"{cause}. Run `ostraca check`"
+        )
+
+    def _cached(self, home: list[Cached | None], at: i64, options: ReadOptions) -> Cached | None:
+        found = home[at]
+        if found is not None and options.fill_cache:
+            found.used = True
+        return found
+
+    def _keep(
+        self, home: list[Cached | None], at: i64, entry: Cached, options: ReadOptions
+    ) -> None:
+        if options.fill_cache:
+            self._cache.add(home, at, entry, self._share)
+
+    def _read(self, offset: int, length: int, options: ReadOptions) -> bytes:
+        if not 0 <= offset <= self._size or not 0 <= length <= self._size - offset:
+            raise DataDamaged("a block lies outside the file")
+        options.spend(length)
+        if not options.quick:
+            return unseal(self._read_file(self._name, offset, length), self._salt ^ offset)
+        block = None if self._read_cached is None else self._read_cached(self._name, offset, length)
+        if block is None:
+            raise Incomplete
+        return unseal(block, self._salt ^ offset)
+
+
+@final
+class _StoredPieces(LongRun):
+    def __init__(
+        self, sstable: SSTable, block: RowBlock, directory: Directory, options: ReadOptions
+    ) -> None:
+        super().__init__(directory.lasts)
+        self._sstable = sstable
+        self._block = block
+        self._options = options
+
+    def piece(self, index: i64) -> bytes:
+        return self._sstable.piece(self._block, index, self._options)
+
+
+@final
+class SSTableRows(Rows):
+    """`bounds` must lie within the SSTable's own, and so have an end."""
+
+    def __init__(
+        self, sstable: SSTable, bounds: KeyRange, reverse: bool, options: ReadOptions
+    ) -> None:
+        super().__init__(sstable.group)
+        self._sstable = sstable
+        self._start, self._end = bounds
+        self._options = options
+        self._step: i64 = i64(-1) if reverse else i64(1)
+        edge = bounds[1] if reverse else bounds[0]
+        root = self._root = sstable.root(options)
+        self._in_root = min(root.search(edge), root.count - 1)
+        section = self._section = sstable.section(root, self._in_root, options)
+        self._in_section = min(section.search(edge), section.count - 1)
+        self._block = sstable.rows(section, self._in_section, options)
+        self._in_block = self._block.search(edge)
+        if not reverse:
+            self._in_block -= 1
+
+    def advance(self) -> None:
+        self._in_block += self._step
+        if 0 <= self._in_block < self._block.count or self._next_block():
+            key = self._block.key(self._in_block)
+            inside = (
+                before_end(key, self._end) if self._step > 0 else not is_below(key, self._start)
+            )
+            self.key = key if inside else b""
+        else:
+            self.key = b""
+
+    def run(self) -> Run:
+        return self._sstable.run(self._block, self._in_block, self._options)
+
+    def _next_block(self) -> bool:
+        forward = self._step > 0
+        if (self.key + b"\0" == self._end) if forward else (self.key == self._start):
+            return False
+        self._in_section += self._step
+        if not 0 <= self._in_section < self._section.count:
+            self._in_root += self._step
+            if not 0 <= self._in_root < self._root.count:
+                return False
+            self._section = self._sstable.section(self._root, self._in_root, self._options)
+            self._in_section = i64(0) if forward else self._section.count - 1
+        self._block = self._sstable.rows(self._section, self._in_section, self._options)
+        self._in_block = i64(0) if forward else self._block.count - 1
+        return True

@@ -1,0 +1,103 @@
+"""Reads all of an SSTable, past the cache, to find what is damaged and what is not."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from ostraca.model.errors import DataDamaged
+from ostraca.storage.files import FileReader
+from ostraca.storage.read_options import uncached
+from ostraca.storage.row.pieces import Run
+from ostraca.storage.sstable import block_codec as envelopes
+from ostraca.storage.sstable.block import BlockBuilder
+from ostraca.storage.sstable.block_cache import BlockCache, Share
+from ostraca.storage.sstable.file_ref import FileInfo, FileRef
+from ostraca.storage.sstable.format import PLACE, read_label
+from ostraca.storage.sstable.pins import Pin
+from ostraca.storage.sstable.reader import IndexBlock, RowBlock, SSTable
+
+Found = Iterator[tuple[bytes, Run] | DataDamaged]
+
+
+def verify(files: FileReader, info: FileInfo) -> None:
+    for error in damage_in(files, info):
+        raise error
+
+
+def damage_in(files: FileReader, info: FileInfo) -> Iterator[DataDamaged]:
+    """An error, which names the file and rows, for each part that is damaged."""
+    sstable = _open(files, info)
+    try:
+        root = sstable.root(uncached())
+    except DataDamaged as error:
+        yield error
+        return
+    yield from (found for found in _rows(sstable, root) if isinstance(found, DataDamaged))
+    try:
+        if read_label(files, info.name, info.size).info != info:
+            raise DataDamaged("it is not the file that the catalog describes")
+    except DataDamaged as error:
+        yield DataDamaged(f"SSTable {info.name} is damaged in its label, and in no row: {error}")
+
+
+def salvage(files: FileReader, info: FileInfo) -> Found:
+    """Each row that is whole, in order, and an error for each stretch that is lost."""
+    sstable = _open(files, info)
+    reached = b""
+    if walked := _walk(files, info):
+        yield from _rows_under(sstable, walked)
+        reached = walked.key(walked.count - 1)
+    if reached == info.last_key:
+        return
+    try:
+        yield from _rows(sstable, sstable.root(uncached()), reached)
+    except DataDamaged as error:
+        yield sstable.damaged(reached or info.first_key, info.last_key, error.__cause__ or error)
+
+
+def _open(files: FileReader, info: FileInfo) -> SSTable:
+    return SSTable(FileRef.whole(info, 0), Pin(), files, BlockCache(0), Share(0))
+
+
+def _rows(sstable: SSTable, root: IndexBlock, after: bytes = b"") -> Found:
+    for number in range(root.search(after + b"\0"), root.count):
+        try:
+            section = sstable.section(root, number, uncached())
+        except DataDamaged as error:
+            yield error
+        else:
+            yield from _rows_under(sstable, section, after)
+
+
+def _rows_under(sstable: SSTable, section: IndexBlock, after: bytes = b"") -> Found:
+    for number in range(section.search(after + b"\0"), section.count):
+        try:
+            block = sstable.rows(section, number, uncached())
+        except DataDamaged as error:
+            yield error
+            continue
+        for at in range(block.count):
+            run = sstable.run(block, at, uncached())
+            try:
+                if not isinstance(run, bytes):
+                    for piece in range(len(run.lasts)):
+                        run.piece(piece)
+            except DataDamaged as error:
+                yield error
+            else:
+                yield block.key(at), run
+
+
+def _walk(files: FileReader, info: FileInfo) -> IndexBlock | None:
+    """An index of the rows up to the first damage, made without the file's own."""
+    index = BlockBuilder()
+    offset = 0
+    with suppress(DataDamaged):
+        while offset < info.index[0]:
+            length, has_rows = envelopes.measure(files.read(info.name, offset, envelopes.HEADER))
+            sealed = files.read(info.name, offset, min(length, info.size - offset))
+            content = envelopes.unseal(sealed, info.salt ^ offset)
+            if has_rows:
+                block = RowBlock(content)
+                index.add(block.key(block.count - 1), PLACE.pack(offset, length))
+            offset += length
+    return IndexBlock(index.take(), info.first_key) if index.count else None

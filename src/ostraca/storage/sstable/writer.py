@@ -1,0 +1,223 @@
+# Compiled by mypyc.
+"""Writing SSTables."""
+
+from typing import Final, final
+
+from librt.strings import BytesWriter, write_u32_le
+from msgspec.structs import replace
+from mypy_extensions import i64, u32
+
+from ostraca.model.limits import MAX_TIMESTAMP, MIB
+from ostraca.model.packed_row import (
+    NEW_COLUMN,
+    NEW_FAMILY,
+    TOMBSTONE,
+    PackedRowReader,
+    PackedRowWriter,
+    Position,
+)
+from ostraca.runtime.gil import give_way
+from ostraca.storage.files import NewFile
+from ostraca.storage.sstable import bloom
+from ostraca.storage.sstable.block import BlockBuilder
+from ostraca.storage.sstable.block_codec import seal
+from ostraca.storage.sstable.file_ref import FamilyStats, FileInfo
+from ostraca.storage.sstable.format import (
+    FOOTER,
+    MAGIC,
+    PLACE,
+    VERSION,
+    Directory,
+    Label,
+    Origin,
+    encode,
+)
+
+_BUFFER_BYTES: Final = MIB // 4
+_BLOCKS_PER_TRIAL: Final = 31
+_SECTION_BYTES: Final = 4096
+_SECTION_KEYS: Final = 8192
+_SECTION_BLOCKS: Final = 32  # Or long keys would fill the root, which is always in memory.
+
+
+@final
+class _Tally:
+    def __init__(self) -> None:
+        self.bytes: i64 = 0
+        self.old_version_bytes: i64 = 0
+        self.oldest: i64 = MAX_TIMESTAMP
+        self.newest: i64 = 0
+
+
+@final
+class _Census:
+    """Counts what `FileInfo` says about a file's cells."""
+
+    def __init__(self) -> None:
+        self.blanks: i64 = 0
+        self._tallies: dict[int, _Tally] = {}
+        self._entry = PackedRowReader(b"", True)
+        self._family: i64 = -1
+        self._tally = _Tally()
+
+    def count(self, run: bytes, continues_column: bool) -> None:
+        entry = self._entry
+        entry.restart(run)
+        start: i64 = 0
+        while entry.next():
+            if entry.flags & NEW_FAMILY and entry.family != self._family:
+                self._family = entry.family
+                if entry.family not in self._tallies:
+                    self._tallies[entry.family] = _Tally()
+                self._tally = self._tallies[entry.family]
+            if entry.flags & TOMBSTONE:
+                self.blanks += 1
+            else:
+                tally = self._tally
+                tally.bytes += entry.value_end - start
+                if not entry.flags & NEW_COLUMN or (start == 0 and continues_column):
+                    tally.old_version_bytes += entry.value_end - start
+                tally.oldest = min(tally.oldest, entry.timestamp)
+                tally.newest = max(tally.newest, entry.timestamp)
+            start = entry.value_end
+
+    def families(self) -> tuple[FamilyStats, ...]:
+        stats: list[FamilyStats] = []
+        for id in sorted(self._tallies):
+            t = self._tallies[id]
+            if t.bytes:
+                stats.append(FamilyStats(id, t.bytes, t.old_version_bytes, t.oldest, t.newest))
+        return tuple(stats)
+
+
+@final
+class SSTableWriter(PackedRowWriter):
+    """Takes rows in key order: whole, or as entries followed by `end_row`.
+
+    In an `interim` file, which is soon to be rewritten, LZ4 is used only where it halves the size.
+    """
+
+    def __init__(
+        self,
+        file: NewFile,
+        origin: Origin,
+        salt: int,
+        interim: bool = False,
+    ) -> None:
+        group = origin.schema.groups[origin.group]
+        super().__init__(group.block_size)
+        self.block_size: i64 = group.block_size
+        self.rows: i64 = 0
+        self._compression: str = group.compression
+        self._sparing = interim and group.compression == "lz4"
+        self._plain_blocks: i64 = 0  # To write before compression is tried again.
+        self._file = file
+        self._origin = origin
+        self._salt = salt
+        self._buffer: list[bytes] = []
+        self._written = 0
+        self._offset = 0
+        self._block = BlockBuilder()
+        self._section = BlockBuilder()
+        self._root = BlockBuilder()
+        self._hashes = BytesWriter()  # Of the section's keys.
+        self._census = _Census()
+        self._first_key = b""
+        # Of the row's pieces so far.
+        self._lasts: list[Position] = []
+        self._offsets: list[int] = []
+
+    def add_row(self, key: bytes, run: bytes) -> None:
+        self._census.count(run, False)
+        self._place(key, run)
+
+    def overflow(self) -> None:
+        last = self.last()
+        piece = self.take()
+        first = PackedRowReader(piece)
+        first.next()
+        previous = self._lasts[-1] if self._lasts else (0, b"", 0)
+        self._census.count(piece, previous[0] == first.family and previous[1] == first.qualifier)
+        self._lasts.append(last)
+        self._offsets.append(self._emit_cells(piece, False))
+
+    def end_row(self, key: bytes) -> None:
+        """A row without entries is left out."""
+        if self._lasts:
+            self.overflow()
+            directory = encode(Directory(self._lasts, [*self._offsets, self._offset]))
+            if len(directory) > self.block_size // 4:
+                self._end_block()
+            self._place(key, b"")
+            self._end_block(directory)
+            self._lasts, self._offsets = [], []
+        elif self.entries:
+            self.add_row(key, self.take())
+
+    def finish(self, name: str, created: int, swept: str) -> FileInfo:
+        """Make the file durable. It must have a row."""
+        self._end_block()
+        self._end_section()
+        start = self._emit(self._root.take())
+        info = FileInfo(
+            name="",
+            size=0,
+            salt=self._salt,
+            index=(start, self._offset - start),
+            first_key=self._first_key,
+            last_key=self._root.last_key,
+            rows=self.rows,
+            blanks=self._census.blanks,
+            families=self._census.families(),
+            created=created,
+            swept=swept,
+        )
+        start = self._emit(encode(Label(self._origin, info)))
+        self._file.write(b"".join([*self._buffer, FOOTER.pack(start, self._salt, VERSION, MAGIC)]))
+        self._file.finish()
+        return replace(info, name=name, size=self._offset + FOOTER.size)
+
+    def _place(self, key: bytes, run: bytes) -> None:
+        if self._block.size() + len(run) > self.block_size:
+            self._end_block()
+        self._block.add(key, run)
+        write_u32_le(self._hashes, u32(bloom.hash_key(key)))
+        if self.rows == 0:
+            self._first_key = key
+        self.rows += 1
+
+    def _end_block(self, tail: bytes = b"") -> None:
+        if self._block.count:
+            offset = self._emit_cells(self._block.take(tail), True)
+            self._section.add(self._block.last_key, PLACE.pack(offset, self._offset - offset))
+            full = self._section.size() >= _SECTION_BYTES and self._section.count >= _SECTION_BLOCKS
+            if full or len(self._hashes) >= 4 * _SECTION_KEYS:
+                self._end_section()
+
+    def _end_section(self) -> None:
+        if self._section.count:
+            offset = self._emit(self._section.take(bloom.build(self._hashes.getvalue())))
+            self._root.add(self._section.last_key, PLACE.pack(offset, self._offset - offset))
+            self._hashes.truncate(0)
+
+    def _emit_cells(self, content: bytes, has_rows: bool) -> int:
+        if self._plain_blocks > 0:
+            self._plain_blocks -= 1
+            return self._emit(content, has_rows, False)
+        offset = self._emit(content, has_rows)
+        if self._sparing and 2 * (self._offset - offset) > len(content):
+            self._plain_blocks = _BLOCKS_PER_TRIAL
+        return offset
+
+    def _emit(self, content: bytes, has_rows: bool = False, compress: bool = True) -> int:
+        offset = self._offset
+        block = seal(
+            content, self._compression if compress else "none", self._salt ^ offset, has_rows
+        )
+        self._offset += len(block)
+        self._buffer.append(block)
+        if self._offset - self._written >= _BUFFER_BYTES:
+            self._file.write(b"".join(self._buffer))
+            self._buffer, self._written = [], self._offset
+        give_way()
+        return offset
