@@ -1,6 +1,7 @@
 """A child process, and what it uses."""
 
 import os
+import resource
 import shlex
 import signal
 import socket
@@ -44,6 +45,11 @@ def free_port() -> int:
 def cpu_seconds(pid: int) -> float:
     """User and system time of a process and all its descendants, living or ended."""
     return _total(pid, _own_and_reaped)
+
+
+def children_cpu() -> float:
+    """Of this process's children that have ended."""
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def _own_and_reaped(member: psutil.Process) -> float:

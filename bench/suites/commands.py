@@ -5,7 +5,6 @@ includes starting Python. Each exported file is imported again, and the copy is 
 """
 
 import csv
-import resource
 import subprocess
 import time
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from bench.figures import OSTRACA, Figure, Target, timing
 from bench.plan import Plan
-from bench.process import Failure, environment
+from bench.process import Failure, children_cpu, environment
 from bench.rows import Rows, key
 from bench.stores import COLUMNS, TABLE
 from bench.text import text_file
@@ -36,9 +35,9 @@ def run(plan: Plan) -> Iterator[Figure]:
 def _commands(plan: Plan, folder: Path, rows: Rows) -> Iterator[Figure]:
     def measure(name: str, *words: object, prints: str = "") -> Figure:
         command = [plan.python, "-m", "ostraca", *words, "--data", data]
-        began, before = time.perf_counter(), _children_cpu()
+        began, before = time.perf_counter(), children_cpu()
         done = subprocess.run(list(map(str, command)), env=environment(), capture_output=True)
-        seconds, cpu = time.perf_counter() - began, _children_cpu() - before
+        seconds, cpu = time.perf_counter() - began, children_cpu() - before
         if done.returncode or prints.encode() not in done.stdout:
             raise Failure(f"{name} did not print {prints!r}: {done.stderr.decode()}")
         count, unit = (1, "call") if name == "lookup" else (rows.count, "row")
@@ -66,7 +65,3 @@ def _commands(plan: Plan, folder: Path, rows: Rows) -> Iterator[Figure]:
                 raise Failure(f"the rows changed on their way through {kind}")
             if kind == "csv":
                 yield wide
-
-
-def _children_cpu() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])

@@ -1,7 +1,7 @@
 import pytest
 
-from ostraca.cli.gc_words import explain, tightens
-from ostraca.model.gc import parse_policy
+from ostraca.cli.gc_words import explain
+from ostraca.model.gc import parse_policy, tightens
 
 
 def test_createtable_takes_cbts_forms(shell):

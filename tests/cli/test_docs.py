@@ -17,7 +17,7 @@ def command_named(name):
     return typer.main.get_group(app).commands[name]
 
 
-@pytest.mark.parametrize("page", ["command-line.md", "import-export.md", "backups.md"])
+@pytest.mark.parametrize("page", ["command-line.md", "import-export.md", "copy.md", "backups.md"])
 def test_a_pages_sessions_print_what_they_show(shell, monkeypatch, page):
     monkeypatch.delenv("OSTRACA_DATA")
     blocks = re.findall(r"```console\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)

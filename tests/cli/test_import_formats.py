@@ -170,6 +170,8 @@ def test_times_take_a_zone_and_a_format(shell, time, options, moment):
         ("2001-10-28 02:30", "timestamp-zone=Europe/Paris", "twice or never"),
         ("2001-03-25 02:30", "timestamp-zone=Europe/Paris", "twice or never"),
         ("2001-01-01", "timestamp-zone=Paris", "not a time zone"),
+        ("45621", "", "count of days"),
+        ("2001", "", "like a year"),
         ("01/02", "timestamp-format=%d/%m", "no year"),
     ],
 )

@@ -33,6 +33,12 @@ def test_numbers_that_would_not_sort_are_refused_with_advice_that_works(shell):
     assert shell.keys("read t")[-1] == "x#12"
 
 
+def test_names_in_another_case_and_numbers_with_a_point_make_the_same_keys(shell):
+    save("Site,Month,n\nx,9.0,1\n")
+    shell("import t t.csv key=site,month:2")
+    assert shell.keys("read t") == ["x#09"]
+
+
 def test_the_advice_has_the_widths_of_the_whole_file(shell):
     save(long_file([f"x,{number}" for number in [*range(500), 12345]], "site,n,a"))
     assert "site,n:5," in shell.fails("import t t.csv key=site,n", 2)

@@ -19,6 +19,7 @@ MAX_WIDTH: Final = 40
 
 _WORD: Final = re.compile(r"(.*):(text|[1-9][0-9]?)", re.DOTALL)
 _NUMBER: Final = re.compile(rb"(-?)([0-9]+)(\.[0-9]+)?")
+_NO_FRACTION: Final = re.compile(rb"\.0+\Z")
 _UTF8_STRING: Final = b"\x12\x04\x0a\x02\x12\x00"  # A `Type`: string_type.encoding.utf8_bytes
 
 
@@ -61,6 +62,8 @@ class KeyParts:
         for index in range(len(values)):
             value, (name, width) = values[index], self.parts[index]
             if width:
+                if not value.isdigit():  # pandas writes 9.0 for 9.
+                    value = _NO_FRACTION.sub(b"", value)
                 if len(value) > width or not value.isdigit():
                     raise InvalidArgument(
                         f"the key's part {name!r} takes whole numbers of up to {width} digits, "

@@ -13,14 +13,6 @@ def explain(rule: GcRule | None) -> str:
     return f"drops {', and also '.join(dropped)}" if dropped else "keeps every cell"
 
 
-def tightens(old: GcRule | None, new: GcRule | None) -> bool:
-    """Whether `new` could drop a cell that `old` keeps."""
-    return not all(
-        any(old_versions <= versions and old_age <= age for old_versions, old_age in clauses(old))
-        for versions, age in clauses(new)
-    )
-
-
 def _explain_clause(clause: Clause) -> str:
     versions, age = clause
     newest = "the newest version" if versions == 1 else f"the newest {versions:,} versions"

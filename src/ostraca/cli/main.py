@@ -50,6 +50,7 @@ COMMANDS = {
     "Files and backups": {
         "import": "transfer:import_",
         "export": "transfer:export",
+        "copy": "copying:copy",
         "backup": "backups:backup",
         "restore": "backups:restore",
         "check": "checking:check",

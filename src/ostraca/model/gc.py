@@ -82,6 +82,14 @@ def clauses(rule: GcRule | None) -> tuple[Clause, ...]:
     return product
 
 
+def tightens(old: GcRule | None, new: GcRule | None) -> bool:
+    """Whether `new` could drop a cell that `old` keeps."""
+    return not all(
+        any(old_versions <= versions and old_age <= age for old_versions, old_age in clauses(old))
+        for versions, age in clauses(new)
+    )
+
+
 def _pruned(union: list[Clause]) -> tuple[Clause, ...]:
     kept: list[Clause] = []
     for versions, age in sorted(union):

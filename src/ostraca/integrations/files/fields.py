@@ -105,7 +105,7 @@ class Fields:
         identity: i64 = hash(key)
         if self._time >= 0:
             text = self._needed(values, self._time, "timestamp").decode("utf-8", "replace")
-            timestamp = rules.times.text(text)
+            timestamp = rules.times.in_column(text)
             identity = hash((key, timestamp))
         cells: list[Mutation] = []
         for at, family, qualifier in self._columns:
@@ -128,6 +128,9 @@ class Fields:
 
 
 def _find(names: list[str], name: str) -> int:
+    alike = [other for other in names if other.casefold() == name.casefold()]
+    if len(alike) == 1:
+        name = alike[0]
     if name not in names:
         found = ", ".join([repr(other) for other in names[:20]])
         raise InvalidArgument(f"there is no {name!r} among {found}")

@@ -15,6 +15,7 @@ from ostraca.model.errors import InvalidArgument
 NANOSECONDS: Final = {"s": 1_000_000_000, "ms": 1_000_000, "us": 1000, "ns": 1}
 
 _NUMBER: Final = re.compile(r"([0-9]{1,19})(?:\.([0-9]{1,9}))?")
+_SHEET_DATE: Final = re.compile(r"(?:19[7-9]|20[0-9])[0-9]|[2-5][0-9]{4}")
 _EXCEL_NUMBER: Final = re.compile(r"[0-9.]+[eE]\+?[0-9]+")
 
 
@@ -48,6 +49,15 @@ class TimeReader:
             self._micros = self._parse(text.strip())
             self._last = text
         return self._micros
+
+    def in_column(self, text: str) -> i64:
+        """Small numbers are versions, unless the column starts with one that may be a date."""
+        if not (self._last or self._unit or self._format) and _SHEET_DATE.fullmatch(text):
+            raise InvalidArgument(
+                f"the time {text} looks like a year, or like a spreadsheet's count of days. Give a "
+                "--timestamp-format, or save it as a date; for a version, --timestamp-unit us"
+            )
+        return self.text(text)
 
     def number(self, number: int, decimals: int = 0) -> i64:
         """With no unit it counts microseconds, unless it looks like a date in another."""

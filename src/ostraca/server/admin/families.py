@@ -43,6 +43,13 @@ def removal(name: str) -> list[TableChange]:
 
 
 def family_message(table: TableEntry, family: FamilySchema) -> Proto:
+    message = schema_message(family)
+    if declared := table.attributes.get(FAMILY_ATTRIBUTE + family.name):
+        message.value_type.ParseFromString(declared)
+    return message
+
+
+def schema_message(family: FamilySchema) -> Proto:
     message = pb.ColumnFamily()
     if family.gc is not None:
         message.gc_rule.CopyFrom(_rule_message(family.gc))
@@ -50,8 +57,6 @@ def family_message(table: TableEntry, family: FamilySchema) -> Proto:
         aggregator = next(field for field, kind in _AGGREGATORS.items() if kind == family.aggregate)
         aggregate = {"input_type": _INT64, "state_type": _INT64, aggregator: {}}
         message.value_type.CopyFrom(pb.Type(aggregate_type=aggregate))
-    elif declared := table.attributes.get(FAMILY_ATTRIBUTE + family.name):
-        message.value_type.ParseFromString(declared)
     return message
 
 

@@ -1,0 +1,1 @@
+"""Copying tables between Ostraca, Cloud Bigtable and HBase."""
