@@ -7,7 +7,7 @@ import pytest
 
 import ostraca
 from ostraca.integrations.backups.media import open_medium
-from ostraca.integrations.backups.saving import Saver, held_still
+from ostraca.integrations.backups.saving import Saver, temporary_snapshot
 from tests.support.clusters import Cluster, new_store_url
 from tests.support.servers import serve_folder
 
@@ -107,7 +107,7 @@ def test_a_table_may_change_while_it_is_copied(shell, original):
             table.delete_all_rows()
             table.compact()
 
-        with held_still(db._backend, table.path) as snapshot:
+        with temporary_snapshot(db._backend, table.path) as snapshot:
             Saver(db._backend, open_medium("copy")).save(snapshot, disturb)
     shell("restore copy --data other")
     assert state_in("other") == original
@@ -121,7 +121,10 @@ def test_an_interrupted_backup_restores_nothing_and_its_work_is_kept(shell, orig
         if len(calls) == 2:
             raise KeyboardInterrupt
 
-    with ostraca.open("data") as db, held_still(db._backend, db.table("t").path) as snapshot:
+    with (
+        ostraca.open("data") as db,
+        temporary_snapshot(db._backend, db.table("t").path) as snapshot,
+    ):
         saver = Saver(db._backend, open_medium("copy"))
         with pytest.raises(KeyboardInterrupt):
             saver.save(snapshot, interrupt)

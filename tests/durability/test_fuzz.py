@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 import ostraca
 from ostraca.model import gc
 from ostraca.model.packed_row import PackedRowWriter, StoredCell, pack, unpack
-from ostraca.storage.log import record as edits
+from ostraca.storage.log import record as log_record
 from ostraca.storage.log.segment import Segment, frame, read_frames, whole_frames
 from ostraca.storage.row.merge import overlay
-from ostraca.storage.sstable import block_codec as envelopes
+from ostraca.storage.sstable import block_codec
 from ostraca.storage.sstable.block import BlockBuilder
 from ostraca.storage.sstable.bloom import may_hold
 from ostraca.storage.sstable.format import PLACE, Directory, encode
@@ -24,7 +24,7 @@ from ostraca.tabletserver.options import parse_size
 from tests.support.shell import Shell
 
 SCALE = int(os.environ.get("OSTRACA_SEEDS", 1))
-RUN = pack([StoredCell(2, b"q%d" % (n // 2), 9 - n, b"v" * n, "l" * (n % 2)) for n in range(6)])
+PACKED = pack([StoredCell(2, b"q%d" % (n // 2), 9 - n, b"v" * n, "l" * (n % 2)) for n in range(6)])
 SEGMENT = Segment(5, 77)
 
 
@@ -46,24 +46,27 @@ def walk_index(data):
     return walk(index), [(index.offset(at), index.length(at)) for at in range(index.count)]
 
 
-def unseal_trusting(data):
+def decode_block_trusting(data):
     """With its checksum made right, so that the rest is reached."""
-    stored = data[envelopes.HEADER :]
+    stored = data[block_codec.HEADER :]
     with suppress(IndexError):
-        seed = envelopes._mixed(1, data[8], int.from_bytes(data[9:13], "little"))
-        data = envelopes._digest(stored, seed) + data[8:]
-    return envelopes.unseal(data, 1)
+        seed = block_codec._mixed(1, data[8], int.from_bytes(data[9:13], "little"))
+        data = block_codec._digest(stored, seed) + data[8:]
+    return block_codec.decode_block(data, 1)
 
 
 DECODERS = {
-    "run": (RUN, lambda data: (unpack(data), overlay([data, RUN], PackedRowWriter()))),
-    "rows": (block(RUN, encode(Directory([(2, b"q", 0)], [0, 9]))), lambda d: walk(RowBlock(d))),
+    "run": (PACKED, lambda data: (unpack(data), overlay([data, PACKED], PackedRowWriter()))),
+    "rows": (block(PACKED, encode(Directory([(2, b"q", 0)], [0, 9]))), lambda d: walk(RowBlock(d))),
     "index": (block(PLACE.pack(1, 2), bytes(64)), walk_index),
-    "lz4": (envelopes.seal(RUN * 9, "lz4", 1), unseal_trusting),
-    "zstd": (envelopes.seal(RUN * 9, "zstd", 1), unseal_trusting),
-    "record": (edits.encode(7, [edits.Edit(1, b"k", RUN)] * 2), edits.decode),
+    "lz4": (block_codec.encode_block(PACKED * 9, "lz4", 1), decode_block_trusting),
+    "zstd": (block_codec.encode_block(PACKED * 9, "zstd", 1), decode_block_trusting),
+    "record": (
+        log_record.encode(7, [log_record.RowChange(1, b"k", PACKED)] * 2),
+        log_record.decode,
+    ),
     "log": (
-        frame(SEGMENT, 5, RUN) + frame(SEGMENT, 6, RUN),
+        frame(SEGMENT, 5, PACKED) + frame(SEGMENT, 6, PACKED),
         lambda data: (list(whole_frames(SEGMENT, data)), list(read_frames(SEGMENT, data))),
     ),
 }

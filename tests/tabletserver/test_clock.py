@@ -71,7 +71,7 @@ def test_reads_outlast_the_disk_and_the_horizon_is_stored_once_it_is_back(place,
     with monkeypatch.context() as patch:
         patch.setattr(place.folder.catalog.store, "commit", fail)
         assert not read(place)
-    place.folder.keep_up()
+    place.folder.maintain()
     place.world.advance(-2 * DAY)
     with after_a_kill(place) as next_run:
         assert not read(next_run)

@@ -21,7 +21,7 @@ def read_row(backend: Backend, path: str, key: object, filter: Filter) -> Row | 
     user_key = to_bytes(key, "row key")
     stored = KEY_ORDERS[table.schema.key_order].stored(user_key)
     page = backend.data.read(ReadRequest(table, [single_key(stored)], filter), BLOCKING).result()
-    return Row(user_key, page.runs[0], page.families) if page.runs else None
+    return Row(user_key, page.rows[0], page.families) if page.rows else None
 
 
 def read_value(

@@ -73,9 +73,9 @@ _recent_names: Final = [_Name("", b"")] * 32
 class Row:
     """A key and its cells. `row["family:qualifier"]` is that column's newest value."""
 
-    def __init__(self, key: bytes, run: bytes, families: dict[int, str]) -> None:
+    def __init__(self, key: bytes, packed: bytes, families: dict[int, str]) -> None:
         self.key = key
-        self._run = run
+        self._packed = packed
         self._families = families
         self._cells: list[Cell] | None = None
         self._newest: dict[tuple[str, bytes], bytes] | None = None
@@ -85,7 +85,7 @@ class Row:
         """By family in creation order, then by qualifier, then newest first."""
         if self._cells is None:
             cells: list[Cell] = []
-            entry = PackedRowReader(self._run)
+            entry = PackedRowReader(self._packed)
             family = ""
             while entry.next():
                 if entry.flags & NEW_FAMILY:
@@ -100,7 +100,7 @@ class Row:
         family, qualifier = to_column(column)
         if self._newest is None:
             # A short row is searched faster than it is indexed.
-            entry = PackedRowReader(self._run)
+            entry = PackedRowReader(self._packed)
             searched: i64 = 0
             while searched < 32:
                 if not entry.next():
@@ -118,7 +118,7 @@ class Row:
     def to_dict(self) -> dict[bytes, bytes]:
         """The newest value of each column, by `b"family:qualifier"`."""
         values: dict[bytes, bytes] = {}
-        entry = PackedRowReader(self._run)
+        entry = PackedRowReader(self._packed)
         family = ""
         place: i64 = 0
         while entry.next():
@@ -148,7 +148,7 @@ class Row:
         return isinstance(other, Row) and self.key == other.key and self.cells == other.cells
 
     def __reduce__(self) -> tuple[object, ...]:
-        return (Row, (self.key, self._run, self._families))
+        return (Row, (self.key, self._packed, self._families))
 
     def __repr__(self) -> str:
         return f"Row({self.key!r}, {self.cells!r})"

@@ -31,7 +31,7 @@ class RowStream:
             self._index = 0
         index = self._index
         self._index = index + 1
-        return Row(self._order.decode(page.keys[index]), page.runs[index], page.families)
+        return Row(self._order.decode(page.keys[index]), page.rows[index], page.families)
 
     def next_page(self) -> list[Row]:
         """The rows that one fetch brings, or none at the end."""

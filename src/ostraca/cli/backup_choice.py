@@ -1,7 +1,12 @@
 """Which tables, and which copies of them, a user means."""
 
 from ostraca.cli.target import Target
-from ostraca.integrations.backups.manifests import Manifest, list_entries, read_manifest, table_tag
+from ostraca.integrations.backups.manifests import (
+    BackupManifest,
+    list_entries,
+    read_manifest,
+    table_tag,
+)
 from ostraca.integrations.backups.media import Medium
 from ostraca.model.display import show_time
 from ostraca.model.errors import NotFound
@@ -27,7 +32,7 @@ class TableNames:
 
 def find_copies(
     medium: Medium, names: TableNames, tables: list[str] | None, at: int | None, every: bool
-) -> list[Manifest]:
+) -> list[BackupManifest]:
     """The newest copy of each table, or `every` copy."""
     entries = {
         tag: early if every else early[-1:]

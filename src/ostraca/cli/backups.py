@@ -15,10 +15,10 @@ from ostraca.cli.printing import counted, print_json, print_table
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import agrees, progress
 from ostraca.cli.words import TIME_FORMS, Json, parse_time
-from ostraca.integrations.backups.manifests import Manifest
+from ostraca.integrations.backups.manifests import BackupManifest
 from ostraca.integrations.backups.media import open_medium
 from ostraca.integrations.backups.restoring import aged_families, restore_table, without_age_limit
-from ostraca.integrations.backups.saving import Saver, held_still, prune
+from ostraca.integrations.backups.saving import Saver, prune, temporary_snapshot
 from ostraca.integrations.backups.stored_files import Advance, verify
 from ostraca.model.display import show_size, show_time
 from ostraca.model.errors import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound
@@ -62,7 +62,7 @@ def backup(
             raise NotFound("there are no tables to back up")
         saver = Saver(backend, medium, recheck=not quick)
         # All at the start, so that the tables' copies are as close in time as can be.
-        for snapshot in [held.enter_context(held_still(backend, path)) for path in paths]:
+        for snapshot in [held.enter_context(temporary_snapshot(backend, path)) for path in paths]:
             name = names.show(snapshot.table.name)
             with _bar(f"Backing up {name}", snapshot.size) as advance:
                 saved = saver.save(snapshot, advance)
@@ -72,9 +72,9 @@ def backup(
                 print(
                     f"Backed up {name!r}: {show_size(saved.size)}, {show_size(saved.copied)} new."
                 )
-            if saved.mended:
-                mended = counted(saved.mended, "damaged file")
-                print(f"warning: replaced {mended} in {medium.url}", file=sys.stderr)
+            if saved.replaced:
+                replaced = counted(saved.replaced, "damaged file")
+                print(f"warning: replaced {replaced} in {medium.url}", file=sys.stderr)
     if keep and (removed := prune(medium, paths, keep)) and not json:
         print(f"Removed {counted(removed, 'older backup')}.")
 
@@ -145,7 +145,7 @@ def restore(
                 print(f"Restored {names.show(path)!r} as it was at {show_time(copy.taken)}.")
 
 
-def _age_changes(copy: Manifest, names: TableNames, keep: bool | None) -> list[TableChange]:
+def _age_changes(copy: BackupManifest, names: TableNames, keep: bool | None) -> list[TableChange]:
     aged = aged_families(copy, time.time_ns() // 1000)
     if keep or not aged:
         return []
@@ -162,7 +162,7 @@ def _age_changes(copy: Manifest, names: TableNames, keep: bool | None) -> list[T
     return [without_age_limit(family) for family in aged]
 
 
-def _list(copies: list[Manifest], names: TableNames, json: bool) -> None:
+def _list(copies: list[BackupManifest], names: TableNames, json: bool) -> None:
     if json:
         for copy in copies:
             print_json({"table": copy.table.name, "taken": copy.taken, "size": copy.size})

@@ -13,9 +13,9 @@ from ostraca.cli.printing import counted, print_json
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import Progress, progress
 from ostraca.cli.words import Json
-from ostraca.integrations.backups.saving import held_still
+from ostraca.integrations.backups.saving import temporary_snapshot
 from ostraca.integrations.backups.stored_files import spans
-from ostraca.local import check as survey
+from ostraca.local import check as folder_check
 from ostraca.local import repair as repairing
 from ostraca.model.display import show_size
 from ostraca.model.errors import DataDamaged, InvalidArgument
@@ -34,7 +34,7 @@ def check(target: Target, json: Json = False) -> None:
     place = target.resolved()
     with progress("Checking", "bytes") as show:
         if isinstance(place, Path):
-            found = survey.check(place, show)
+            found = folder_check.check(place, show)
         else:
             with target.open() as db:
                 found = _check_tables(db._backend, show)
@@ -95,10 +95,10 @@ class _SnapshotFiles:
         )
 
 
-def _check_tables(backend: Backend, show: Progress) -> survey.Survey:
-    found = survey.Survey()
+def _check_tables(backend: Backend, show: Progress) -> folder_check.CheckReport:
+    found = folder_check.CheckReport()
     for table in backend.admin.tables():
-        with held_still(backend, table.name) as snapshot:
+        with temporary_snapshot(backend, table.name) as snapshot:
             tablets = backend.backups.snapshot_tablets(snapshot.name)
             files = {ref.file: f"table {table.name}" for one in tablets for ref in one.files}
             found.verify(_SnapshotFiles(backend, snapshot.name), files.items(), show)

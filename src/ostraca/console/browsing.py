@@ -47,11 +47,11 @@ def list_rows(scan: Scan, start: bytes) -> Listing:
     deadline = time.monotonic() + _SEARCH_SECONDS
     listing = Listing()
     for page in scan._narrowed((start, b""), FirstCells(CELLS_PER_ROW + 1))._pages():
-        for key, run in zip(page.keys, page.runs, strict=True):
+        for key, packed in zip(page.keys, page.rows, strict=True):
             if len(listing.rows) == ROWS_PER_PAGE:
                 listing.resume = key
                 return listing
-            row = Row(order.decode(key), run, page.families)
+            row = Row(order.decode(key), packed, page.families)
             listing.rows.append(_shown(row, CELLS_PER_ROW, 200))
         if page.reached is not None and time.monotonic() > deadline:
             listing.resume = page.reached

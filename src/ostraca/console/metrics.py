@@ -19,7 +19,7 @@ import ostraca
 from ostraca.console.site import Site
 from ostraca.console.visit import Visit
 from ostraca.server.request_stats import BOUNDS, RequestStats, method_name
-from ostraca.tabletserver.stats import TabletServerStats
+from ostraca.tabletserver.server import TabletServerStats
 
 # By the field of `TabletServerStats`, which is also the metric's name.
 _COUNTERS = {

@@ -20,7 +20,7 @@ _SKEW_MICROS = 60_000_000
 
 
 @dataclass
-class _Upload:
+class _PendingFile:
     pin: Pin
     file: NewFile | None  # None once it is finished.
     size: int = 0
@@ -33,7 +33,7 @@ class Uploads:
         self._sstables = sstables
         self._world = world
         self._lock = threading.Lock()
-        self._uploads: dict[str, _Upload] = {}
+        self._uploads: dict[str, _PendingFile] = {}
         self._last = 0.0
 
     def add(self, name: str, data: bytes, last: bool) -> str:
@@ -41,7 +41,7 @@ class Uploads:
             self._last = self._world.monotonic()
             if not name:
                 name = self._sstables.new_name()
-                self._uploads[name] = _Upload(
+                self._uploads[name] = _PendingFile(
                     self._sstables.pins.pin(name), self._sstables.files.create(name)
                 )
             upload = self._uploads.get(name)

@@ -9,12 +9,12 @@ from pathlib import Path
 from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.records import LogEntry, Snapshot, TableEntry, TabletEntry
 from ostraca.catalog.sqlite import SqliteKeyValues
-from ostraca.local import folder_layout as marks
+from ostraca.local import folder_layout as layout
 from ostraca.model.errors import DataDamaged
 from ostraca.storage.disk import RealDisk, refused
 from ostraca.storage.files import FileReader
 from ostraca.storage.local_files import LocalFiles
-from ostraca.storage.log import record as edits
+from ostraca.storage.log import record as log_record
 from ostraca.storage.log.segment import Segment, read_frames
 from ostraca.storage.sstable.file_ref import FileInfo
 from ostraca.storage.sstable.verification import damage_in
@@ -35,7 +35,7 @@ class WornDisk(RealDisk):
 
 
 @dataclass
-class Survey:
+class CheckReport:
     problems: list[str] = field(default_factory=list)
     files: int = 0
     bytes: int = 0
@@ -70,38 +70,38 @@ def describe(error: DataDamaged, whose: str = "") -> str:
 def locked(path: Path) -> Iterator[None]:
     """Hold a folder that is a database, however damaged."""
     try:
-        if not marks.is_database(path):
-            raise marks.no_database(path)
+        if not layout.is_database(path):
+            raise layout.no_database(path)
     except DataDamaged:
         pass
-    with closing(marks.FolderLock(path)):
+    with closing(layout.FolderLock(path)):
         yield
 
 
-def check(path: Path, progress: Progress = lambda done, total: None) -> Survey:
+def check(path: Path, progress: Progress = lambda done, total: None) -> CheckReport:
     with locked(path):
-        return survey(path, progress)
+        return find_damage(path, progress)
 
 
-def survey(path: Path, progress: Progress) -> Survey:
-    found = Survey()
+def find_damage(path: Path, progress: Progress) -> CheckReport:
+    found = CheckReport()
     try:
-        marks.is_database(path)
+        layout.is_database(path)
     except DataDamaged as error:
         found.note(error)
-    for name in (marks.SPARE, marks.CATALOG):
+    for name in (layout.SPARE, layout.CATALOG):
         try:
-            if name == marks.CATALOG or (path / name).exists():
+            if name == layout.CATALOG or (path / name).exists():
                 SqliteKeyValues(path / name).close()
                 found.catalog = path / name
         except DataDamaged as error:
             found.note(error)
     if found.catalog is None:
         return found
-    store = LocalFiles(WornDisk(), path / marks.SSTABLES)
+    store = LocalFiles(WornDisk(), path / layout.SSTABLES)
     with closing(SqliteKeyValues(found.catalog)) as values, closing(store):
         catalog = Catalog(values)
-        _check_log(path / marks.LOG, catalog, found)
+        _check_log(path / layout.LOG, catalog, found)
         found.verify(store, files_in(catalog).values(), progress)
     return found
 
@@ -126,7 +126,7 @@ def read_segment(folder: Path, segment: Segment) -> bytes | None:
         return (folder / segment.name).read_bytes() if (folder / segment.name).exists() else None
 
 
-def _check_log(folder: Path, catalog: Catalog, found: Survey) -> None:
+def _check_log(folder: Path, catalog: Catalog, found: CheckReport) -> None:
     state = (catalog.get(LogEntry, "") or LogEntry()).state
     before = len(found.problems)
     end = state.position
@@ -138,7 +138,7 @@ def _check_log(folder: Path, catalog: Catalog, found: Survey) -> None:
         found.bytes += len(data)
         try:
             for position, record in read_frames(segment, data):
-                edits.decode(record)
+                log_record.decode(record)
                 end = max(end, position + 1)
         except DataDamaged as error:
             found.note(error)

@@ -90,7 +90,9 @@ class Folder(Host):
             lambda state: self._put_own(LogEntry(state)),
             min(options.log_bytes // 8, _LARGEST_SEGMENT),
         )
-        self._upkeep = PeriodicTask("upkeep", self.keep_up, min(1.0, options.idle / 2), world)
+        self._maintenance = PeriodicTask(
+            "maintenance", self.maintain, min(1.0, options.idle / 2), world
+        )
         self._server = server = TabletServer(
             self.catalog,
             self.files,
@@ -99,7 +101,7 @@ class Folder(Host):
             world,
             self._store_clock,
             lambda table, key: self.admin.missing(table),
-            freed=self._upkeep.wake,
+            freed=self._maintenance.wake,
         )
         self._uploads = Uploads(server.sstables, world)
         admin = FolderAdmin(self.catalog, server, world, self._freed)
@@ -111,7 +113,7 @@ class Folder(Host):
             raise
         server.start()
         if options.background:
-            self._upkeep.start()
+            self._maintenance.start()
 
     @property
     def tablet_server(self) -> TabletServer:
@@ -122,7 +124,7 @@ class Folder(Host):
         if self._lock is not None:
             self._lock.announce(address)
 
-    def keep_up(self) -> None:
+    def maintain(self) -> None:
         self.admin.placement().tick()
         self._uploads.expire()
         self.admin.remove_expired()
@@ -150,7 +152,7 @@ class Folder(Host):
     def close(self) -> None:
         if self.admin.closed:
             return
-        self._upkeep.stop()
+        self._maintenance.stop()
         with self.admin.lock, ExitStack() as last:
             if self.admin.closed:
                 return
@@ -185,12 +187,12 @@ class Folder(Host):
         if at_once:
             self.delete_garbage()
         else:
-            self._upkeep.wake()
+            self._maintenance.wake()
 
     @uninterrupted  # It may be on the thread of a caller who reads.
     def _store_clock(self, entry: ClockEntry) -> None:
         self._unsaved_clock = True
-        with suppress(StorageFailed):  # Reads outlast the disk. Upkeep tries again.
+        with suppress(StorageFailed):  # Reads outlast the disk. Maintenance tries again.
             self._put_own(entry)
             self._unsaved_clock = False
 

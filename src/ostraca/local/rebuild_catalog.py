@@ -7,23 +7,23 @@ from msgspec.structs import replace
 
 from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.records import LogEntry, TableEntry, TabletEntry
-from ostraca.local import folder_layout as marks
+from ostraca.local import folder_layout as layout
 from ostraca.model.errors import DataDamaged
 from ostraca.model.names import split_table_path, table_path
 from ostraca.storage.files import FileReader
 from ostraca.storage.log.local import LocalLog, LogState
 from ostraca.storage.log.segment import Segment
 from ostraca.storage.sstable.file_ref import FileRef
-from ostraca.storage.sstable.format import Label, read_label
+from ostraca.storage.sstable.format import SSTableLabel, read_label
 
 # The log may have cells of families that no file knows. A new family must not take their id.
 _SKIPPED_IDS = 1 << 16
 
 
-def guess_catalog(path: Path, files: FileReader, catalog: Catalog) -> Iterator[str]:
+def rebuild_catalog(path: Path, files: FileReader, catalog: Catalog) -> Iterator[str]:
     """Fills an empty catalog, and yields what is lost or may be."""
-    labels: dict[int, list[Label]] = {}
-    for file in sorted((path / marks.SSTABLES).glob("*.sst")):
+    labels: dict[int, list[SSTableLabel]] = {}
+    for file in sorted((path / layout.SSTABLES).glob("*.sst")):
         try:
             label = read_label(files, file.name, file.stat().st_size)
         except DataDamaged as error:
@@ -31,7 +31,7 @@ def guess_catalog(path: Path, files: FileReader, catalog: Catalog) -> Iterator[s
         else:
             labels.setdefault(label.origin.id, []).append(label)
     for own in labels.values():
-        own.sort(key=lambda label: (label.info.created, label.info.swept), reverse=True)
+        own.sort(key=lambda label: (label.info.created, label.info.gc_digest), reverse=True)
     for id, own in sorted(labels.items(), key=lambda item: -item[1][0].info.created):
         newest = own[0]
         name = newest.origin.table
@@ -44,7 +44,7 @@ def guess_catalog(path: Path, files: FileReader, catalog: Catalog) -> Iterator[s
         schema = replace(schema, last_family_id=schema.last_family_id + _SKIPPED_IDS)
         table = TableEntry(name, id, schema, newest.info.created)
         catalog.change(new=[table, tablet])
-    segments = (Segment.named(file.name) for file in sorted((path / marks.LOG).iterdir()))
+    segments = (Segment.named(file.name) for file in sorted((path / layout.LOG).iterdir()))
     catalog.put(LogEntry(LogState(tuple(filter(None, segments)))))
     yield (
         "the catalog: tables were rebuilt from their files. Gone are tokens (so the folder is "

@@ -10,10 +10,10 @@ from tempfile import mkdtemp
 from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.sqlite import SqliteKeyValues
 from ostraca.catalog.sqlite_file import journal_of
-from ostraca.local import folder_layout as marks
-from ostraca.local.check import Progress, Survey, WornDisk, files_in, locked, survey
-from ostraca.local.rebuild_catalog import guess_catalog
-from ostraca.local.salvage import mend_file, mend_log
+from ostraca.local import folder_layout as layout
+from ostraca.local.check import CheckReport, Progress, WornDisk, files_in, find_damage, locked
+from ostraca.local.rebuild_catalog import rebuild_catalog
+from ostraca.local.salvage import salvage_log, salvage_sstable
 from ostraca.runtime.world import RealWorld
 from ostraca.storage.disk import RealDisk, refused
 from ostraca.storage.local_files import LocalFiles
@@ -29,53 +29,53 @@ class Repair:
 def repair(path: Path, progress: Progress = lambda done, total: None) -> Repair:
     """New files are made beside the old, and one rename of the catalog switches to them."""
     with locked(path), refused("repair", path):
-        found = survey(path, progress)
+        found = find_damage(path, progress)
         if not found.problems:
             return Repair([])
-        for name in (marks.LOG, marks.SSTABLES, marks.ORIGINALS):
-            marks.make_folder(path / name)
+        for name in (layout.LOG, layout.SSTABLES, layout.ORIGINALS):
+            layout.make_folder(path / name)
         stamp = time.strftime("%Y%m%dT%H%M%SZ-", time.gmtime())
-        originals = Path(mkdtemp(prefix=stamp, dir=path / marks.ORIGINALS))
+        originals = Path(mkdtemp(prefix=stamp, dir=path / layout.ORIGINALS))
         _keep_originals(path, originals, found)
         draft = originals / "repaired.db"
         with closing(SqliteKeyValues(draft, create=True)) as values:
-            lost = _mend(path, Catalog(values), found, progress)
-        for stale in (journal_of(draft), journal_of(path / marks.CATALOG)):
+            lost = _salvage(path, Catalog(values), found, progress)
+        for stale in (journal_of(draft), journal_of(path / layout.CATALOG)):
             stale.unlink(missing_ok=True)
-        draft.replace(path / marks.CATALOG)
-        marks.write_marker(path)
-        with closing(SqliteKeyValues(path / marks.CATALOG, path / marks.SPARE)) as values:
+        draft.replace(path / layout.CATALOG)
+        layout.write_marker(path)
+        with closing(SqliteKeyValues(path / layout.CATALOG, path / layout.SPARE)) as values:
             values.commit({}, {})  # Brings the spare level.
         return Repair(found.problems, lost, originals)
 
 
-def _mend(path: Path, catalog: Catalog, found: Survey, progress: Progress) -> list[str]:
+def _salvage(path: Path, catalog: Catalog, found: CheckReport, progress: Progress) -> list[str]:
     world = RealWorld()
     lost: list[str] = []
-    with closing(LocalFiles(WornDisk(), path / marks.SSTABLES)) as files:
+    with closing(LocalFiles(WornDisk(), path / layout.SSTABLES)) as files:
         if found.catalog is None:
-            lost += guess_catalog(path, files, catalog)
+            lost += rebuild_catalog(path, files, catalog)
             found.verify(files, files_in(catalog).values(), progress)
         else:
             with closing(SqliteKeyValues(found.catalog)) as whole:
                 catalog.store.commit({}, dict(whole.scan("")))
         for name in sorted(found.damaged_files):
-            lost += mend_file(name, files, catalog, world)
+            lost += salvage_sstable(name, files, catalog, world)
     if found.damaged_log or found.catalog is None:
-        lost += mend_log(path / marks.LOG, catalog, world)
+        lost += salvage_log(path / layout.LOG, catalog, world)
     return lost
 
 
-def _keep_originals(path: Path, originals: Path, found: Survey) -> None:
+def _keep_originals(path: Path, originals: Path, found: CheckReport) -> None:
     """SSTables and old log segments never change, so a link is as good as a copy."""
     for file in path.iterdir():
-        if file.is_file() and file.name != marks.LOCK:
+        if file.is_file() and file.name != layout.LOCK:
             shutil.copyfile(file, originals / file.name)
-    suspect = found.catalog != path / marks.CATALOG
-    for file in (path / marks.SSTABLES).iterdir():
+    suspect = found.catalog != path / layout.CATALOG
+    for file in (path / layout.SSTABLES).iterdir():
         if suspect or file.name in found.damaged_files:
             (originals / file.name).hardlink_to(file)
-    for file in (path / marks.LOG).iterdir():
+    for file in (path / layout.LOG).iterdir():
         (originals / file.name).hardlink_to(file)
     RealDisk().sync_folder(originals)
     RealDisk().sync_folder(originals.parent)

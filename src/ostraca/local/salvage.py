@@ -13,7 +13,7 @@ from ostraca.model.ranges import intersect
 from ostraca.runtime.world import World
 from ostraca.storage.disk import RealDisk
 from ostraca.storage.files import FileStore
-from ostraca.storage.log import record as edits
+from ostraca.storage.log import record as log_record
 from ostraca.storage.log.local import LocalLog, LogState
 from ostraca.storage.log.segment import whole_frames
 from ostraca.storage.row.merge import overlay
@@ -25,7 +25,7 @@ from ostraca.storage.sstable.writer import SSTableWriter
 _SEGMENT_BYTES = 32 << 20
 
 
-def mend_file(name: str, files: FileStore, catalog: Catalog, world: World) -> Iterator[str]:
+def salvage_sstable(name: str, files: FileStore, catalog: Catalog, world: World) -> Iterator[str]:
     """Yields what is lost."""
     info, whose = files_in(catalog)[name]
     known = owners(catalog)
@@ -45,11 +45,11 @@ def mend_file(name: str, files: FileStore, catalog: Catalog, world: World) -> It
         else:
             overlay([found[1]], out)
             out.end_row(found[0])
-    mended = out.finish(new_name, info.created, info.swept) if out.rows else None
-    if mended is None:
+    salvaged = out.finish(new_name, info.created, info.gc_digest) if out.rows else None
+    if salvaged is None:
         file.abandon()
     for tablet in tablets:
-        refs = (ref if ref.file != info else _moved(ref, mended) for ref in tablet.files)
+        refs = (ref if ref.file != info else _moved(ref, salvaged) for ref in tablet.files)
         catalog.put(replace(tablet, files=tuple(filter(None, refs))))
 
 
@@ -58,7 +58,7 @@ def _moved(ref: FileRef, file: FileInfo | None) -> FileRef | None:
     return FileRef(file, ref.group, *bounds, min(ref.size, file.size)) if file and bounds else None
 
 
-def mend_log(folder: Path, catalog: Catalog, world: World) -> Iterator[str]:
+def salvage_log(folder: Path, catalog: Catalog, world: World) -> Iterator[str]:
     """Yields what is lost. Records hold results, so those after a hole can still be replayed."""
     state = (catalog.get(LogEntry, "") or LogEntry()).state
     tablets = catalog.scan(TabletEntry)
@@ -77,7 +77,7 @@ def mend_log(folder: Path, catalog: Catalog, world: World) -> Iterator[str]:
     def fill_to(position: int) -> None:
         nonlocal lost
         while log.position < position:
-            log.append(edits.encode(time, []))
+            log.append(log_record.encode(time, []))
             lost += 1
 
     lost_after = None
@@ -88,7 +88,7 @@ def mend_log(folder: Path, catalog: Catalog, world: World) -> Iterator[str]:
             lost_after = time if lost and lost_after is None else lost_after
             if record and position == log.position:
                 log.append(record)
-                time = edits.decode(record)[0]
+                time = log_record.decode(record)[0]
         fill_to(segment.end or 0)
         if segment.end is None and len(data or b"") < max(segment.size, 1):
             yield f"the end of log segment {segment.name}: any table may lack its latest writes"

@@ -92,7 +92,7 @@ class Written:
     def __init__(self, families: dict[int, str]) -> None:
         self.families = families  # Names by id, for reading `changed`.
         self.failures: dict[int, Error] = {}  # By index in the list.
-        # Of the last row: whether its predicate matched, and a run of the cells that its
+        # Of the last row: whether its predicate matched, and a packed row of the cells that its
         # increments and appends wrote.
         self.matched = False
         self.changed = b""

@@ -1,13 +1,13 @@
 # Compiled by mypyc.
-"""Runs: the entries of one row, in row order, packed into bytes.
+"""Packed rows: the entries of one row, in row order, packed into bytes.
 
 Row order is by family id, then qualifier, then newest timestamp first. The same encoding is
 used in the log, in memtables, in SSTables and in the results of reads, so a row that needs no
 merging or filtering travels from disk to caller without being taken apart.
 
-Stored runs also say what was deleted, with two marks that hide cells of *older* runs only:
-a blank entry hides the cell at its own position, and an entry that erases hides all that lies
-between it and the entry before it. Results of reads have no blank entries.
+Stored rows also say what was deleted, with two flags that hide cells of *older* sources only.
+A tombstone hides the cell at its own position. An entry that ends a range tombstone hides all
+that lies between it and the entry before it. Results of reads have no tombstones.
 """
 
 from typing import Final, TypeAlias, final
@@ -34,7 +34,7 @@ LABELLED: Final = 8
 TOMBSTONE: Final = 16
 RANGE_TOMBSTONE: Final = 32
 
-# The family position after all of a row's cells. Deleting a row erases up to here.
+# The family position after all of a row's cells. A row's range tombstone ends here.
 ROW_END: Final = 0x7FFF_FFFD
 # A hidden family, which outlives such a delete, remembers the row's idempotency tokens.
 TOKEN_FAMILY: Final = 0x7FFF_FFFE
@@ -85,13 +85,13 @@ class StoredCell:
 
 @mypyc_attr(acyclic=True)
 class PackedRowReader:
-    """Steps through a run. The fields describe the entry that `next` last reached.
+    """Steps through a packed row. The fields describe the entry that `next` last reached.
 
     A reader that skims leaves `qualifier` empty, and so allocates nothing.
     """
 
-    def __init__(self, run: bytes, skim: bool = False) -> None:
-        self.run = run
+    def __init__(self, packed: bytes, skim: bool = False) -> None:
+        self.packed = packed
         self.skim = skim
         self.flags: i64 = 0
         self.family: i64 = 0
@@ -103,53 +103,53 @@ class PackedRowReader:
         self.value_start: i64 = 0
         self.value_end: i64 = 0
 
-    def restart(self, run: bytes) -> None:
-        self.run = run
+    def restart(self, packed: bytes) -> None:
+        self.packed = packed
         self.value_end = 0
 
     def next(self) -> bool:
-        if self.value_end >= len(self.run):
+        if self.value_end >= len(self.packed):
             return False
         try:
-            self._parse(self.run, self.value_end)
+            self._parse(self.packed, self.value_end)
         except IndexError:
             raise DataDamaged("a cell is cut short") from None
         return True
 
-    def _parse(self, run: bytes, at: i64) -> None:
-        flags: i64 = run[at]
+    def _parse(self, packed: bytes, at: i64) -> None:
+        flags: i64 = packed[at]
         at += 1
         if flags & NEW_FAMILY:
-            self.family = i64(read_u32_le(run, at))
+            self.family = i64(read_u32_le(packed, at))
             at += 4
         if flags & NEW_COLUMN:
-            end = at + 2 + i64(read_u16_le(run, at))
+            end = at + 2 + i64(read_u16_le(packed, at))
             self.qualifier_start = at + 2
             self.qualifier_end = end
             if not self.skim:
-                self.qualifier = run[at + 2 : end]
+                self.qualifier = packed[at + 2 : end]
             at = end
         if flags & NEW_TIMESTAMP:
-            self.timestamp = read_i64_le(run, at)
+            self.timestamp = read_i64_le(packed, at)
             at += 8
         if flags & LABELLED:
-            end = at + 1 + run[at]
-            self.label = run[at + 1 : end].decode("latin-1")
+            end = at + 1 + packed[at]
+            self.label = packed[at + 1 : end].decode("latin-1")
             at = end
         elif self.flags & LABELLED:
             self.label = ""
         self.flags = flags
         self.value_start = at + 4
-        self.value_end = at + 4 + i64(read_u32_le(run, at))
-        if self.value_end > len(run):
+        self.value_end = at + 4 + i64(read_u32_le(packed, at))
+        if self.value_end > len(packed):
             raise DataDamaged("a cell's value is cut short")
 
     def value(self) -> bytes:
-        return self.run[self.value_start : self.value_end]
+        return self.packed[self.value_start : self.value_end]
 
 
 class PackedRowWriter:
-    """Builds a run from entries that are added in row order.
+    """Builds a packed row from entries that are added in row order.
 
     With limits, `overflow` is called before an entry is added that would pass one.
     """
@@ -169,7 +169,7 @@ class PackedRowWriter:
         qualifier: bytes,
         timestamp: i64,
         value: bytes,
-        marks: i64 = 0,
+        tombstone: i64 = 0,
         label: str = "",
     ) -> None:
         out = self._out
@@ -177,7 +177,7 @@ class PackedRowWriter:
             len(out) + len(value) > self._max_bytes or self.entries >= self._max_entries
         ):
             self.overflow()
-        flags = marks
+        flags = tombstone
         if self.entries == 0 or family != self._family:
             flags |= NEW_FAMILY | NEW_COLUMN
         elif qualifier != self._qualifier:
@@ -211,19 +211,19 @@ class PackedRowWriter:
         return (self._family, self._qualifier, -self._timestamp)
 
     def take(self) -> bytes:
-        """The run so far. The writer then starts a new one."""
-        run = self._out.getvalue()
+        """The packed row so far. The writer then starts a new one."""
+        packed = self._out.getvalue()
         self.clear()
-        return run
+        return packed
 
     def clear(self) -> None:
         self._out.truncate(0)
         self.entries = 0
 
 
-def unpack(run: bytes) -> list[StoredCell]:
+def unpack(packed: bytes) -> list[StoredCell]:
     cells: list[StoredCell] = []
-    entry = PackedRowReader(run)
+    entry = PackedRowReader(packed)
     while entry.next():
         cells.append(
             StoredCell(entry.family, entry.qualifier, entry.timestamp, entry.value(), entry.label)

@@ -9,12 +9,12 @@ from mypy_extensions import i64, mypyc_attr
 @final
 @mypyc_attr(acyclic=True)
 class Page:
-    """Whole rows in reading order: stored keys, each with the run of its cells."""
+    """Whole rows in reading order: stored keys, each with its packed row."""
 
     def __init__(self, families: dict[int, str]) -> None:
-        self.families = families  # Names by id, for reading `runs`.
+        self.families = families  # Names by id, for reading `rows`.
         self.keys: list[bytes] = []
-        self.runs: list[bytes] = []
+        self.rows: list[bytes] = []
         # None if the ranges were read to their end. Otherwise what is left lies at and above
         # this key or, in reverse, below it. A page may stop early and yet hold no row.
         self.reached: bytes | None = None

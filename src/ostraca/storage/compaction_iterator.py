@@ -33,17 +33,17 @@ def copy_rows(
     for bounds in ranges:
         sources = version.sources(bounds, [True] * layout.groups, False, options)
         while next_row(sources, False, row):
-            run = row.only_run(out.block_size)
+            packed = row.only_part(out.block_size)
             if mixed:
-                project(row.runs(), families, out)
-            elif run is not None:
-                out.add_row(row.key, run)
+                project(row.parts(), families, out)
+            elif packed is not None:
+                out.add_row(row.key, packed)
             else:
-                overlay(row.runs(), out)
+                overlay(row.parts(), out)
             out.end_row(row.key)
 
 
-def sweep_rows(
+def copy_live_rows(
     version: Version,
     layout: Layout,
     group: i64,
@@ -58,9 +58,9 @@ def sweep_rows(
     row = RowParts()
     sources = version.sources(EVERYTHING, selection.groups, False, options)
     while next_row(sources, False, row):
-        run = row.only_run(out.block_size)
-        if run is not None and selection.passes_whole(run, skimmer, now):
-            out.add_row(row.key, run)
+        packed = row.only_part(out.block_size)
+        if packed is not None and selection.passes_whole(packed, skimmer, now):
+            out.add_row(row.key, packed)
         else:
             selection.select(row, now, out, options)
             out.end_row(row.key)

@@ -16,7 +16,7 @@ _MOST: Final = 16
 
 
 @final
-class _Vacancy:
+class _EmptyRange:
     def __init__(self, plan: Plan, start: bytes, end: bytes, time: i64) -> None:
         self.plan = plan
         self.time = time  # Before this, which a clock can step back to, cells had yet to expire.
@@ -31,17 +31,13 @@ class EmptyRangeCache:
     def __init__(self) -> None:
         self.lock = Lock()
         self.writes: i64 = 0
-        self._known: list[_Vacancy] = []
+        self._known: list[_EmptyRange] = []
 
     def skip(self, plan: Plan, start: bytes, now: i64) -> bytes:
         """Where a forward scan from `start` may begin."""
-        for vacancy in self._known:
-            if (
-                vacancy.plan is plan
-                and vacancy.start <= start < vacancy.end
-                and vacancy.time <= now
-            ):
-                return vacancy.end
+        for known in self._known:
+            if known.plan is plan and known.start <= start < known.end and known.time <= now:
+                return known.end
         return start
 
     def note(self, plan: Plan, start: bytes, end: bytes, writes: i64, now: i64) -> None:
@@ -49,16 +45,16 @@ class EmptyRangeCache:
         with self.lock:
             if writes != self.writes:
                 return
-            kept: list[_Vacancy] = []
-            for vacancy in self._known:
-                if vacancy.plan is plan and vacancy.start <= start <= vacancy.end:
-                    start, end = vacancy.start, max(end, vacancy.end)
-                    now = max(now, vacancy.time)
+            kept: list[_EmptyRange] = []
+            for known in self._known:
+                if known.plan is plan and known.start <= start <= known.end:
+                    start, end = known.start, max(end, known.end)
+                    now = max(now, known.time)
                 else:
-                    kept.append(vacancy)
-            self._known = [_Vacancy(plan, start, end, now), *kept[: _MOST - 1]]
+                    kept.append(known)
+            self._known = [_EmptyRange(plan, start, end, now), *kept[: _MOST - 1]]
 
     def forget(self, key: bytes) -> None:
-        for vacancy in self._known:
-            if vacancy.start <= key < vacancy.end:
-                vacancy.end = key
+        for known in self._known:
+            if known.start <= key < known.end:
+                known.end = key

@@ -82,16 +82,16 @@ class PageReader:
         return page
 
     def result(self, row: RowParts) -> bytes:
-        """The run of cells that the plan makes of a row that has some runs."""
+        """The packed row that the plan makes of a row's parts, of which there must be some."""
         plan = self._plan
         for test in plan.row_tests:
             if not test.accepts(row.key):
                 return b""
         try:
-            run = self._select(row)
-            if plan.rest is None or not run:
-                return run
-            cells = unpack(run)
+            packed = self._select(row)
+            if plan.rest is None or not packed:
+                return packed
+            cells = unpack(packed)
             context = Context(row.key, len(cells))
             kept = plan.rest.apply(cells, context)
             if context.sunk:
@@ -105,9 +105,9 @@ class PageReader:
 
     def _select(self, row: RowParts) -> bytes:
         selection = self._plan.selection
-        run = row.only_run(MAX_ROW_READ_BYTES)
-        if run is not None and selection.passes_whole(run, self._skimmer, self._now):
-            return run
+        packed = row.only_part(MAX_ROW_READ_BYTES)
+        if packed is not None and selection.passes_whole(packed, self._skimmer, self._now):
+            return packed
         out = self._writer()
         selection.select(row, self._now, out, self._options)
         return out.take()
@@ -132,32 +132,32 @@ class PageReader:
             return True
         sources = version.sources((start, part[1]), plan.selection.groups, reverse, self._options)
         found = len(page.keys)
-        vacant: i64 = 0
-        last_vacant = b""
+        empty: i64 = 0
+        last_empty = b""
         ended = True
         while next_row(sources, reverse, self._row):
             self._take()
             if len(page.keys) == found:
-                vacant += 1
-                last_vacant = self._row.key
+                empty += 1
+                last_empty = self._row.key
             if self._is_full():
                 ended = False
                 break
-        if not reverse and plan.repeatable and vacant >= (_WORTH_NOTING if start == part[0] else 1):
-            empty_ranges.note(plan, part[0], last_vacant + b"\0", writes, self._now)
+        if not reverse and plan.repeatable and empty >= (_WORTH_NOTING if start == part[0] else 1):
+            empty_ranges.note(plan, part[0], last_empty + b"\0", writes, self._now)
         return ended
 
     def _take(self) -> None:
         page, row = self.page, self._row
-        run = self.result(row)
+        packed = self.result(row)
         size = row.size if isinstance(row.newest, bytes) else row.size + _LONG_ROW_COST
-        page.bytes_seen += max(size, i64(len(run))) + len(row.key) + ROW_COST
+        page.bytes_seen += max(size, i64(len(packed))) + len(row.key) + ROW_COST
         page.rows_seen += 1
-        self._options.spend(ROW_COST + len(run))
+        self._options.spend(ROW_COST + len(packed))
         page.last_seen = row.key
-        if run:
+        if packed:
             page.keys.append(row.key)
-            page.runs.append(run)
+            page.rows.append(packed)
 
     def _is_full(self) -> bool:
         page = self.page

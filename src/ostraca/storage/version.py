@@ -6,11 +6,11 @@ from typing import final
 from mypy_extensions import i64
 
 from ostraca.model.ranges import KeyRange, contains, intersect
-from ostraca.storage.memtable.memtable import Memtable, MemtableRows
+from ostraca.storage.memtable.memtable import Memtable, MemtableIterator
 from ostraca.storage.read_options import ReadOptions
-from ostraca.storage.row.sources import ALL_GROUPS, RowParts, Rows
+from ostraca.storage.row.sources import ALL_GROUPS, RowIterator, RowParts
 from ostraca.storage.sstable.bloom import hash_key
-from ostraca.storage.sstable.reader import SSTable, SSTableRows
+from ostraca.storage.sstable.reader import SSTable, SSTableIterator
 
 
 @final
@@ -26,32 +26,32 @@ class Version:
         self.sstables = sstables
 
     def look_up(self, key: bytes, groups: list[bool], row: RowParts, options: ReadOptions) -> None:
-        """Add the row's runs to those in `row`."""
+        """Add the row's parts to those in `row`."""
         for memtable in self.memtables:
-            held = memtable.rows.get(key)
-            if held is not None:
-                row.add(held, ALL_GROUPS)
+            recent = memtable.rows.get(key)
+            if recent is not None:
+                row.add(recent, ALL_GROUPS)
         digest: i64 = -1
         for sstable in self.sstables:
             if _wanted(sstable, groups) and contains((sstable.start, sstable.end), key):
                 if digest < 0:
                     digest = hash_key(key)
-                run = sstable.get(key, digest, options)
-                if run is not None:
-                    row.add(run, sstable.group)
+                packed = sstable.get(key, digest, options)
+                if packed is not None:
+                    row.add(packed, sstable.group)
 
     def sources(
         self, bounds: KeyRange, groups: list[bool], reverse: bool, options: ReadOptions
-    ) -> list[Rows]:
-        sources: list[Rows] = []
+    ) -> list[RowIterator]:
+        sources: list[RowIterator] = []
         for memtable in self.memtables:
             if memtable.rows:
-                sources.append(MemtableRows(memtable, bounds, reverse))
+                sources.append(MemtableIterator(memtable, bounds, reverse))
         for sstable in self.sstables:
             if _wanted(sstable, groups):
                 part = intersect(bounds, (sstable.start, sstable.end))
                 if part is not None:
-                    sources.append(SSTableRows(sstable, part, reverse, options))
+                    sources.append(SSTableIterator(sstable, part, reverse, options))
         return sources
 
 

@@ -20,9 +20,9 @@ from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future
 from ostraca.runtime.gil import give_way
 from ostraca.runtime.world import World
-from ostraca.storage.log import record as edits
+from ostraca.storage.log import record as log_record
 from ostraca.storage.log.interface import Log
-from ostraca.storage.log.record import Edit
+from ostraca.storage.log.record import RowChange
 from ostraca.tabletserver.clock import Clock
 from ostraca.tabletserver.commit_delay import CommitDelay
 from ostraca.tabletserver.latches import Latch
@@ -177,15 +177,15 @@ class Committer:
             self._applied()
 
     def _append(self, writes: list[PendingWrite]) -> None:
-        changes: list[Edit] = []
+        changes: list[RowChange] = []
         time = self._clock.latest
         for write in writes:
             table: i64 = write.request.table.id
             time = max(time, write.time)
             for row in write.rows:
                 if row.change:
-                    changes.append(Edit(table, row.key, row.change))
-        record = edits.encode(time, changes)
+                    changes.append(RowChange(table, row.key, row.change))
+        record = log_record.encode(time, changes)
         began = perf_counter()
         try:
             self._log.append(record)

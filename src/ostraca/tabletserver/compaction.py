@@ -10,7 +10,7 @@ from ostraca.model.errors import Cancelled
 from ostraca.model.ranges import EVERYTHING
 from ostraca.runtime.context import Context
 from ostraca.runtime.tasks import Stopped
-from ostraca.storage.compaction_iterator import copy_rows, families_of, sweep_rows
+from ostraca.storage.compaction_iterator import copy_live_rows, copy_rows, families_of
 from ostraca.storage.read_options import ReadOptions, uncached
 from ostraca.storage.sstable.file_ref import FileRef
 from ostraca.storage.sstable.reader import SSTable
@@ -69,7 +69,7 @@ class Compactor:
             return True
         digest = rules_digest(families_of(rules.layout, group))
         with self._reading(context) as options:
-            fill = partial(sweep_rows, Version([], inputs), rules.layout, group, now, options)
+            fill = partial(copy_live_rows, Version([], inputs), rules.layout, group, now, options)
             output = self._sstables.write(served, rules, group, fill, now, digest)
         return self._replace(tablet, rules, inputs, output, now)
 

@@ -148,7 +148,7 @@ class CompactionScheduler:
             needs.overlaps[group] = overlap(sstables)
         refs = [sstable.ref for sstable in sstables]
         now: int = self._clock.trusted_now()
-        last_major = refs[-1].file.created if refs[-1].file.swept else 0
+        last_major = refs[-1].file.created if refs[-1].file.gc_digest else 0
         idle = min(self._idle_for(tablet), abs(now - last_major) / 1e6) >= self._options.idle
         families = families_of(served.rules.layout, group)
         state = GroupState(refs, families, held, needs.overlaps[group], now, idle)

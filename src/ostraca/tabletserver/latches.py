@@ -12,7 +12,7 @@ from librt.threading import Lock
 from mypy_extensions import i64, mypyc_attr
 
 from ostraca.model.ranges import KeyRange, contains, intersect
-from ostraca.storage.memtable.row import Held, stack
+from ostraca.storage.memtable.row import MemtableRow, apply_change
 
 
 @final
@@ -26,36 +26,36 @@ class LatchedRow:
         self.change = b""  # A packed row, once it has been worked out. Empty if there is none.
         self.settled = False
         self.before: LatchedRow | None = None  # The same row in the write before.
-        # The changes from `_oldest` up to this one, stacked.
+        # The changes from `_oldest` up to this one, combined.
         self._oldest: LatchedRow | None = None
-        self._stacked: Held | None = None
+        self._combined: MemtableRow | None = None
 
-    def unapplied(self) -> Held | None:
+    def unapplied(self) -> MemtableRow | None:
         """What earlier writes have changed that a memtable may not have yet.
 
         Ask this first, and the tablet then: to see a change twice does no harm.
         """
         newest_first: list[LatchedRow] = []
-        stacked: Held | None = None
+        combined: MemtableRow | None = None
         oldest: LatchedRow | None = None
         row = self.before
         while row is not None and not row.settled:
-            known, changes = row._oldest, row._stacked
+            known, changes = row._oldest, row._combined
             if known is not None and not known.settled:
-                oldest, stacked = known, changes
+                oldest, combined = known, changes
                 break
             newest_first.append(row)
             oldest, row = row, row.before
         for row in reversed(newest_first):
             if row.change:
-                stacked = stack(row.change, stacked)
+                combined = apply_change(row.change, combined)
         if len(newest_first) > 0 and newest_first[0] is not oldest:
-            newest_first[0]._oldest, newest_first[0]._stacked = oldest, stacked
-        return stacked
+            newest_first[0]._oldest, newest_first[0]._combined = oldest, combined
+        return combined
 
     def settle(self) -> None:
         self.settled = True
-        self.before = self._oldest = self._stacked = None
+        self.before = self._oldest = self._combined = None
 
 
 class Latch:

@@ -38,7 +38,7 @@ class Options(Struct, frozen=True, kw_only=True):
     # Past this size of log, the tablets that need its start are flushed, and past twice
     # this size, writers wait. 0 suits the memory.
     log_size: int = 0
-    # Seconds without a write after which a tablet is flushed and tidied.
+    # Seconds without a write after which a tablet is flushed and compacted.
     idle: float = 30.0
 
     def __post_init__(self) -> None:

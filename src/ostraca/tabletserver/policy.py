@@ -133,7 +133,7 @@ def _only_ages(state: GroupState) -> bool:
     """Whether time alone has made the garbage, as it would again straight after a compaction."""
     first = state.refs[0]
     untouched = len(state.refs) == 1 and first.size == first.file.size
-    return untouched and first.file.swept == rules_digest(state.families)
+    return untouched and first.file.gc_digest == rules_digest(state.families)
 
 
 def crowded(sizes: Sequence[int]) -> tuple[int, int] | None:
@@ -165,11 +165,11 @@ def garbage(state: GroupState) -> float:
         file = ref.file
         content = sum(stats.bytes for stats in file.families)
         dead = sum(
-            _dead_bytes(stats, families.get(stats.id), file, file.swept == digest, state.now)
+            _dead_bytes(stats, families.get(stats.id), file, file.gc_digest == digest, state.now)
             for stats in file.families
         )
         waste += ref.size * (dead / content if content else 1)
-        waste += file.blanks * (ref.size / file.size) * (oldest.size / oldest.rows)
+        waste += file.tombstones * (ref.size / file.size) * (oldest.size / oldest.rows)
         held = max(state.held.get(file.name, 0), ref.size)
         waste += max(0, file.size - held) * ref.size / held
     if len(state.refs) > 1:
@@ -178,7 +178,7 @@ def garbage(state: GroupState) -> float:
 
 
 def _dead_bytes(
-    stats: FamilyStats, family: FamilyLayout | None, file: FileInfo, swept: bool, now: int
+    stats: FamilyStats, family: FamilyLayout | None, file: FileInfo, gc_digest: bool, now: int
 ) -> float:
     if family is None:
         return stats.bytes
@@ -186,10 +186,10 @@ def _dead_bytes(
     for versions, age in family.gc:
         exposed = stats.old_version_bytes if versions else stats.bytes
         if age == 0:
-            dead += 0 if swept else exposed / versions
+            dead += 0 if gc_digest else exposed / versions
             continue
         # Timestamps are taken to be spread evenly over those that no compaction has judged.
-        first = max(stats.oldest, file.created - age) if swept else stats.oldest
+        first = max(stats.oldest, file.created - age) if gc_digest else stats.oldest
         if first <= stats.newest and first < now - age:
             dead += exposed * min(1, (now - age - first) / (stats.newest + 1 - first))
     return min(dead, stats.bytes)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from ostraca.catalog.catalog import in_batches
 from ostraca.catalog.records import TabletEntry
-from ostraca.storage.log import record as edits
+from ostraca.storage.log import record as log_record
 from ostraca.storage.memtable.memtable import Memtable
 from ostraca.tabletserver.clock import Clock
 from ostraca.tabletserver.flush import Flusher
@@ -48,7 +48,7 @@ class Recovery:
         maps = {table: TabletMap(tablets) for table, tablets in self.tablets.items()}
         unflushed = 0
         for position, record in records:
-            time, changes = edits.decode(record)
+            time, changes = log_record.decode(record)
             self._clock.reach(time)
             for edit in changes:
                 tablet = maps[edit.table].at(edit.key) if edit.table in maps else None

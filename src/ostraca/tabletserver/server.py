@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
+from msgspec import Struct
+
 from ostraca.backend.data import WriteRequest
 from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.records import ClockEntry, TableEntry, TabletEntry
@@ -28,12 +30,31 @@ from ostraca.tabletserver.reader import TabletReader
 from ostraca.tabletserver.recovery import Recovery
 from ostraca.tabletserver.registry import TableGone, TabletRegistry
 from ostraca.tabletserver.sstable_store import SSTableStore
-from ostraca.tabletserver.stats import TabletServerStats
 from ostraca.tabletserver.tablet import Tablet
 from ostraca.tabletserver.tablet_operations import TabletOperations
 from ostraca.tabletserver.writer import Writer
 
 _COMPACTION_ATTEMPTS = 10
+
+
+class TabletServerStats(Struct, frozen=True, kw_only=True):
+    # Counted since it started.
+    syncs: int
+    sync_seconds: float
+    cache_hits: int
+    cache_misses: int
+    flushes: int
+    compactions: int
+    sstable_bytes_written: int
+    write_stalls: int
+    # At this moment.
+    cache_bytes: int
+    memtable_bytes: int
+    tablets: int
+    sstables: int
+    sstable_bytes: int
+    compaction_debt_bytes: int
+    failure: str  # Why writes or flushes are failing, if they are.
 
 
 class TabletServer:

@@ -65,7 +65,7 @@ class SSTableStore:
         group: int,
         fill: Callable[[SSTableWriter], None],
         created: int,
-        swept: str = "",
+        gc_digest: str = "",
         interim: bool = False,
     ) -> list[SSTable]:
         """A durable SSTable of the rows from `fill`, unless there are none."""
@@ -79,7 +79,7 @@ class SSTableStore:
             if out.rows == 0:
                 file.abandon()
                 return []
-            info = out.finish(name, created, swept)
+            info = out.finish(name, created, gc_digest)
         except BaseException:
             file.abandon()
             raise

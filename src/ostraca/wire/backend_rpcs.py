@@ -54,7 +54,7 @@ class ReadAnswer(Struct, array_like=True, gc=False):
 
     families: dict[int, str]
     keys: list[bytes]
-    runs: list[bytes]
+    rows: list[bytes]
     reached: bytes | None
     last_seen: bytes
     rows_seen: int

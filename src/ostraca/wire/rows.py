@@ -103,13 +103,13 @@ def to_written(answer: WriteAnswer) -> Written:
 
 def encode_page(page: Page) -> bytes:
     counts = (page.rows_seen, page.bytes_seen, page.cells_dropped)
-    return encode((page.families, page.keys, page.runs, page.reached, page.last_seen, *counts))
+    return encode((page.families, page.keys, page.rows, page.reached, page.last_seen, *counts))
 
 
 def to_page(answer: ReadAnswer) -> Page:
     page = Page(answer.families)
     page.keys = answer.keys
-    page.runs = answer.runs
+    page.rows = answer.rows
     page.reached = answer.reached
     page.last_seen = answer.last_seen
     page.rows_seen = answer.rows_seen

@@ -18,7 +18,7 @@ def responses_for(rows, qualifier=lambda index: b"q"):
         for index, value in enumerate(values):
             run.add(2, qualifier(index), 1 << 62, value)
         page.keys.append(key)
-        page.runs.append(run.take())
+        page.rows.append(run.take())
     writer, encoded = ChunkWriter(page, KEY_ORDERS["bytewise"]), []
     while not writer.done():
         encoded.append(writer.next(True))

@@ -48,7 +48,7 @@ def test_protobuf_reads_chunks_as_the_cells_that_they_were(rows):
     for key, row in rows.items():
         stored = sorted(StoredCell(*cell) for cell in row)
         page.keys.append(key)
-        page.runs.append(pack(stored))
+        page.rows.append(pack(stored))
         for cell in stored:
             place = (key, FAMILIES[cell.family], cell.qualifier, cell.timestamp)
             expected.append((*place, cell.value, *filter(None, [cell.label])))

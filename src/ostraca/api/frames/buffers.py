@@ -1,5 +1,5 @@
 # Compiled by mypyc.
-"""Copies the cells of runs straight into the buffers of Arrow arrays."""
+"""Copies the cells of rows straight into the buffers of Arrow arrays."""
 
 from typing import Final, final
 
@@ -45,7 +45,7 @@ class Buffers:
         self.keys = Strings()
         self.size: i64 = 0  # About how many bytes the batch takes.
 
-    def add(self, key: bytes, run: bytes, families: dict[int, str]) -> None:
+    def add(self, key: bytes, packed: bytes, families: dict[int, str]) -> None:
         raise NotImplementedError
 
 
@@ -59,10 +59,10 @@ class WideBuffers(Buffers):
         self._width: i64 = 0
         self._cell_bytes: i64 = 0
 
-    def add(self, key: bytes, run: bytes, families: dict[int, str]) -> None:
+    def add(self, key: bytes, packed: bytes, families: dict[int, str]) -> None:
         row: i64 = len(self.keys.present)
         self.keys.add(key)
-        entry = PackedRowReader(run)
+        entry = PackedRowReader(packed)
         columns: dict[bytes, Strings] = {}
         while entry.next():
             if entry.flags & NEW_FAMILY:
@@ -73,7 +73,7 @@ class WideBuffers(Buffers):
                     column = columns[entry.qualifier] = self._new_column()
                 column.pad(row)
                 column.add(entry.value())
-        self._cell_bytes += len(key) + len(run)
+        self._cell_bytes += len(key) + len(packed)
         # An empty slot takes 9 bytes, but short batches of many columns are slow to convert.
         self.size = self._cell_bytes + self._width * row
 
@@ -100,8 +100,8 @@ class LongBuffers(Buffers):
         self.timestamps = BytesWriter()
         self.values = Strings()
 
-    def add(self, key: bytes, run: bytes, families: dict[int, str]) -> None:
-        entry = PackedRowReader(run)
+    def add(self, key: bytes, packed: bytes, families: dict[int, str]) -> None:
+        entry = PackedRowReader(packed)
         family = b""
         while entry.next():
             if entry.flags & NEW_FAMILY:
@@ -112,20 +112,20 @@ class LongBuffers(Buffers):
             write_i64_le(self.timestamps, entry.timestamp)
             self.values.add(entry.value())
             self.size += len(key) + len(entry.qualifier) + 40
-        self.size += len(run)
+        self.size += len(packed)
 
 
 def fill(
     buffers: Buffers,
     keys: list[bytes],
-    runs: list[bytes],
+    rows: list[bytes],
     families: dict[int, str],
     start: i64,
     size: i64,
 ) -> i64:
     """Add rows from `start` until the batch has `size` bytes, and return the next one's index."""
     while start < len(keys) and buffers.size < size:
-        buffers.add(keys[start], runs[start], families)
+        buffers.add(keys[start], rows[start], families)
         start += 1
     return start
 

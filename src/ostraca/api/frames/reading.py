@@ -251,7 +251,7 @@ def _buffers(scan: "Scan", kind: Callable[[], B]) -> Iterator[B]:
             keys = list(map(KEY_ORDERS[key_order].decode, keys))
         at = 0
         while at < len(keys):
-            at = fill(buffers, keys, page.runs, page.families, at, _BATCH_BYTES)
+            at = fill(buffers, keys, page.rows, page.families, at, _BATCH_BYTES)
             if buffers.size >= _BATCH_BYTES:
                 yield buffers
                 buffers = kind()

@@ -43,7 +43,7 @@ def extend_page(router: Router, request: ReadRequest, context: Context, page: Pa
 def _append(page: Page, more: Page) -> None:
     page.families = page.families | more.families
     page.keys += more.keys
-    page.runs += more.runs
+    page.rows += more.rows
     page.last_seen = more.last_seen or page.last_seen
     page.rows_seen += more.rows_seen
     page.bytes_seen += more.bytes_seen

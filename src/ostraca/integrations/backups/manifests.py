@@ -17,7 +17,7 @@ FORMAT = 1
 _NAME = re.compile(r"([0-9a-f]{32})-([0-9]{1,19})\.json")
 
 
-class Manifest(Struct, frozen=True):
+class BackupManifest(Struct, frozen=True):
     table: TableEntry
     taken: int  # It has every write that was acknowledged before this time.
     tablets: list[TabletEntry]
@@ -31,7 +31,7 @@ class Manifest(Struct, frozen=True):
         return sum(file.size for file in self.files())
 
 
-class _Envelope(Struct):
+class _ManifestFile(Struct):
     format: int
     digest: str = ""
     manifest: msgspec.Raw = msgspec.Raw(b"null")
@@ -68,23 +68,23 @@ def list_entries(medium: Medium) -> dict[str, list[Entry]]:
     return entries
 
 
-def encode_manifest(manifest: Manifest) -> bytes:
+def encode_manifest(manifest: BackupManifest) -> bytes:
     body = msgspec.json.encode(manifest)
-    return msgspec.json.encode(_Envelope(FORMAT, xxh3_128_hexdigest(body), msgspec.Raw(body)))
+    return msgspec.json.encode(_ManifestFile(FORMAT, xxh3_128_hexdigest(body), msgspec.Raw(body)))
 
 
-def read_manifest(medium: Medium, entry: Entry) -> Manifest:
+def read_manifest(medium: Medium, entry: Entry) -> BackupManifest:
     where = f"{medium.url}/{entry.path}"
     try:
         data = medium.read(entry.path, 0, entry.size) if entry.size else b""
-        envelope = msgspec.json.decode(data, type=_Envelope)
-        if envelope.format != FORMAT:
+        stored = msgspec.json.decode(data, type=_ManifestFile)
+        if stored.format != FORMAT:
             raise FailedPrecondition(
-                f"{where} has format {envelope.format}, and this version of Ostraca reads {FORMAT}"
+                f"{where} has format {stored.format}, and this version of Ostraca reads {FORMAT}"
             )
-        if xxh3_128_hexdigest(bytes(envelope.manifest)) != envelope.digest:
+        if xxh3_128_hexdigest(bytes(stored.manifest)) != stored.digest:
             raise ValueError("its checksum is wrong")
-        return msgspec.json.decode(envelope.manifest, type=Manifest)
+        return msgspec.json.decode(stored.manifest, type=BackupManifest)
     except (msgspec.DecodeError, ValueError) as error:
         raise DataDamaged(
             f"{where} is damaged: {error}. For an earlier copy, use --at {entry.time - 1}"

@@ -6,14 +6,14 @@ from msgspec.structs import replace
 
 from ostraca.backend.interface import Backend
 from ostraca.catalog.records import SetProtection, TableChange, TableEntry
-from ostraca.integrations.backups.manifests import Manifest
+from ostraca.integrations.backups.manifests import BackupManifest
 from ostraca.integrations.backups.media import Medium
 from ostraca.integrations.backups.stored_files import Advance, read_parts
 from ostraca.model.gc import MaxVersions, clauses
 from ostraca.model.schema import FamilySchema, SetGcRule
 
 
-def aged_families(manifest: Manifest, now: int) -> list[FamilySchema]:
+def aged_families(manifest: BackupManifest, now: int) -> list[FamilySchema]:
     """Those whose age limit may by now hide cells that were visible when the copy was taken.
 
     It knows only each file's oldest and newest timestamps, so it errs on the side of naming one.
@@ -40,7 +40,7 @@ def without_age_limit(family: FamilySchema) -> SetGcRule:
 def restore_table(
     backend: Backend,
     medium: Medium,
-    manifest: Manifest,
+    manifest: BackupManifest,
     name: str,
     changes: Sequence[TableChange] = (),
     advance: Advance = lambda _: None,

@@ -13,8 +13,8 @@ from xxhash import xxh3_128
 from ostraca.backend.interface import Backend
 from ostraca.catalog.records import Snapshot
 from ostraca.integrations.backups.manifests import (
+    BackupManifest,
     Entry,
-    Manifest,
     encode_manifest,
     files_of,
     list_entries,
@@ -46,11 +46,11 @@ class Saved:
     taken: int
     size: int
     copied: int = 0  # Bytes that were not in the backup yet.
-    mended: int = 0  # Files that were, and had been damaged since.
+    replaced: int = 0  # Files that were, and had been damaged since.
 
 
 @contextmanager
-def held_still(backend: Backend, table: str) -> Iterator[Snapshot]:
+def temporary_snapshot(backend: Backend, table: str) -> Iterator[Snapshot]:
     """The table as it is now, while writes and compactions go on."""
     name = f"{split_table_path(table)[0]}/copying/{secrets.token_hex(8)}"
     snapshot = backend.backups.create_snapshot(
@@ -64,7 +64,7 @@ def held_still(backend: Backend, table: str) -> Iterator[Snapshot]:
 
 
 class Saver:
-    """With `recheck`, files that earlier runs stored are read again, and mended if need be."""
+    """With `recheck`, files that earlier runs stored are read again, and replaced if need be."""
 
     def __init__(self, backend: Backend, medium: Medium, recheck: bool = True) -> None:
         self._backend = backend
@@ -84,11 +84,11 @@ class Saver:
             if digest and self._is_whole(file, digest):
                 advance(file.size)
             else:
-                saved.mended += bool(digest)
+                saved.replaced += bool(digest)
                 saved.copied += file.size
                 digest = self._digests[file.name, file.size] = self._copy(snapshot, file, advance)
             digests[file.name] = digest
-        self._commit(Manifest(snapshot.table, snapshot.created, tablets, digests))
+        self._commit(BackupManifest(snapshot.table, snapshot.created, tablets, digests))
         return saved
 
     def _is_whole(self, file: FileInfo, digest: str) -> bool:
@@ -120,7 +120,7 @@ class Saver:
         verify(self._medium, file, digest.hexdigest())
         return digest.hexdigest()
 
-    def _commit(self, manifest: Manifest) -> None:
+    def _commit(self, manifest: BackupManifest) -> None:
         tag = table_tag(manifest.table.name)
         earlier = self._entries.setdefault(tag, [])
         data = encode_manifest(manifest)
@@ -151,5 +151,5 @@ def prune(medium: Medium, tables: list[str], keep: int) -> int:
     return len(old)
 
 
-def _paths(manifest: Manifest) -> set[str]:
+def _paths(manifest: BackupManifest) -> set[str]:
     return {stored_path(name, digest) for name, digest in manifest.digests.items()}

@@ -56,7 +56,7 @@ class TableView:
         self, data: Data, request: ReadRequest, context: Context, found: Page
     ) -> Page | Future[Page]:
         page = Page(self.names)
-        page.keys, page.runs = found.keys, found.runs
+        page.keys, page.rows = found.keys, found.rows
         page.rows_seen = len(found.keys)
         if found.keys:
             page.last_seen = found.keys[-1]

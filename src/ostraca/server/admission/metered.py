@@ -50,7 +50,7 @@ class Metered:
         return self._inner.write(request, context)
 
     def _count(self, page: Page) -> Page:
-        self._profile.bytes.take(sum(map(len, page.keys)) + sum(map(len, page.runs)))
+        self._profile.bytes.take(sum(map(len, page.keys)) + sum(map(len, page.rows)))
         return page
 
     def _later(self, step: Callable[[], None]) -> None:

@@ -1,1 +1,1 @@
-"""Turning a filter into a plan, and applying it to the stored runs of a row."""
+"""Turning a filter into a plan, and applying it to the stored parts of a row."""

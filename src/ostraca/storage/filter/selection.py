@@ -1,5 +1,5 @@
 # Compiled by mypyc.
-"""Picks cells straight out of a row's stored runs, seeking past those that are not wanted."""
+"""Picks cells straight out of a row's stored parts, seeking past those that are not wanted."""
 
 from typing import Final, final
 
@@ -17,7 +17,7 @@ from ostraca.model.packed_row import (
 from ostraca.model.ranges import EVERYTHING, KeyRange, before_end, is_single_key
 from ostraca.storage.filter.predicates import CellTest
 from ostraca.storage.read_options import CELL_COST, ReadOptions
-from ostraca.storage.row.merge import Merge
+from ostraca.storage.row.merge import RowMerger
 from ostraca.storage.row.sources import RowParts
 
 UNLIMITED: Final = 1 << 61
@@ -57,11 +57,11 @@ class Selection:
             if (span.start, span.end) == EVERYTHING:
                 self._whole[span.family.id] = span.family
 
-    def passes_whole(self, run: bytes, entry: PackedRowReader, now: i64) -> bool:
-        """Whether a row that has only this run is its own result. `entry` is for skimming it."""
+    def passes_whole(self, packed: bytes, entry: PackedRowReader, now: i64) -> bool:
+        """Whether a row that has only this part is its own result. `entry` is for skimming it."""
         if self.early_tests or self.late_tests or self.first > 0 or self.strip:
             return False
-        entry.restart(run)
+        entry.restart(packed)
         family: FamilyLayout | None = None
         newer: i64 = 0
         cells: i64 = 0
@@ -85,7 +85,7 @@ class Selection:
     def select(self, row: RowParts, now: i64, out: PackedRowWriter, options: ReadOptions) -> None:
         # A delete in one locality group's files says nothing of another's, so each merges alone.
         only = row.merged() if len(self.groups) == 1 else None
-        merges: dict[int, Merge] | None = None
+        merges: dict[int, RowMerger] | None = None
         count: i64 = 0
         for span in self.spans:
             merge = only
@@ -93,8 +93,8 @@ class Selection:
                 merges = merges or {}
                 merge = merges.get(span.family.group)
                 if merge is None:
-                    runs = row.runs(span.family.group)
-                    merge = merges[span.family.group] = Merge(runs or [b""])
+                    parts = row.parts(span.family.group)
+                    merge = merges[span.family.group] = RowMerger(parts or [b""])
             count = self._select_span(span, merge, now, count, out, options)
             if count >= self.last:
                 return
@@ -102,7 +102,7 @@ class Selection:
     def _select_span(
         self,
         span: Span,
-        merge: Merge,
+        merge: RowMerger,
         now: i64,
         count: i64,
         out: PackedRowWriter,

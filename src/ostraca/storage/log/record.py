@@ -21,8 +21,8 @@ _HEADER: Final = 8 + 2 + 4
 
 @final
 @mypyc_attr(acyclic=True)
-class Edit:
-    """A run to put on top of a row. It holds results, so replaying it needs no reading."""
+class RowChange:
+    """A packed row to put on top of a row. It holds results, so replaying it needs no reading."""
 
     def __init__(self, table: i64, key: bytes, change: bytes) -> None:
         self.table = table
@@ -30,7 +30,7 @@ class Edit:
         self.change = change
 
 
-def encode(clock: i64, edits: list[Edit]) -> bytes:
+def encode(clock: i64, edits: list[RowChange]) -> bytes:
     head = BytesWriter()
     write_i64_le(head, clock)
     parts = [head.getvalue()]
@@ -45,14 +45,14 @@ def encode(clock: i64, edits: list[Edit]) -> bytes:
     return b"".join(parts)
 
 
-def decode(record: bytes) -> tuple[int, list[Edit]]:
-    edits: list[Edit] = []
+def decode(record: bytes) -> tuple[int, list[RowChange]]:
+    edits: list[RowChange] = []
     at: i64 = 8
     while at + _HEADER <= len(record):
         key_end = at + _HEADER + i64(read_u16_le(record, at + 8))
         end = key_end + i64(read_u32_le(record, at + 10))
         key = record[at + _HEADER : key_end]
-        edits.append(Edit(read_i64_le(record, at), key, record[key_end:end]))
+        edits.append(RowChange(read_i64_le(record, at), key, record[key_end:end]))
         at = end
     if at != len(record):
         raise DataDamaged("a log record is cut short")

@@ -1,5 +1,5 @@
 # Compiled by mypyc.
-"""Putting a change on top of a run that is held in memory. Runs are never altered in place."""
+"""A row in a memtable, and applying a change to it. No row is ever altered in place."""
 
 from typing import Final, TypeAlias, final
 
@@ -12,8 +12,7 @@ from ostraca.model.packed_row import (
     PackedRowWriter,
     Position,
 )
-from ostraca.storage.row.merge import overlay
-from ostraca.storage.row.pieces import LongRun, Run
+from ostraca.storage.row.merge import LongRow, PackedRow, overlay
 
 # A write copies each piece that it touches, so pieces are small.
 _PIECE_BYTES: Final = 8192
@@ -23,7 +22,7 @@ _RECENT_ENTRIES: Final = 32
 
 
 @final
-class HeldPieces(LongRun):
+class LongMemtableRow(LongRow):
     def __init__(
         self, lasts: list[Position], pieces: list[bytes], size: i64, recent: bytes = b""
     ) -> None:
@@ -35,11 +34,11 @@ class HeldPieces(LongRun):
         return self.pieces[index]
 
 
-Held: TypeAlias = bytes | HeldPieces
+MemtableRow: TypeAlias = bytes | LongMemtableRow
 
 
 @final
-class _Cutter(PackedRowWriter):
+class _PieceWriter(PackedRowWriter):
     def __init__(self) -> None:
         super().__init__(_PIECE_BYTES, _PIECE_ENTRIES)
         self.lasts: list[Position] = []
@@ -50,52 +49,52 @@ class _Cutter(PackedRowWriter):
         self.pieces.append(self.take())
 
 
-def size_of(run: Held) -> i64:
-    return i64(len(run)) if isinstance(run, bytes) else run.size + len(run.recent)
+def size_of(packed: MemtableRow) -> i64:
+    return i64(len(packed)) if isinstance(packed, bytes) else packed.size + len(packed.recent)
 
 
-def stack(change: bytes, older: Held | None) -> Held:
-    """One run in place of the two."""
+def apply_change(change: bytes, older: MemtableRow | None) -> MemtableRow:
+    """One packed row in place of the two."""
     if older is None and (len(change) <= _PIECE_BYTES or _is_one_entry(change)):
         return change
-    if isinstance(older, HeldPieces):
+    if isinstance(older, LongMemtableRow):
         recent = PackedRowWriter()
         overlay([change, older.recent], recent)
         # Splicing copies the list of pieces, so changes gather until that is worth it.
         few = recent.entries <= _RECENT_ENTRIES
-        run = recent.take()
-        if few and len(run) <= _PIECE_BYTES:
-            return HeldPieces(older.lasts, older.pieces, older.size, run)
-        return _splice(run, older)
-    out = _Cutter()
+        packed = recent.take()
+        if few and len(packed) <= _PIECE_BYTES:
+            return LongMemtableRow(older.lasts, older.pieces, older.size, packed)
+        return _splice(packed, older)
+    out = _PieceWriter()
     overlay([change] if older is None else [change, older], out)
     if not out.pieces:
         return out.take()
     out.overflow()
-    return HeldPieces(out.lasts, out.pieces, _weigh(out.pieces))
+    return LongMemtableRow(out.lasts, out.pieces, _size_of_pieces(out.pieces))
 
 
-def flatten(run: Held) -> bytes:
-    if isinstance(run, bytes):
-        return run
+def flatten(packed: MemtableRow) -> bytes:
+    if isinstance(packed, bytes):
+        return packed
     out = PackedRowWriter()
-    overlay([run], out)
+    overlay([packed], out)
     return out.take()
 
 
-def _is_one_entry(run: bytes) -> bool:
-    entry = PackedRowReader(run, True)
+def _is_one_entry(packed: bytes) -> bool:
+    entry = PackedRowReader(packed, True)
     return entry.next() and not entry.next()
 
 
-def _weigh(pieces: list[bytes]) -> i64:
+def _size_of_pieces(pieces: list[bytes]) -> i64:
     size: i64 = 0
     for piece in pieces:
         size += len(piece) + _PIECE_OVERHEAD
     return size
 
 
-def _splice(change: bytes, older: HeldPieces) -> HeldPieces:
+def _splice(change: bytes, older: LongMemtableRow) -> LongMemtableRow:
     """Rewrite only the stretches of pieces that `change`, in place of `recent`, touches."""
     stretches: list[tuple[int, int, bytes]] = []
     part = PackedRowWriter()
@@ -110,18 +109,18 @@ def _splice(change: bytes, older: HeldPieces) -> HeldPieces:
                 stretches.append((first, last + 1, part.take()))
             first = index
         last = index
-        marks = entry.flags & (TOMBSTONE | RANGE_TOMBSTONE)
-        part.add(entry.family, entry.qualifier, entry.timestamp, entry.value(), marks)
+        tombstone = entry.flags & (TOMBSTONE | RANGE_TOMBSTONE)
+        part.add(entry.family, entry.qualifier, entry.timestamp, entry.value(), tombstone)
     stretches.append((first, last + 1, part.take()))
 
-    result = HeldPieces(older.lasts.copy(), older.pieces.copy(), older.size)
+    result = LongMemtableRow(older.lasts.copy(), older.pieces.copy(), older.size)
     for start, end, top in reversed(stretches):
-        below = HeldPieces(older.lasts[start:end], older.pieces[start:end], 0)
-        runs: list[Run] = [top, below]
-        out = _Cutter()
-        overlay(runs, out)
+        below = LongMemtableRow(older.lasts[start:end], older.pieces[start:end], 0)
+        parts: list[PackedRow] = [top, below]
+        out = _PieceWriter()
+        overlay(parts, out)
         out.overflow()
         result.lasts[start:end] = out.lasts
         result.pieces[start:end] = out.pieces
-        result.size += _weigh(out.pieces) - _weigh(below.pieces)
+        result.size += _size_of_pieces(out.pieces) - _size_of_pieces(below.pieces)
     return result

@@ -1,5 +1,5 @@
 # Compiled by mypyc.
-"""Works out what a row write changes, as one run to put on top of the row."""
+"""Works out what a row write changes, as one packed row to put on top of the row."""
 
 from typing import Final, final
 
@@ -35,13 +35,13 @@ from ostraca.model.packed_row import (
 from ostraca.model.ranges import single_key
 from ostraca.storage.filter.plan import Plan
 from ostraca.storage.filter.selection import UNLIMITED, Selection, Span
-from ostraca.storage.memtable.row import Held, flatten, stack
+from ostraca.storage.memtable.row import MemtableRow, apply_change, flatten
 from ostraca.storage.page_reader import PageReader
 from ostraca.storage.read_options import ReadOptions
 from ostraca.storage.row.sources import ALL_GROUPS, RowParts
 from ostraca.storage.version import Version
 
-_ERASER: Final = TOMBSTONE | RANGE_TOMBSTONE
+_RANGE_END: Final = TOMBSTONE | RANGE_TOMBSTONE
 
 
 def plain_change(row: RowWrite, layout: Layout, now: i64, out: PackedRowWriter) -> bytes | None:
@@ -80,7 +80,7 @@ class RowEvaluator:
         row: RowWrite,
         layout: Layout,
         version: Version,
-        pending: Held | None,
+        pending: MemtableRow | None,
         now: i64,
         misdated: i64,
         options: ReadOptions,
@@ -92,7 +92,7 @@ class RowEvaluator:
         self._now = now
         self._misdated = misdated
         self._options = options
-        self._change: Held | None = None
+        self._change: MemtableRow | None = None
         self._cells: list[StoredCell] = []  # Set since `_change` was last brought up to date.
         self._modified: list[StoredCell] = []
         self._appended: i64 = 0  # Bytes in the results of appends, each of which is a whole copy.
@@ -116,17 +116,17 @@ class RowEvaluator:
         return b"" if self._change is None else flatten(self._change)
 
     def modified(self) -> bytes:
-        """A run of the cells that increments and appends wrote."""
+        """A packed row of the cells that increments and appends wrote."""
         return _pack_last(self._modified) if self._modified else b""
 
     def _apply(self, mutation: Mutation) -> None:
         if mutation.kind == DELETE_ROW:
-            self._erase(None, StoredCell(ROW_END, b"", 0, b""))
+            self._delete(None, StoredCell(ROW_END, b"", 0, b""))
             return
         family = self._layout.target(mutation)
         if mutation.kind == DELETE_FAMILY:
             before = StoredCell(family.id - 1, b"", 0, b"")
-            self._erase(before, StoredCell(family.id + 1, b"", 0, b""))
+            self._delete(before, StoredCell(family.id + 1, b"", 0, b""))
         elif mutation.kind == DELETE_CELLS:
             self._delete_cells(family, mutation)
         elif mutation.kind == SET or mutation.kind == ADD:
@@ -184,26 +184,26 @@ class RowEvaluator:
             # Versions that the GC rule hides would otherwise move up, and show again.
             live = self._read(family, qualifier, MAX_TIMESTAMP, UNLIMITED)
             if live and live[-1].timestamp > 0:
-                self._erase_times(family, qualifier, live[-1].timestamp - 1, 0)
-        self._erase_times(family, qualifier, newest, oldest)
+                self._delete_times(family, qualifier, live[-1].timestamp - 1, 0)
+        self._delete_times(family, qualifier, newest, oldest)
 
-    def _erase_times(self, family: FamilyLayout, column: bytes, newest: i64, oldest: i64) -> None:
+    def _delete_times(self, family: FamilyLayout, column: bytes, newest: i64, oldest: i64) -> None:
         first = StoredCell(family.id, column, newest, b"")
-        self._erase(first, StoredCell(family.id, column, oldest, b""))
+        self._delete(first, StoredCell(family.id, column, oldest, b""))
 
-    def _erase(self, first: StoredCell | None, last: StoredCell) -> None:
+    def _delete(self, first: StoredCell | None, last: StoredCell) -> None:
         """Delete from one position, or the row's start, to another, both included."""
         self._settle()
         out = PackedRowWriter()
         if first is not None:
             out.add(first.family, first.qualifier, first.timestamp, b"", TOMBSTONE)
         if first is None or first.precedes(last):
-            out.add(last.family, last.qualifier, last.timestamp, b"", _ERASER)
-        self._change = stack(out.take(), self._change)
+            out.add(last.family, last.qualifier, last.timestamp, b"", _RANGE_END)
+        self._change = apply_change(out.take(), self._change)
 
     def _settle(self) -> None:
         if self._cells:
-            self._change = stack(_pack_last(self._cells), self._change)
+            self._change = apply_change(_pack_last(self._cells), self._change)
             self._cells = []
 
     def _read(
@@ -249,7 +249,7 @@ def _timestamp(
 
 
 def _pack_last(cells: list[StoredCell]) -> bytes:
-    """The cells as a run. Of several at one position, the last counts."""
+    """The cells as a packed row. Of several at one position, the last counts."""
     cells.sort()
     kept: list[StoredCell] = []
     for cell in cells:

@@ -6,76 +6,79 @@ from typing import Final, final
 from mypy_extensions import i64, mypyc_attr
 
 from ostraca.model.ranges import is_below
-from ostraca.storage.row.merge import Merge
-from ostraca.storage.row.pieces import Run
+from ostraca.storage.row.merge import PackedRow, RowMerger
 
-ALL_GROUPS: Final = -1  # The locality group of a memtable's runs.
+ALL_GROUPS: Final = -1  # The locality group of a memtable's rows.
 
 
 @final
 @mypyc_attr(acyclic=True)
 class RowParts:
-    """What the sources hold of one row: runs, newest first, and the locality group of each."""
+    """What the sources hold of one row: parts, newest first, and the locality group of each."""
 
     def __init__(self) -> None:
         self.key = b""
         self.count: i64 = 0
-        self.size: i64 = 0  # Of the runs that are not long.
-        # Most rows have one run, which needs no list.
-        self.newest: Run = b""
+        self.size: i64 = 0  # Of the parts that are not long.
+        # Most rows have one part, which needs no list.
+        self.newest: PackedRow = b""
         self._newest_group: i64 = 0
-        self._older: list[tuple[Run, i64]] | None = None
-        self._merge: Merge | None = None
+        self._older: list[tuple[PackedRow, i64]] | None = None
+        self._merge: RowMerger | None = None
 
     def reset(self, key: bytes) -> None:
         self.key = key
         self.count = self.size = 0
         self._older = None
 
-    def add(self, run: Run, group: i64) -> None:
+    def add(self, packed: PackedRow, group: i64) -> None:
         if self.count == 0:
-            self.newest, self._newest_group = run, group
+            self.newest, self._newest_group = packed, group
         elif self._older is None:
-            self._older = [(run, group)]
+            self._older = [(packed, group)]
         else:
-            self._older.append((run, group))
+            self._older.append((packed, group))
         self.count += 1
-        if isinstance(run, bytes):
-            self.size += len(run)
+        if isinstance(packed, bytes):
+            self.size += len(packed)
 
-    def only_run(self, longest: i64) -> bytes | None:
-        """The row's one run, if that is all it has, and is no longer."""
-        run = self.newest
-        return run if self.count == 1 and isinstance(run, bytes) and len(run) <= longest else None
+    def only_part(self, longest: i64) -> bytes | None:
+        """The row's one part, if that is all it has, and is no longer."""
+        packed = self.newest
+        return (
+            packed
+            if self.count == 1 and isinstance(packed, bytes) and len(packed) <= longest
+            else None
+        )
 
-    def merged(self) -> Merge:
-        """Of all the runs. It is good until the next call, which uses it again."""
+    def merged(self) -> RowMerger:
+        """Of all the parts. It is good until the next call, which uses it again."""
         if self._merge is None:
-            self._merge = Merge([])
+            self._merge = RowMerger([])
         merge = self._merge
         merge.clear()
         merge.add(self.newest)
         if self._older is not None:
-            for run, _ in self._older:
-                merge.add(run)
+            for packed, _ in self._older:
+                merge.add(packed)
         return merge
 
-    def runs(self, group: i64 = ALL_GROUPS) -> list[Run]:
-        runs: list[Run] = []
+    def parts(self, group: i64 = ALL_GROUPS) -> list[PackedRow]:
+        parts: list[PackedRow] = []
         if self.count and _overlap(group, self._newest_group):
-            runs.append(self.newest)
+            parts.append(self.newest)
         if self._older is not None:
-            for run, own in self._older:
+            for packed, own in self._older:
                 if _overlap(group, own):
-                    runs.append(run)
-        return runs
+                    parts.append(packed)
+        return parts
 
 
 def _overlap(group: i64, other: i64) -> bool:
     return group == other or group == ALL_GROUPS or other == ALL_GROUPS
 
 
-class Rows:
+class RowIterator:
     """One source's rows within some bounds, in either direction."""
 
     def __init__(self, group: i64) -> None:
@@ -86,11 +89,11 @@ class Rows:
     def advance(self) -> None:
         raise NotImplementedError
 
-    def run(self) -> Run:
+    def packed(self) -> PackedRow:
         raise NotImplementedError
 
 
-def next_row(sources: list[Rows], reverse: bool, row: RowParts) -> bool:
+def next_row(sources: list[RowIterator], reverse: bool, row: RowParts) -> bool:
     """Fill `row` with the next row of `sources`, which are newest first."""
     key = b""
     for source in sources:
@@ -105,6 +108,6 @@ def next_row(sources: list[Rows], reverse: bool, row: RowParts) -> bool:
     row.reset(key)
     for source in sources:
         if source.key is key or source.key == key:
-            row.add(source.run(), source.group)
+            row.add(source.packed(), source.group)
             source.due = True
     return True

@@ -1,5 +1,5 @@
 # Compiled by mypyc.
-"""The envelope of every block in an SSTable: a checksum, and perhaps compression."""
+"""How every block is stored: a header with a checksum, and perhaps compression."""
 
 import struct
 from typing import Final
@@ -30,7 +30,7 @@ _expand_lz4: Final = lz4.block.decompress
 _digest: Final = xxh3_64_digest
 
 
-def seal(content: bytes, compression: str, seed: int, has_rows: bool = False) -> bytes:
+def encode_block(content: bytes, compression: str, seed: int, has_rows: bool = False) -> bytes:
     codec: i64 = _PLAIN
     stored = content
     if len(content) > _LARGEST:  # The directory of a huge row can be, and would not be expanded.
@@ -57,7 +57,7 @@ def measure(header: bytes) -> tuple[int, bool]:
     return HEADER + i64(read_u32_le(header, HEADER - 4)), header[_CHECKSUM] >= _ROWS
 
 
-def unseal(block: bytes, seed: int) -> bytes:
+def decode_block(block: bytes, seed: int) -> bytes:
     if len(block) < HEADER or measure(block)[0] != len(block):
         raise DataDamaged("a block's header is not valid")
     stored = block[HEADER:]

@@ -1,6 +1,6 @@
 """What the catalog knows about an SSTable, without opening it."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ostraca.model.ranges import KeyRange
 
@@ -23,11 +23,11 @@ class FileInfo(Struct, frozen=True, omit_defaults=True):
     first_key: bytes
     last_key: bytes
     rows: int
-    blanks: int  # Entries that record a delete.
+    tombstones: int = field(name="blanks")
     families: tuple[FamilyStats, ...]
     created: int  # The tablet's clock, up to which the file holds its writes.
     # If the file was written without deleted and collected cells: a digest of the GC rules used.
-    swept: str = ""
+    gc_digest: str = field(name="swept", default="")
 
 
 class FileRef(Struct, frozen=True, omit_defaults=True):

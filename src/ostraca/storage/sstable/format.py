@@ -10,7 +10,7 @@ from ostraca.model.errors import DataDamaged
 from ostraca.model.packed_row import Position
 from ostraca.model.schema import Schema
 from ostraca.storage.files import FileReader
-from ostraca.storage.sstable.block_codec import unseal
+from ostraca.storage.sstable.block_codec import decode_block
 from ostraca.storage.sstable.file_ref import FileInfo
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ class Origin(Struct, frozen=True):
     group: int
 
 
-class Label(Struct, frozen=True):
+class SSTableLabel(Struct, frozen=True):
     origin: Origin
     info: FileInfo  # Without the name and size, which the store knows.
 
@@ -53,7 +53,7 @@ def decode(kind: type[T], data: bytes) -> T:
         raise DataDamaged(f"its {kind.__name__.lower()} is not valid: {error}") from error
 
 
-def read_label(files: FileReader, name: str, size: int) -> Label:
+def read_label(files: FileReader, name: str, size: int) -> SSTableLabel:
     """What a file of `size` bytes says about itself."""
     end = size - FOOTER.size
     if end < 0:
@@ -63,5 +63,7 @@ def read_label(files: FileReader, name: str, size: int) -> Label:
         raise DataDamaged("its footer is not valid")
     if version != VERSION:
         raise DataDamaged(f"it has format {version}, and this version of Ostraca reads {VERSION}")
-    label = decode(Label, unseal(files.read(name, offset, end - offset), salt ^ offset))
-    return Label(label.origin, msgspec.structs.replace(label.info, name=name, size=size))
+    label = decode(
+        SSTableLabel, decode_block(files.read(name, offset, end - offset), salt ^ offset)
+    )
+    return SSTableLabel(label.origin, msgspec.structs.replace(label.info, name=name, size=size))

@@ -16,11 +16,11 @@ from ostraca.model.errors import DataDamaged
 from ostraca.model.ranges import KeyRange, before_end, is_below
 from ostraca.storage.files import FileReader
 from ostraca.storage.read_options import Incomplete, ReadOptions, uncached
-from ostraca.storage.row.pieces import LongRun, Run
-from ostraca.storage.row.sources import Rows
+from ostraca.storage.row.merge import LongRow, PackedRow
+from ostraca.storage.row.sources import RowIterator
 from ostraca.storage.sstable.block import Block
 from ostraca.storage.sstable.block_cache import BlockCache, Cached, Share
-from ostraca.storage.sstable.block_codec import unseal
+from ostraca.storage.sstable.block_codec import decode_block
 from ostraca.storage.sstable.bloom import may_hold
 from ostraca.storage.sstable.file_ref import FileRef
 from ostraca.storage.sstable.format import Directory, decode
@@ -71,9 +71,9 @@ class IndexBlock(Block):
 
 @final
 class _Piece(Cached):
-    def __init__(self, run: bytes) -> None:
-        super().__init__(len(run) + _PIECE_OVERHEAD)
-        self.run = run
+    def __init__(self, packed: bytes) -> None:
+        super().__init__(len(packed) + _PIECE_OVERHEAD)
+        self.packed = packed
 
 
 @final
@@ -103,15 +103,15 @@ class SSTable:
         self._cache = cache
         self._share = share
 
-    def get(self, key: bytes, digest: i64, options: ReadOptions) -> Run | None:
-        """The run of a key within the bounds, whose Bloom hash is `digest`."""
+    def get(self, key: bytes, digest: i64, options: ReadOptions) -> PackedRow | None:
+        """The packed row of a key within the bounds, whose Bloom hash is `digest`."""
         root = self.root(options)
         section = self.section(root, min(root.search(key), root.count - 1), options)
         if not may_hold(section.content, section.tail, digest):
             return None
         block = self.rows(section, min(section.search(key), section.count - 1), options)
         at = block.search(key)
-        return self.run(block, at, options) if block.holds(at, key) else None
+        return self.packed(block, at, options) if block.holds(at, key) else None
 
     def root(self, options: ReadOptions) -> IndexBlock:
         if self._root is not None:
@@ -149,7 +149,7 @@ class SSTable:
         self._keep(section.children, at, block, options)
         return block
 
-    def run(self, block: RowBlock, at: i64, options: ReadOptions) -> Run:
+    def packed(self, block: RowBlock, at: i64, options: ReadOptions) -> PackedRow:
         if block.directory is not None and at == block.count - 1:
             return _StoredPieces(self, block, block.directory, options)
         return block.value(at)
@@ -160,7 +160,7 @@ class SSTable:
         found = self._cached(block.pieces, at, options)
         if isinstance(found, _Piece):
             self._cache.hits += 1
-            return found.run
+            return found.packed
         offsets = block.directory.offsets
         try:
             piece = _Piece(self._read(offsets[at], offsets[at + 1] - offsets[at], options))
@@ -168,7 +168,7 @@ class SSTable:
             key = block.key(block.count - 1)
             raise self.damaged(key, key, error) from error
         self._keep(block.pieces, at, piece, options)
-        return piece.run
+        return piece.packed
 
     def bytes_before(self, key: bytes) -> int:
         """Roughly how much of the file holds rows below `key`."""
@@ -206,15 +206,15 @@ class SSTable:
             raise DataDamaged("a block lies outside the file")
         options.spend(length)
         if not options.quick:
-            return unseal(self._read_file(self._name, offset, length), self._salt ^ offset)
+            return decode_block(self._read_file(self._name, offset, length), self._salt ^ offset)
         block = None if self._read_cached is None else self._read_cached(self._name, offset, length)
         if block is None:
             raise Incomplete
-        return unseal(block, self._salt ^ offset)
+        return decode_block(block, self._salt ^ offset)
 
 
 @final
-class _StoredPieces(LongRun):
+class _StoredPieces(LongRow):
     def __init__(
         self, sstable: SSTable, block: RowBlock, directory: Directory, options: ReadOptions
     ) -> None:
@@ -228,7 +228,7 @@ class _StoredPieces(LongRun):
 
 
 @final
-class SSTableRows(Rows):
+class SSTableIterator(RowIterator):
     """`bounds` must lie within the SSTable's own, and so have an end."""
 
     def __init__(
@@ -260,8 +260,8 @@ class SSTableRows(Rows):
         else:
             self.key = b""
 
-    def run(self) -> Run:
-        return self._sstable.run(self._block, self._in_block, self._options)
+    def packed(self) -> PackedRow:
+        return self._sstable.packed(self._block, self._in_block, self._options)
 
     def _next_block(self) -> bool:
         forward = self._step > 0

@@ -6,8 +6,8 @@ from contextlib import suppress
 from ostraca.model.errors import DataDamaged
 from ostraca.storage.files import FileReader
 from ostraca.storage.read_options import uncached
-from ostraca.storage.row.pieces import Run
-from ostraca.storage.sstable import block_codec as envelopes
+from ostraca.storage.row.merge import PackedRow
+from ostraca.storage.sstable import block_codec
 from ostraca.storage.sstable.block import BlockBuilder
 from ostraca.storage.sstable.block_cache import BlockCache, Share
 from ostraca.storage.sstable.file_ref import FileInfo, FileRef
@@ -15,7 +15,7 @@ from ostraca.storage.sstable.format import PLACE, read_label
 from ostraca.storage.sstable.pins import Pin
 from ostraca.storage.sstable.reader import IndexBlock, RowBlock, SSTable
 
-Found = Iterator[tuple[bytes, Run] | DataDamaged]
+Found = Iterator[tuple[bytes, PackedRow] | DataDamaged]
 
 
 def verify(files: FileReader, info: FileInfo) -> None:
@@ -76,15 +76,15 @@ def _rows_under(sstable: SSTable, section: IndexBlock, after: bytes = b"") -> Fo
             yield error
             continue
         for at in range(block.count):
-            run = sstable.run(block, at, uncached())
+            packed = sstable.packed(block, at, uncached())
             try:
-                if not isinstance(run, bytes):
-                    for piece in range(len(run.lasts)):
-                        run.piece(piece)
+                if not isinstance(packed, bytes):
+                    for piece in range(len(packed.lasts)):
+                        packed.piece(piece)
             except DataDamaged as error:
                 yield error
             else:
-                yield block.key(at), run
+                yield block.key(at), packed
 
 
 def _walk(files: FileReader, info: FileInfo) -> IndexBlock | None:
@@ -93,9 +93,11 @@ def _walk(files: FileReader, info: FileInfo) -> IndexBlock | None:
     offset = 0
     with suppress(DataDamaged):
         while offset < info.index[0]:
-            length, has_rows = envelopes.measure(files.read(info.name, offset, envelopes.HEADER))
-            sealed = files.read(info.name, offset, min(length, info.size - offset))
-            content = envelopes.unseal(sealed, info.salt ^ offset)
+            length, has_rows = block_codec.measure(
+                files.read(info.name, offset, block_codec.HEADER)
+            )
+            encoded = files.read(info.name, offset, min(length, info.size - offset))
+            content = block_codec.decode_block(encoded, info.salt ^ offset)
             if has_rows:
                 block = RowBlock(content)
                 index.add(block.key(block.count - 1), PLACE.pack(offset, length))

@@ -20,7 +20,7 @@ from ostraca.runtime.gil import give_way
 from ostraca.storage.files import NewFile
 from ostraca.storage.sstable import bloom
 from ostraca.storage.sstable.block import BlockBuilder
-from ostraca.storage.sstable.block_codec import seal
+from ostraca.storage.sstable.block_codec import encode_block
 from ostraca.storage.sstable.file_ref import FamilyStats, FileInfo
 from ostraca.storage.sstable.format import (
     FOOTER,
@@ -28,8 +28,8 @@ from ostraca.storage.sstable.format import (
     PLACE,
     VERSION,
     Directory,
-    Label,
     Origin,
+    SSTableLabel,
     encode,
 )
 
@@ -50,19 +50,19 @@ class _Tally:
 
 
 @final
-class _Census:
+class _CellStats:
     """Counts what `FileInfo` says about a file's cells."""
 
     def __init__(self) -> None:
-        self.blanks: i64 = 0
+        self.tombstones: i64 = 0
         self._tallies: dict[int, _Tally] = {}
         self._entry = PackedRowReader(b"", True)
         self._family: i64 = -1
         self._tally = _Tally()
 
-    def count(self, run: bytes, continues_column: bool) -> None:
+    def count(self, packed: bytes, continues_column: bool) -> None:
         entry = self._entry
-        entry.restart(run)
+        entry.restart(packed)
         start: i64 = 0
         while entry.next():
             if entry.flags & NEW_FAMILY and entry.family != self._family:
@@ -71,7 +71,7 @@ class _Census:
                     self._tallies[entry.family] = _Tally()
                 self._tally = self._tallies[entry.family]
             if entry.flags & TOMBSTONE:
-                self.blanks += 1
+                self.tombstones += 1
             else:
                 tally = self._tally
                 tally.bytes += entry.value_end - start
@@ -121,15 +121,15 @@ class SSTableWriter(PackedRowWriter):
         self._section = BlockBuilder()
         self._root = BlockBuilder()
         self._hashes = BytesWriter()  # Of the section's keys.
-        self._census = _Census()
+        self._stats = _CellStats()
         self._first_key = b""
         # Of the row's pieces so far.
         self._lasts: list[Position] = []
         self._offsets: list[int] = []
 
-    def add_row(self, key: bytes, run: bytes) -> None:
-        self._census.count(run, False)
-        self._place(key, run)
+    def add_row(self, key: bytes, packed: bytes) -> None:
+        self._stats.count(packed, False)
+        self._place(key, packed)
 
     def overflow(self) -> None:
         last = self.last()
@@ -137,7 +137,7 @@ class SSTableWriter(PackedRowWriter):
         first = PackedRowReader(piece)
         first.next()
         previous = self._lasts[-1] if self._lasts else (0, b"", 0)
-        self._census.count(piece, previous[0] == first.family and previous[1] == first.qualifier)
+        self._stats.count(piece, previous[0] == first.family and previous[1] == first.qualifier)
         self._lasts.append(last)
         self._offsets.append(self._emit_cells(piece, False))
 
@@ -154,7 +154,7 @@ class SSTableWriter(PackedRowWriter):
         elif self.entries:
             self.add_row(key, self.take())
 
-    def finish(self, name: str, created: int, swept: str) -> FileInfo:
+    def finish(self, name: str, created: int, gc_digest: str) -> FileInfo:
         """Make the file durable. It must have a row."""
         self._end_block()
         self._end_section()
@@ -167,20 +167,20 @@ class SSTableWriter(PackedRowWriter):
             first_key=self._first_key,
             last_key=self._root.last_key,
             rows=self.rows,
-            blanks=self._census.blanks,
-            families=self._census.families(),
+            tombstones=self._stats.tombstones,
+            families=self._stats.families(),
             created=created,
-            swept=swept,
+            gc_digest=gc_digest,
         )
-        start = self._emit(encode(Label(self._origin, info)))
+        start = self._emit(encode(SSTableLabel(self._origin, info)))
         self._file.write(b"".join([*self._buffer, FOOTER.pack(start, self._salt, VERSION, MAGIC)]))
         self._file.finish()
         return replace(info, name=name, size=self._offset + FOOTER.size)
 
-    def _place(self, key: bytes, run: bytes) -> None:
-        if self._block.size() + len(run) > self.block_size:
+    def _place(self, key: bytes, packed: bytes) -> None:
+        if self._block.size() + len(packed) > self.block_size:
             self._end_block()
-        self._block.add(key, run)
+        self._block.add(key, packed)
         write_u32_le(self._hashes, u32(bloom.hash_key(key)))
         if self.rows == 0:
             self._first_key = key
@@ -211,7 +211,7 @@ class SSTableWriter(PackedRowWriter):
 
     def _emit(self, content: bytes, has_rows: bool = False, compress: bool = True) -> int:
         offset = self._offset
-        block = seal(
+        block = encode_block(
             content, self._compression if compress else "none", self._salt ^ offset, has_rows
         )
         self._offset += len(block)

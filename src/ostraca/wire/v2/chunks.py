@@ -122,11 +122,11 @@ class ChunkWriter:
             used = self._parts_size + len(out)
             with_key = used == 0 and (key_in_value or not self._value_at)
             if not self._in_row:
-                run = self._page.runs[self._row]
-                if used and used + len(run) > RESPONSE_BYTES:
+                packed = self._page.rows[self._row]
+                if used and used + len(packed) > RESPONSE_BYTES:
                     return
                 self._key = self._order.decode(self._page.keys[self._row])
-                cell.restart(run)
+                cell.restart(packed)
                 self._in_row = with_key = True
                 self._row_at, self._cells_before_row = used, self.cells
                 if self._row & 127 == 127:
@@ -143,10 +143,10 @@ class ChunkWriter:
     def _cut(self) -> i64:
         """Where the value's next piece ends: never inside a UTF-8 character, for a client may
         decode each piece as text."""
-        run = self._cell.run
+        packed = self._cell.packed
         end = (self._value_at or self._cell.value_start) + _PIECE_BYTES
         for back in range(4):
-            if run[end - back] & 0xC0 != 0x80:
+            if packed[end - back] & 0xC0 != 0x80:
                 return end - back
         return end
 
@@ -159,7 +159,7 @@ class ChunkWriter:
         total: i64 = 0
         if end < cell.value_end:
             total = cell.value_end - cell.value_start
-        commit = end == len(cell.run)
+        commit = end == len(cell.packed)
         family = self._family_name(cell.family) if flags & NEW_FAMILY else b""
         label = cell.label.encode() if flags & LABELLED else b""
 
@@ -189,16 +189,16 @@ class ChunkWriter:
             write_blob(out, _WRAPPED, family)
         if flags & NEW_COLUMN:
             write_number(out, _QUALIFIER, field_size(cell.qualifier_end - cell.qualifier_start))
-            write_part(out, _WRAPPED, cell.run, cell.qualifier_start, cell.qualifier_end)
+            write_part(out, _WRAPPED, cell.packed, cell.qualifier_start, cell.qualifier_end)
         if timestamp:
             write_number(out, _TIMESTAMP, timestamp)
         if len(label):
             write_blob(out, _LABEL, label)
         if end - start < _LONG_VALUE_BYTES:
-            write_part(out, _VALUE, cell.run, start, end)
+            write_part(out, _VALUE, cell.packed, start, end)
         else:
             write_number(out, _VALUE, end - start)
-            self._set_aside(out, memoryview(cell.run)[start:end])
+            self._set_aside(out, memoryview(cell.packed)[start:end])
         if total:
             write_number(out, _VALUE_SIZE, total)
         if commit:

@@ -14,11 +14,11 @@ from ostraca.storage.read_options import ReadOptions
 from ostraca.storage.sstable import bloom
 from ostraca.storage.sstable.block import Block, BlockBuilder
 from ostraca.storage.sstable.block_cache import BlockCache, Share
-from ostraca.storage.sstable.block_codec import seal, unseal
+from ostraca.storage.sstable.block_codec import decode_block, encode_block
 from ostraca.storage.sstable.file_ref import FileRef
 from ostraca.storage.sstable.format import Origin
 from ostraca.storage.sstable.pins import Pin
-from ostraca.storage.sstable.reader import SSTable, SSTableRows
+from ostraca.storage.sstable.reader import SSTable, SSTableIterator
 from ostraca.storage.sstable.sampling import middle_key
 from ostraca.storage.sstable.writer import SSTableWriter
 
@@ -77,7 +77,7 @@ def test_ranges_cross_blocks_and_sections(sstable, reverse):
     edges = [root.key(at) + tail for at in range(root.count) for tail in (b"", b"\0")]
     for _ in range(40):
         start, end = sorted(chance.sample([*edges, *chance.sample(KEYS, 5), b"0"], 2))
-        rows, found = SSTableRows(sstable, (start, end), reverse, OPTIONS), []
+        rows, found = SSTableIterator(sstable, (start, end), reverse, OPTIONS), []
         rows.advance()
         while rows.key:
             found.append(rows.key)
@@ -98,19 +98,19 @@ def test_an_interim_file_is_compressed_only_where_that_pays(
 ):
     files, chance = LocalFiles(RealDisk(), tmp_path), random.Random(0)
     origin = Origin("t", 1, Schema(groups=(LocalityGroup("default", compression),)), 0)
-    runs = {key: run_of(bytes(repeated) + chance.randbytes(1000 - repeated)) for key in KEYS}
+    parts = {key: run_of(bytes(repeated) + chance.randbytes(1000 - repeated)) for key in KEYS}
     sizes = []
     for name, interim in (("lasting", False), ("interim", True)):
         out = SSTableWriter(files.create(name), origin, 7, interim)
-        for key, run in runs.items():
-            out.add_row(key, run)
+        for key, packed in parts.items():
+            out.add_row(key, packed)
         ref = FileRef.whole(out.finish(name, 0, ""), 0)
         sstable = SSTable(ref, Pin(), files, BlockCache(CACHE_BYTES), Share(0))
-        assert {key: sstable.get(key, bloom.hash_key(key), OPTIONS) for key in KEYS} == runs
+        assert {key: sstable.get(key, bloom.hash_key(key), OPTIONS) for key in KEYS} == parts
         sizes.append(ref.size)
     assert 1.3 < sizes[1] / sizes[0] < 2 if spared else sizes[1] == sizes[0]
 
 
 def test_a_block_too_large_to_expand_can_be_read_back():
     content = bytes((256 << 20) + 1)
-    assert len(unseal(seal(content, "lz4", 7), 7)) == len(content)
+    assert len(decode_block(encode_block(content, "lz4", 7), 7)) == len(content)
