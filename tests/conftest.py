@@ -1,4 +1,6 @@
+import faulthandler
 import os
+import sys
 
 from hypothesis import settings
 
@@ -12,3 +14,8 @@ os.environ |= {
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_unconfigure():
+    """A thread or an exit handler that never ends must not keep the run from ending."""
+    faulthandler.dump_traceback_later(120, exit=True, file=sys.__stderr__)

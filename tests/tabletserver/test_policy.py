@@ -1,0 +1,111 @@
+"""What is flushed, compacted, split and merged next."""
+
+import pytest
+from msgspec.structs import replace
+
+from ostraca.catalog.records import TabletEntry
+from ostraca.model.gc import parse_policy
+from ostraca.model.layout import Layout
+from ostraca.model.limits import MIB
+from ostraca.model.schema import AddFamily, Schema
+from ostraca.storage.sstable.file_ref import FamilyStats, FileInfo, FileRef
+from ostraca.tabletserver import policy
+from ostraca.tabletserver.options import Options
+from ostraca.tabletserver.policy import Compaction, GroupState, MemtableState, TabletState
+from tests.support.world import DAY
+
+# Flushing starts at 17.5 MiB of memtables, or 10 MiB of log.
+OPTIONS = Options(memory=100 * MIB, log_size=10 * MIB, tablet_size=100 * MIB, idle=30)
+NOW = 1000 * DAY
+
+
+def memtable(mib, position, idle=0, locked=False):
+    return MemtableState(mib * MIB, position, idle, locked)
+
+
+FLUSHES = {
+    "nothing to flush": ([], 0, []),
+    "room in both": ([memtable(5, 1), memtable(9, 2)], 9, []),
+    "memory: the largest": ([memtable(5, 1), memtable(14, 2)], 0, [1]),
+    "log: the oldest": ([memtable(5, 2), memtable(1, 1)], 11, [1]),
+    "log: all that pin it": ([memtable(1, 1), memtable(1, 2), memtable(1, 1)], 11, [0, 2]),
+    "both: a cold row has its turn": ([memtable(0, 1), memtable(20, 9)], 11, [1, 0]),
+    "both, by one tablet": ([memtable(20, 1), memtable(1, 9)], 11, [0]),
+    "idle": ([memtable(1, 1, idle=29), memtable(1, 2, idle=30)], 0, [1]),
+    "memory before idleness": ([memtable(20, 1), memtable(1, 2, idle=99)], 0, [0]),
+    "a locked tablet is passed over": ([memtable(20, 1, locked=True), memtable(1, 2)], 0, [1]),
+    "no other frees its log": ([memtable(1, 1, locked=True), memtable(1, 2)], 11, []),
+}
+
+
+@pytest.mark.parametrize("case", FLUSHES)
+def test_flushes(case):
+    tablets, log_mib, expected = FLUSHES[case]
+    assert policy.pick_flushes(tablets, log_mib * MIB, OPTIONS) == expected
+
+
+def file(mib, old_versions=0.0, days_old=0.0, deletes=0, share=1.0):
+    """Its cells have one timestamp. The tablet refers to a `share` of it."""
+    size, time = int(mib * MIB), int(NOW - days_old * DAY)
+    stats = FamilyStats(2, size, int(size * old_versions), time, time)
+    info = FileInfo(f"{id(stats)}", size, 0, (0, 0), b"a", b"z", 1000, deletes, (stats,), NOW)
+    return replace(FileRef.whole(info, 0), size=int(size * share))
+
+
+def group(*refs, gc="never", overlap=0.0, idle=False, hours_later=0):
+    families = Layout(Schema().changed(AddFamily("f", parse_policy(gc)))).families
+    return GroupState(refs, families, {}, overlap, NOW + hours_later * DAY // 24, idle)
+
+
+COMPACTIONS = {
+    "no file": (group(), None),
+    "one clean file": (group(file(50), idle=True, hours_later=99), None),
+    "three alike": (group(file(8), file(8), file(8)), None),
+    "four alike": (group(*[file(8)] * 4), "major"),
+    "four alike above a large one": (group(*[file(8)] * 4, file(90)), (0, 4)),
+    "sizes that double": (group(file(2), file(4), file(10), file(30)), None),
+    "too many, of any sizes": (group(*(file(2 * 3**n) for n in range(11))), (0, 4)),
+    "overwritten": (group(file(40), file(50), overlap=1), "major"),
+    "a little overwritten": (group(file(5), file(50), overlap=1), None),
+    "a little, and idle": (group(file(5), file(50), overlap=1, idle=True), "major"),
+    "old versions": (group(file(50, old_versions=0.5), gc="maxversions=1"), "major"),
+    "old versions that are kept": (group(file(50, old_versions=0.5)), None),
+    "expired": (group(file(50, days_old=2), gc="maxage=1d"), "major"),
+    "not yet expired": (group(file(50, days_old=2), gc="maxage=3d", idle=True), None),
+    "half the rows deleted": (group(file(0.01, deletes=500), file(50)), "major"),
+    "most of a file dropped": (group(file(50, share=0.2)), "major"),
+}
+
+
+@pytest.mark.parametrize("case", COMPACTIONS)
+def test_compactions(case):
+    state, expected = COMPACTIONS[case]
+    job = policy.pick_compaction(state)
+    assert (job and ("major" if job.major else (job.start, job.end))) == expected
+
+
+def tablet(start, end, mib=50, table=1, fixed=False, split_key=None, urgency=None):
+    jobs = [] if urgency is None else [Compaction(0, 0, 4, MIB, False, urgency)]
+    return TabletState(TabletEntry(table, start, end, (), fixed), mib * MIB, split_key, jobs)
+
+
+JOBS = {
+    "nothing to do": ([tablet(b"", b"m"), tablet(b"m", b"")], None),
+    "the most urgent": ([tablet(b"", b"m", urgency=1), tablet(b"m", b"", urgency=2)], "Compact 1"),
+    "a split first": (
+        [tablet(b"", b"m", urgency=9), tablet(b"m", b"", split_key=b"t")],
+        "SplitTablet 1",
+    ),
+    "small neighbours": ([tablet(b"", b"m", 12), tablet(b"m", b"", 12)], "MergeTablets 0"),
+    "not small enough": ([tablet(b"", b"m", 12), tablet(b"m", b"", 13)], None),
+    "a user's split": ([tablet(b"", b"m", 1), tablet(b"m", b"", 1, fixed=True)], None),
+    "a gap between": ([tablet(b"", b"k", 1), tablet(b"m", b"", 1)], None),
+    "two tables": ([tablet(b"", b"", 1), tablet(b"", b"", 1, table=2)], None),
+}
+
+
+@pytest.mark.parametrize("case", JOBS)
+def test_jobs(case):
+    tablets, expected = JOBS[case]
+    job = policy.pick_job(tablets, OPTIONS)
+    assert (job and f"{type(job).__name__} {job.tablet}") == expected
