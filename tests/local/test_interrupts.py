@@ -63,7 +63,7 @@ DEFERRED_STRIDE = 1 if "OSTRACA_SEEDS" in os.environ else 200
 
 
 class Interrupt:
-    """Ctrl-C arrives just before the first line that is not in `tried`, with the line that called it.
+    """Ctrl-C arrives just before the first line that, with its caller's, is not in `tried`.
 
     Compiled modules have no lines to stop at, so they are passed over where they are interpreted.
     So is the end of a `with` block, where Python looks for no signal before `__exit__`.
@@ -101,7 +101,7 @@ class Interrupt:
             if not deferred or len(self._tried) % DEFERRED_STRIDE == 0:
                 self.struck = True
                 signal.raise_signal(signal.SIGINT)
-        return None
+        return
 
 
 def load(db, table):

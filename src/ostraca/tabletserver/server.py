@@ -82,6 +82,7 @@ class TabletServer:
     ) -> None:
         self.log = log
         self.options = options
+        self._started = False
         self.clock = clock = Clock(world, _stored_clock(catalog), store_clock)
         self.sstables = sstables = SSTableStore(files, log.name, options.cache_bytes, world)
         self._registry = registry = TabletRegistry(missing, log.position)
@@ -122,7 +123,7 @@ class TabletServer:
 
     def start(self) -> None:
         """Begin background work, once every tablet that needs this server's own log is loaded."""
-        self._registry.position = max(self._registry.position, self.log.position)
+        self._started = True
         self._flushes.task.start()
         if self.options.background:
             self._compactions.task.start()
@@ -144,6 +145,8 @@ class TabletServer:
         """Serve tablets of tables that have been set. `records` are those of the tablets' log."""
         recovery = Recovery(entries, self._registry, self._manifest, self._flusher, self.clock)
         recovery.replay(records, self.options.memtable_bytes)
+        if not self._started:  # A folder's log finds its end as it is replayed.
+            self._registry.position = self.log.position
         recovery.adopt(self.log.name, self.position)
         for tablets in recovery.tablets.values():
             self._registry.swap([], tablets)
