@@ -31,7 +31,7 @@ _WORKLOADS = {
 
 
 def run(plan: Plan) -> Iterator[Figure]:
-    count = plan.scaled(40_000)
+    count = plan.scaled(30_000)
     for workload, (origin, destination) in _WORKLOADS.items():
         if not plan.wants(workload):
             continue

@@ -8,6 +8,8 @@ import ostraca
 from ostraca.aio.batch import Batch
 from ostraca.aio.scan import Scan
 from ostraca.aio.threads import P, Wrapper, awaited, run
+from ostraca.api.key_parts import KeyParts
+from ostraca.model.schema import Schema
 
 
 def _deferred(
@@ -55,6 +57,7 @@ class Table(Wrapper[ostraca.Table]):
     set_gc_policy = awaited(ostraca.Table.set_gc_policy)
     delete_family = awaited(ostraca.Table.delete_family)
     set_locality_group = awaited(ostraca.Table.set_locality_group)
+    set_key_parts = awaited(ostraca.Table.set_key_parts)
     set_deletion_protection = awaited(ostraca.Table.set_deletion_protection)
     set_cache_reservation = awaited(ostraca.Table.set_cache_reservation)
     tablets = awaited(ostraca.Table.tablets)
@@ -64,6 +67,14 @@ class Table(Wrapper[ostraca.Table]):
 
     def batch(self) -> Batch:
         return Batch(self.sync)
+
+    @property
+    def schema(self) -> Awaitable[Schema]:
+        return run(lambda: self.sync.schema)
+
+    @property
+    def key_parts(self) -> Awaitable[KeyParts | None]:
+        return run(lambda: self.sync.key_parts)
 
     @property
     def families(self) -> Awaitable[dict[str, ostraca.Family]]:
