@@ -8,9 +8,17 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from ostraca.cluster.master.balancer import SHEDDING_SECONDS
+from ostraca.cluster.master.balancer import OFFLOADING_SECONDS
 from ostraca.cluster.master.planner.planner import plan
-from ostraca.cluster.master.planner.state import Assign, Decision, Move, Node, Policy, Split, Tablet
+from ostraca.cluster.master.planner.state import (
+    AssignDecision,
+    Decision,
+    MoveDecision,
+    NodeState,
+    PlacementPolicy,
+    SplitDecision,
+    TabletState,
+)
 
 GB = 10**9
 TABLETS_PER_TABLE = 1000
@@ -29,7 +37,7 @@ class Settling:
 
     @property
     def moved(self) -> int:
-        return self.decisions["Assign"] + self.decisions["Move"]
+        return self.decisions["AssignDecision"] + self.decisions["MoveDecision"]
 
 
 class Simulation:
@@ -42,21 +50,23 @@ class Simulation:
     def __init__(self, nodes: int, tablets: int, seed: int) -> None:
         self._chance = chance = random.Random(seed)
         self.now = 0.0
-        self._shed_at: dict[str, float] = {}
+        self._offloaded_at: dict[str, float] = {}
         self.nodes = {
-            f"n{n}": Node(f"n{n}", f"node-{n}:8086", chance.choice((1, 1, 2, 4)))
+            f"n{n}": NodeState(f"n{n}", f"node-{n}:8086", chance.choice((1, 1, 2, 4)))
             for n in range(nodes)
         }
         skew = {name: chance.lognormvariate(0, 0.3) for name in self.nodes}
         capacities = [node.capacity for node in self.nodes.values()]
         typical = 0.5 * sum(capacities) / tablets / math.exp(0.5)
-        self.tablets: list[Tablet] = []
+        self.tablets: list[TabletState] = []
         self._loads: dict[int, float] = {}  # The true ones, by the identity of the tablet.
         for n, owner in enumerate(chance.choices(list(self.nodes), capacities, k=tablets)):
             table, place = divmod(n, TABLETS_PER_TABLE)
             size = round(chance.uniform(0.5, 1.5) * GB)
             load = typical * skew[owner] * chance.lognormvariate(0, 1)
-            tablet = Tablet(table, _key(place * _WIDTH), _key((place + 1) * _WIDTH), owner, size)
+            tablet = TabletState(
+                table, _key(place * _WIDTH), _key((place + 1) * _WIDTH), owner, size
+            )
             self._add(tablet, chance.uniform(1, 3) if n % 10_000 == 0 else load)
 
     def lose(self, share: float) -> None:
@@ -65,7 +75,7 @@ class Simulation:
 
     def add_nodes(self, count: int) -> None:
         for n in range(count):
-            self.nodes[f"new{n}"] = Node(f"new{n}", f"new-{n}:8086", 2)
+            self.nodes[f"new{n}"] = NodeState(f"new{n}", f"new-{n}:8086", 2)
 
     def peak(self) -> float:
         """The most that any node carries, as a multiple of its share. Infinite with orphans."""
@@ -96,17 +106,19 @@ class Simulation:
 
     def settle(self, most_rounds: int = 200) -> Settling:
         result = Settling()
-        moving: list[Move] = []
+        moving: list[MoveDecision] = []
         last_move = self.now - REST
         while result.rounds < most_rounds:
             nodes = [
                 replace(
-                    node, shedding=self.now < self._shed_at.get(name, -math.inf) + SHEDDING_SECONDS
+                    node,
+                    offloading=self.now
+                    < self._offloaded_at.get(name, -math.inf) + OFFLOADING_SECONDS,
                 )
                 for name, node in self.nodes.items()
             ]
             began = time.process_time()
-            decisions = plan(nodes, self.tablets, {}, self.now, Policy())
+            decisions = plan(nodes, self.tablets, {}, self.now, PlacementPolicy())
             result.slowest = max(result.slowest, time.process_time() - began)
             if not decisions and not moving and self.now >= last_move + REST:
                 break
@@ -115,7 +127,7 @@ class Simulation:
             for move in moving:
                 self._arrive(move)
                 last_move = self.now
-            moving = [decision for decision in decisions if isinstance(decision, Move)]
+            moving = [decision for decision in decisions if isinstance(decision, MoveDecision)]
             for decision in decisions:
                 self._begin(decision, result)
         return result
@@ -127,17 +139,19 @@ class Simulation:
     def _begin(self, decision: Decision, result: Settling) -> None:
         result.decisions[type(decision).__name__] += 1
         tablet = decision.tablet
-        self._shed_at[tablet.owner] = self.now
-        if isinstance(decision, Split):
+        self._offloaded_at[tablet.owner] = self.now
+        if isinstance(decision, SplitDecision):
             self._split(tablet, decision.keys[0])
             return
-        assert isinstance(decision, Assign | Move), "no tablet here is small enough to merge"
-        if isinstance(decision, Assign):
+        assert isinstance(decision, AssignDecision | MoveDecision), (
+            "no tablet here is small enough to merge"
+        )
+        if isinstance(decision, AssignDecision):
             self._arrive(decision)
         else:
             tablet.bound_for = decision.to.id
 
-    def _arrive(self, decision: Assign | Move) -> None:
+    def _arrive(self, decision: AssignDecision | MoveDecision) -> None:
         tablet = decision.tablet
         if tablet.owner in self.nodes:
             tablet.warm = self.nodes[tablet.owner].address
@@ -145,21 +159,23 @@ class Simulation:
         tablet.rests_until = self.now + REST
         self._measure(tablet)
 
-    def _split(self, tablet: Tablet, key: bytes) -> None:
+    def _split(self, tablet: TabletState, key: bytes) -> None:
         load, share = self._loads[id(tablet)], self._chance.uniform(0.45, 0.55)
         tablet.size //= 2
-        self._add(Tablet(tablet.table, key, tablet.end, tablet.owner, tablet.size), load * share)
+        self._add(
+            TabletState(tablet.table, key, tablet.end, tablet.owner, tablet.size), load * share
+        )
         tablet.end = key
         self._loads[id(tablet)] = load * (1 - share)
         self._measure(tablet)
 
-    def _add(self, tablet: Tablet, load: float) -> None:
+    def _add(self, tablet: TabletState, load: float) -> None:
         self.tablets.append(tablet)
         self._loads[id(tablet)] = load
         tablet.busy_at = math.inf
         self._measure(tablet)
 
-    def _measure(self, tablet: Tablet) -> None:
+    def _measure(self, tablet: TabletState) -> None:
         load = self._loads[id(tablet)]
         tablet.evidence = load * EVIDENCE_PER_CORE
         tablet.load = load * max(0.01, self._chance.gauss(1, tablet.evidence**-0.5))

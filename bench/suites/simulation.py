@@ -18,7 +18,7 @@ from bench.simulation import Simulation
 from ostraca.backend.placement import TabletLoad
 from ostraca.catalog.catalog import encode, key_of
 from ostraca.cluster.master.balancer import Balancer
-from ostraca.cluster.master.catalog_view import ClusterView
+from ostraca.cluster.master.catalog_view import CatalogView
 from ostraca.runtime.world import RealWorld
 from ostraca.tabletserver.load.report import LoadReport
 
@@ -53,7 +53,7 @@ def _settle(cluster: Simulation, when: str) -> Iterator[Reading]:
 
 def _master_round(tablets: int) -> float:
     """The slowest of four, by when load has lasted long enough to be acted on."""
-    view, chance, world = ClusterView(), random.Random(1), _StillWorld()
+    view, chance, world = CatalogView(), random.Random(1), _StillWorld()
     records = chain(made_up.members(tablets), made_up.tables(tablets), made_up.entries(tablets, 0))
     view.apply(1, {key_of(record): encode(record) for record in records})
     balancer = Balancer(world)

@@ -54,7 +54,7 @@ def test_unknown_fields_outlast_changes_flushes_and_recovery(cluster):
     assert [json.loads(stored(cluster, key))["new"] for key in keys] == [7, 7]
 
 
-def test_a_tablet_whose_entry_outgrows_a_request_is_flushed_recovered_and_swept(cluster):
+def test_a_tablet_whose_entry_outgrows_a_request_is_flushed_recovered_and_collected(cluster):
     chance, other = random.Random(0), filled(cluster, "other")
     families = {f"f{n}": ostraca.Family(locality_group=f"g{n}") for n in range(24)}
     table = cluster.db.create_table("wide", families)
@@ -67,7 +67,7 @@ def test_a_tablet_whose_entry_outgrows_a_request_is_flushed_recovered_and_swept(
     crash_all(cluster)
     assert other.get("row", "f:") == b"other"
     for _ in range(2):
-        cluster.master.keeper.sweep()
+        cluster.master.garbage_collector.collect()
     assert table.count() == 73
     eventually(lambda: not faults(cluster))
 
@@ -86,7 +86,7 @@ def test_an_unreadable_record_is_reported_and_costs_no_other_table_and_no_file(c
     eventually(lambda: key in faults(cluster))
     for _ in range(2):
         with pytest.raises(DataDamaged, match=key):
-            cluster.master.keeper.sweep()
+            cluster.master.garbage_collector.collect()
     assert files <= set(cluster.bucket.sizes("files"))
 
     store(cluster, key, sound)

@@ -3,17 +3,14 @@
 import threading
 
 import pytest
-from aetcd import rpc
 
-from ostraca.cluster.member import lifecycle as lifecycle
-from ostraca.cluster.member import order_executor as order_executor
-from ostraca.cluster.records import Move, Order
+from ostraca.cluster.member import lifecycle, order_executor
+from ostraca.cluster.orders import MoveTablet, Order
 from ostraca.cluster.rpcs import STATUS
 from ostraca.model.errors import DataDamaged, NotServing, Unavailable
 from ostraca.model.filters import KEYS_ONLY
 from ostraca.model.mutations import DELETE_ROW, Mutation, RowWrite
 from ostraca.model.ranges import EVERYTHING
-from ostraca.storage.objects import log as object_log
 from tests.support import requests
 from tests.support.clusters import eventually
 
@@ -25,54 +22,41 @@ def table(cluster):
     return table
 
 
-def expire_unnoticed(node, monkeypatch):
-    """As if the node had been paused just after it found that its lease holds."""
-    lease = node.session.membership.lease
-    monkeypatch.setattr(lease, "_renew", lambda: None)
-    monkeypatch.setattr(lease, "holds", lambda: True)
-    monkeypatch.setattr(node.session, "trouble", lambda: "")
-    lease.keys.client.call("LeaseRevoke", rpc.LeaseRevokeRequest(ID=lease.keys.lease))
-
-
-def test_the_seal_stops_a_write_that_the_lease_did_not(cluster, table, monkeypatch):
+def test_the_seal_stops_a_write_that_the_lease_did_not(cluster, table):
     old, entry = cluster.owner(table), table._entry()
     (new,) = (node for node in cluster.nodes if node is not old)
-    expire_unnoticed(old, monkeypatch)
-    eventually(new.host.tablet_server.tablets)
-    with pytest.raises(Unavailable, match="sealed"):
-        requests.write(old.session.server, entry, [RowWrite(b"row", [Mutation(DELETE_ROW)])])
-    monkeypatch.undo()
+    with old.world.paused():  # By its own clock, its lease holds.
+        eventually(new.host.tablet_server.tablets)
+        with pytest.raises(Unavailable, match="sealed"):
+            requests.write(old.session.server, entry, [RowWrite(b"row", [Mutation(DELETE_ROW)])])
     assert table.get("row", "f:") == b"old"
 
 
-def test_a_node_that_others_no_longer_know_asks_its_callers_to_try_again(
-    cluster, table, monkeypatch
-):
+def test_a_node_that_others_no_longer_know_asks_its_callers_to_try_again(cluster, table):
     master = cluster.master
     (old,) = (node for node in cluster.nodes if node.session is not master)
-    expire_unnoticed(old, monkeypatch)
-    eventually(lambda: old.session.id not in master.membership.members)
-    with pytest.raises(NotServing, match="refused this node"):
-        old.session.ask_master(STATUS, None)
+    with old.world.paused():
+        eventually(lambda: old.session.id not in master.membership.members)
+        with pytest.raises(NotServing, match="refused this node"):
+            old.session.ask_master(STATUS, None)
 
 
-def test_answers_that_log_nothing_need_the_lease(cluster, table, monkeypatch):
-    session, entry = cluster.owner(table).session, table._entry()
-    monkeypatch.setattr(session.membership.lease, "holds", lambda: False)
+def test_answers_that_log_nothing_need_the_lease(cluster, table):
+    owner = cluster.owner(table)
+    session, entry = owner.session, table._entry()
     unmatched = RowWrite(b"other", [Mutation(DELETE_ROW)])
     unmatched.predicate = KEYS_ONLY
     for attempt in (
         lambda: requests.read(session.server, entry, [EVERYTHING], KEYS_ONLY),
         lambda: requests.write(session.server, entry, [unmatched]),
-        lambda: session.local.tend(entry, "flush", [EVERYTHING]),
+        lambda: session.local.operate(entry, "flush", [EVERYTHING]),
     ):
-        with pytest.raises(NotServing, match="lost touch with etcd"):
+        with owner.world.paused(after=60), pytest.raises(NotServing, match="lost touch with etcd"):
             attempt()
 
 
 def test_a_second_failure_during_recovery_loses_nothing(cluster, table, monkeypatch):
-    monkeypatch.setattr(object_log, "FOLD_SLOTS", 8)
-    for _ in range(30):
+    for _ in range(140):
         table.increment("row", "f:n")
     first = cluster.owner(table)
     (second,) = (node for node in cluster.nodes if node is not first)
@@ -87,7 +71,7 @@ def test_a_second_failure_during_recovery_loses_nothing(cluster, table, monkeypa
     first.lifecycle.drain(True)  # So that it does not take the tablet back.
     first.crash()
     assert reached.wait(60)
-    assert table.increment("row", "f:n") == 31
+    assert table.increment("row", "f:n") == 141
 
 
 def test_a_tablet_stays_if_its_new_owner_goes_during_the_move(cluster, table, monkeypatch):
@@ -101,7 +85,7 @@ def test_a_tablet_stays_if_its_new_owner_goes_during_the_move(cluster, table, mo
         return release(*arguments)
 
     monkeypatch.setattr(old.session.local, "release", release_and_lose_the_target)
-    cluster.master.master.submit(Order.about(tablet.entry, Move(target.session.id)))
+    cluster.master.master.submit(Order.about(tablet.entry, MoveTablet(target.session.id)))
     assert cluster.owner(table) is old
     assert table.get("row", "f:") == b"old"
 
@@ -117,7 +101,7 @@ def test_a_handover_that_fails_does_not_leave_the_tablet_unserved(cluster, table
     )
     session = old.session
     monkeypatch.setattr(order_executor, "assign", fail)
-    new.host.catalog.put(Order.about(tablet.entry, Move(new.session.id)))
+    new.host.catalog.put(Order.about(tablet.entry, MoveTablet(new.session.id)))
     assert session.ended.wait(60)
     assert table.get("row", "f:") == b"old"
 

@@ -9,14 +9,16 @@ from ostraca.catalog.catalog import Catalog, encode, key_of
 from ostraca.catalog.etcd_client import EtcdClient
 from ostraca.catalog.etcd_lease import Lease
 from ostraca.catalog.records import FORMAT_LEVEL, SetAttribute
-from ostraca.cluster import checkpoints
-from ostraca.cluster import repair as repairing
+from ostraca.cluster.catalog_recovery import checkpoints
+from ostraca.cluster.catalog_recovery.repair import repair
+from ostraca.cluster.catalog_recovery.rollback_detection import serials
+from ostraca.cluster.orders import LoadTablet, Order
 from ostraca.cluster.records import Identity, Member
-from ostraca.cluster.rollback_detection import serials
 from ostraca.model.errors import FailedPrecondition
 from ostraca.runtime.world import RealWorld
-from tests.cluster.test_repair import wipe
+from tests.cluster.catalog_recovery.test_repair import wipe
 from tests.support.clusters import InnerCluster, InnerNode, eventually, new_etcd_settings
+from tests.support.world import hurried
 
 
 @contextmanager
@@ -35,8 +37,13 @@ def test_the_level_rises_when_the_last_older_member_has_gone(tmp_path):
         with InnerCluster(tmp_path, etcd=etcd) as cluster:
             host, master = cluster.nodes[0].host, cluster.master
             master.master.catch_up()
-            master.master._raise_format_level()
-            assert (host.catalog.format_level, master.keeper.checkpoint().level) == (1, 1)
+            void = Order("gone", 1, b"", 0, LoadTablet())  # The master's next round removes it.
+            host.catalog.put(void)
+            eventually(lambda: old.keys.get(key_of(void)) is None)
+            assert (
+                host.catalog.format_level,
+                master.garbage_collector.checkpointer.save().level,
+            ) == (1, 1)
             assert old.keys.get("identity/") == b'{"id":"abc"}'
             # Version 0.1.0 could give no tablet to a member with a field that it does not know.
             own = json.loads(old.keys.get(key_of(master.membership.record)))
@@ -46,7 +53,7 @@ def test_the_level_rises_when_the_last_older_member_has_gone(tmp_path):
             for node in cluster.nodes:
                 eventually(lambda node=node: node.host.catalog.format_level == FORMAT_LEVEL)
             assert "id" not in json.loads(old.keys.get("identity/"))  # Without which it stays out.
-            assert master.keeper.checkpoint().level == FORMAT_LEVEL
+            assert master.garbage_collector.checkpointer.save().level == FORMAT_LEVEL
             assert not master.ended.is_set()
             cluster.add_node()
 
@@ -64,17 +71,16 @@ def test_a_node_refuses_a_cluster_of_a_higher_level(cluster):
         InnerNode(cluster)
 
 
-def test_a_repair_restores_the_level_and_records_of_any_size(cluster, monkeypatch):
-    monkeypatch.setattr(repairing, "SECONDS", 0)
+def test_a_repair_restores_the_level_and_records_of_any_size(cluster):
     table, large = cluster.db.create_table("t", ["f"]), bytes(range(256)) * 8192
     table.put("row", {"f:": "kept"})
     cluster.nodes[0].host.admin.alter_table(table.path, [SetAttribute("large", large)])
-    cluster.master.keeper.checkpoint()
+    cluster.master.garbage_collector.checkpointer.save()
     newest = serials(cluster.bucket, checkpoints.CHECKPOINTS)[-1]
     header = cluster.bucket.get(f"{checkpoints.CHECKPOINTS}/{newest}")[:8]
     assert header == b"OCAT" + FORMAT_LEVEL.to_bytes(4, "little")
     wipe(cluster.etcd)
-    repairing.repair(cluster.etcd, cluster.store)
+    hurried(repair, cluster.etcd, cluster.store)
     host = cluster.add_node().host
     assert host.lifecycle.session.membership.identity.level == FORMAT_LEVEL
     assert host.admin.describe(table.path).attributes["large"] == large

@@ -3,15 +3,13 @@
 from contextlib import closing
 
 import ostraca
-from ostraca.cluster.member import lifecycle as lifecycle
 from ostraca.cluster.rpcs import MEMBERS
 from ostraca.wire.connection import Connection
 from ostraca.wire.remote import RemoteBackend
 from tests.support.clusters import eventually
 
 
-def test_our_clients_turn_away_while_the_port_is_still_open(cluster, monkeypatch):
-    monkeypatch.setattr(lifecycle, "_LINGER", 0)
+def test_our_clients_turn_away_while_the_port_is_still_open(cluster):
     leaving, staying = cluster.nodes
     table = cluster.db.create_table("t", ["f"], splits=["m"])
     entry = cluster.db._backend.connection

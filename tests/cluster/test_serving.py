@@ -6,12 +6,12 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 import ostraca
-from ostraca.cluster import tablet_operations as errands
-from ostraca.cluster.records import Move, Order
+from ostraca.cluster.orders import MoveTablet, Order
 from ostraca.model.errors import Conflict, FamilyNotFound, TableNotFound
 from ostraca.model.filters import KEYS_ONLY
 from ostraca.model.ranges import single_key
@@ -64,7 +64,7 @@ def move(cluster, index, table_id):
         tablet = tablets[index % len(tablets)]
         others = sorted(master.view.members.keys() - {tablet.owner})
     try:
-        master.submit(Order.about(tablet, Move(others[index % len(others)])))
+        master.submit(Order.about(tablet, MoveTablet(others[index % len(others)])))
     except Conflict:
         return
 
@@ -165,8 +165,9 @@ def test_a_drop_that_reaches_only_some_owners_does_not_claim_to_have_changed_not
     def refuse(*arguments):
         raise ostraca.Unavailable("it is away")
 
-    monkeypatch.setattr(errands, "_PATIENCE", 0)
-    monkeypatch.setattr(cluster.owner(table).session.local, "tend", refuse)
+    monkeypatch.setattr(cluster.owner(table).session.local, "operate", refuse)
+    for node in cluster.nodes:
+        monkeypatch.setattr(node.session, "settings", replace(node.session.settings, patience=0))
     with pytest.raises(ostraca.OutcomeUnknown, match="only some of the rows"):
         table.delete_all_rows()
     assert 0 < table.count() < len(KEYS)
@@ -272,7 +273,7 @@ class ClusterPlace:
         for node in self.cluster.nodes:
             node.host.tablet_server.catch_up()
             node.host.tablet_server.release_log()
-        self.cluster.master.keeper.sweep()
+        self.cluster.master.garbage_collector.collect()
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("OSTRACA_SEEDS", 1))))

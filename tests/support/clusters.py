@@ -14,9 +14,9 @@ import ostraca
 from ostraca.catalog.etcd_client import EtcdSettings
 from ostraca.cluster import trial
 from ostraca.cluster.host import join_cluster
-from ostraca.cluster.master.balancer import Pause
+from ostraca.cluster.master.balancer import BalancingPaused
+from ostraca.cluster.member.settings import NodeSettings
 from ostraca.cluster.rpcs import STATUS
-from ostraca.cluster.settings import NodeSettings
 from ostraca.server.cluster_service import ClusterService
 from ostraca.server.server import Server
 from ostraca.storage.objects.bucket import Bucket
@@ -24,6 +24,7 @@ from ostraca.tabletserver.options import Options
 from ostraca.wire.connection import Connection
 from ostraca.wire.credentials import Credentials
 from tests.support.waiting import eventually
+from tests.support.world import PausableWorld
 
 
 def _folder_for_this_run():
@@ -148,10 +149,17 @@ class InnerNode:
         self.address = self.server.address
         cache = cluster.folder / f"cache-{self.server.port}"
         settings = NodeSettings(
-            cluster.etcd, cluster.store, cache, 2**24, self.address, cluster.options
+            cluster.etcd,
+            cluster.store,
+            cache,
+            2**24,
+            self.address,
+            cluster.options,
+            **cluster.settings,
         )
+        self.world = world or cluster.world or PausableWorld()
         try:
-            self.host = join_cluster(settings, world or cluster.world)
+            self.host = join_cluster(settings, self.world)
         except BaseException:
             self.server.stop()
             raise
@@ -176,7 +184,8 @@ class InnerNode:
 class InnerCluster:
     """Like `Cluster`, but of `InnerNode`s, which start in a moment. Balancing is paused."""
 
-    def __init__(self, folder, nodes=2, options=None, world=None, etcd=None):
+    def __init__(self, folder, nodes=2, options=None, world=None, etcd=None, **settings):
+        self.settings = settings
         self.folder = Path(folder)
         self.etcd = etcd or new_etcd_settings()
         self.store = new_store_url()
@@ -184,14 +193,16 @@ class InnerCluster:
         self.options = options or Options(memory=2**26)
         self.world = world
         self.nodes = [InnerNode(self) for _ in range(nodes)]
-        self.nodes[0].host.catalog.put(Pause())
+        self.nodes[0].host.catalog.put(BalancingPaused())
         self.db = ostraca.connect([node.address for node in self.nodes])
 
     @property
     def master(self):
         """The session of the node that is the master."""
         sessions = (node.session for _ in itertools.count() for node in self.nodes)
-        return eventually(lambda: (s := next(sessions)).keeper and not s.ended.is_set() and s)
+        return eventually(
+            lambda: (s := next(sessions)).garbage_collector and not s.ended.is_set() and s
+        )
 
     def add_node(self, world=None):
         self.nodes.append(InnerNode(self, world))

@@ -1,8 +1,12 @@
 """Time and chance under a test's control."""
 
 import random
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from queue import Empty
+
+from ostraca.runtime.world import RealWorld
+from tests.support.waiting import eventually
 
 DAY = 86_400_000_000
 
@@ -36,3 +40,38 @@ class FakeWorld:
 
     def new_id(self):
         return self._random.randrange(1, 2**63)
+
+
+class PausableWorld(RealWorld):
+    """The real clocks, of a process that a test can hold still."""
+
+    def __init__(self):
+        self._frozen = None
+
+    @contextmanager
+    def paused(self, after=0.0):
+        """No timer fires, and the monotonic clock stands `after` seconds from now."""
+        self._frozen = super().monotonic() + after
+        try:
+            yield
+        finally:
+            self._frozen = None
+
+    def monotonic(self):
+        return self._frozen or super().monotonic()
+
+    def wait(self, signal, seconds):
+        while True:
+            with suppress(Empty):
+                return signal.get(timeout=seconds)
+            if not self._frozen:
+                return None
+
+
+def hurried(work, *arguments):
+    """Calls `work` with a last argument: a world in which time runs far faster."""
+    world = FakeWorld()
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(work, *arguments, world)
+        eventually(lambda: world.advance(2_000_000) or running.done())
+    return running.result()

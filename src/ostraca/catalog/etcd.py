@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from math import inf
 from typing import Any, Self
 
 from aetcd import rpc
@@ -14,6 +15,7 @@ from ostraca.catalog.etcd_client import EtcdClient, HistoryGone, LeaseGone
 from ostraca.catalog.key_values import Expected, Stored, batches
 from ostraca.model.errors import Conflict, Error, OutcomeUnknown, Unavailable
 from ostraca.model.ranges import with_prefix
+from ostraca.runtime.backoff import Backoff
 
 COUNTER = "changes"
 
@@ -223,14 +225,18 @@ class EtcdKeyValues:
         return bool(found.value == b"yes")
 
     def _insist(self, request: Any) -> Any:
-        unanswered = False
+        unanswered, backoff = False, Backoff(inf, shortest=0.02)
         while True:
             try:
                 answer = self._call("Txn", request, patience=0)
                 if not answer.succeeded and not answer.responses[0].response_range.kvs:
                     raise LeaseGone("this node's lease in etcd has run out")
             except Error as error:
-                if type(error) is Unavailable and not self.client.closed.wait(0.05):
+                if (
+                    type(error) is Unavailable
+                    and not self.client.closed.is_set()
+                    and backoff.pause()
+                ):
                     unanswered = True
                     continue
                 if unanswered or type(error) is Unavailable:

@@ -2,7 +2,6 @@
 
 import re
 import threading
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +18,7 @@ from ostraca.model.errors import (
     Unauthenticated,
     Unavailable,
 )
+from ostraca.runtime.backoff import Backoff
 
 _ENDPOINT = re.compile(r"(?:(https?)://)?([^/\s]+:[0-9]{1,5})/?")
 _CHANNEL_OPTIONS = [
@@ -104,7 +104,7 @@ class EtcdClient:
 
     def call(self, method: str, request: Any, timeout: float = 2.0, patience: float = 5.0) -> Any:
         """Try members in turn, each for `timeout` seconds, and all for about `patience`."""
-        deadline = time.monotonic() + patience
+        backoff = Backoff(patience, shortest=0.02)
         while True:
             member = self._current
             try:
@@ -114,9 +114,7 @@ class EtcdClient:
                 return member.methods[method](request, timeout, metadata)
             except (grpc.RpcError, StopIteration, ValueError) as failure:
                 error = self._explain(member, failure)
-                if type(error) is not Unavailable or time.monotonic() > deadline:
-                    raise error from None
-                if self.closed.wait(0.05):
+                if type(error) is not Unavailable or self.closed.is_set() or not backoff.pause():
                     raise error from None
 
     def watch(self, request: Any, started: Callable[[Callable[[], Any]], None]) -> Iterator[Any]:

@@ -9,6 +9,7 @@ from aetcd import rpc
 from ostraca.catalog.etcd import EtcdKeyValues, RolledBack
 from ostraca.catalog.etcd_client import EtcdClient, LeaseGone
 from ostraca.model.errors import Error
+from ostraca.runtime.tasks import PeriodicTask
 from ostraca.runtime.world import World
 
 _logger = logging.getLogger(__name__)
@@ -16,6 +17,7 @@ _logger = logging.getLogger(__name__)
 SECONDS = 3
 _MARGIN = 0.1  # The share of a lease that is given up, in case clocks run at different rates.
 _RENEW_EVERY = 0.5
+_RETRY_EVERY = 0.05
 
 
 class Lease:
@@ -31,7 +33,8 @@ class Lease:
         self.ended = threading.Event()
         self._lock = threading.Lock()  # Held to change `_until`.
         self._until: float = sent + self.seconds * (1 - _MARGIN)
-        threading.Thread(target=self._keep_renewing, name="ostraca-lease", daemon=True).start()
+        self._task = PeriodicTask("lease renewal", self._renew_or_end, _RENEW_EVERY, world)
+        self._task.start()
 
     def holds(self) -> bool:
         """Whether etcd is sure to have the lease still. It may hold again after a lapse."""
@@ -48,20 +51,20 @@ class Lease:
             request = rpc.LeaseRevokeRequest(ID=self.keys.lease)
             self._client.call("LeaseRevoke", request, timeout=1.0, patience=0.5)
 
-    def _keep_renewing(self) -> None:
-        pause = _RENEW_EVERY
-        while not self.ended.wait(pause) and not self._client.closed.is_set():
-            try:
-                self._renew()
-                pause = _RENEW_EVERY
-            except (LeaseGone, RolledBack) as error:
-                _logger.warning("%s", error)
-                break
-            except Error:
-                pause = 0.05
-        self._end()
+    def _renew_or_end(self) -> None:
+        if self.ended.is_set() or self._client.closed.is_set():
+            return self._end()
+        try:
+            self._renew()
+            self._task.period = _RENEW_EVERY
+        except (LeaseGone, RolledBack) as error:
+            _logger.warning("%s", error)
+            self._end()
+        except Error:
+            self._task.period = _RETRY_EVERY
 
     def _end(self) -> None:
+        self._task.stop(wait=False)
         with self._lock:
             self.ended.set()
             self._until = min(self._until, self._now())

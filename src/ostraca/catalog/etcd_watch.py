@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from math import inf
 from typing import Any
 
 from aetcd import rpc
@@ -11,10 +12,9 @@ from ostraca.catalog.etcd import EtcdKeyValues
 from ostraca.catalog.etcd_client import HistoryGone
 from ostraca.model.errors import Error, Unavailable
 from ostraca.model.ranges import with_prefix
+from ostraca.runtime.backoff import Backoff
 
 _logger = logging.getLogger(__name__)
-
-_PAUSE = 0.1
 
 Changes = dict[str, bytes | None]
 
@@ -35,6 +35,7 @@ class Watch:
         self._apply = apply
         self._present: set[str] = set()
         self._revision = 0
+        self._backoff = Backoff(inf, shortest=0.02)
         self._stopped = threading.Event()
         self._cancel: Callable[[], Any] = lambda: None
         threading.Thread(target=self._run, name="ostraca-watch", daemon=True).start()
@@ -44,9 +45,7 @@ class Watch:
         self._cancel()
 
     def _run(self) -> None:
-        pause = 0.0
-        while not self._is_over(pause):
-            pause = _PAUSE
+        while not self._is_over():
             try:
                 if not self._revision:
                     revision, pairs = self._keys.snapshot(self._prefix)
@@ -55,10 +54,11 @@ class Watch:
             except HistoryGone:
                 self._revision = 0
             except Unavailable:  # The lease tells of an etcd that stays away.
-                continue
+                pass
             except Exception as error:
                 self._report(error)
                 self._revision = 0  # So that a delivery shows when it works again.
+            self._backoff.pause()
 
     def _follow(self) -> None:
         start, end = with_prefix(self._keys.root + self._prefix.encode())
@@ -87,17 +87,19 @@ class Watch:
                 break
             except Exception as error:
                 self._report(error)
-                if self._is_over(_PAUSE):
+                self._backoff.pause()
+                if self._is_over():
                     return
         for key, value in changes.items():
             (self._present.discard if value is None else self._present.add)(key)
         self._revision, self.failure = revision, ""
+        self._backoff.reset()
 
     def _report(self, error: Exception) -> None:
         failure = f"cannot follow the keys with the prefix {self._prefix!r}: {error}"
-        if failure != self.failure and not self._is_over(0):
+        if failure != self.failure and not self._is_over():
             _logger.error("%s", failure, exc_info=not isinstance(error, Error))
         self.failure = failure
 
-    def _is_over(self, pause: float) -> bool:
-        return self._stopped.wait(pause) or self._keys.client.closed.is_set()
+    def _is_over(self) -> bool:
+        return self._stopped.is_set() or self._keys.client.closed.is_set()

@@ -1,4 +1,4 @@
-"""Commands that look for damage, and mend it."""
+"""Commands that look for damage, and repair it."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -5,7 +5,6 @@ import shlex
 import signal
 import sys
 import tempfile
-import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -22,6 +21,8 @@ from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import progress
 from ostraca.cli.words import Json
 from ostraca.model.errors import FailedPrecondition, NotFound, Unavailable
+from ostraca.runtime.backoff import Backoff
+from ostraca.runtime.world import RealWorld
 
 if TYPE_CHECKING:
     from ostraca.cluster.rpcs import ClusterStatus
@@ -89,14 +90,13 @@ def _reaching(target: Target, node: str) -> Target:
 
 
 def _wait_until_empty(connection: "Connection", node: str, seconds: float) -> None:
-    deadline, most = time.monotonic() + seconds, 0
+    backoff, most = Backoff(seconds, longest=0.2), 0
     with progress("Handing over", "tablets") as show:
         while left := sum(n.tablets for n in _status(connection).nodes if n.address == node):
-            if time.monotonic() > deadline:
+            if not backoff.pause():
                 raise Unavailable(f"{node} is draining, and still has {counted(left, 'tablet')}")
             most = max(most, left)
             show(most - left, most)
-            time.sleep(0.2)
 
 
 def _status(connection: "Connection") -> "ClusterStatus":
@@ -112,9 +112,9 @@ def _status(connection: "Connection") -> "ClusterStatus":
 
 
 def repair_cluster(services: Services, json: bool) -> None:
-    from ostraca.cluster.repair import repair
+    from ostraca.cluster.catalog_recovery.repair import repair
 
-    rebuilt = repair(*services.checked())
+    rebuilt = repair(*services.checked(), RealWorld())
     if json:
         print_json({"rebuilt": bool(rebuilt)} | (msgspec.to_builtins(rebuilt) or {}))
     elif rebuilt is None:

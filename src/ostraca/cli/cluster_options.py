@@ -15,7 +15,7 @@ from ostraca.tabletserver.options import Options, parse_size
 
 if TYPE_CHECKING:
     from ostraca.catalog.etcd_client import EtcdSettings
-    from ostraca.cluster.settings import NodeSettings
+    from ostraca.cluster.member.settings import NodeSettings
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -76,7 +76,7 @@ class NodeOptions:
         tls_key: Path | None,
     ) -> "NodeSettings":
         """A node shows other nodes the certificate with which it serves."""
-        from ostraca.cluster.settings import NodeSettings
+        from ostraca.cluster.member.settings import NodeSettings
         from ostraca.wire.credentials import Credentials
 
         etcd, store = services.checked()

@@ -6,16 +6,14 @@ from msgspec import Raw
 
 from ostraca.cluster.admin import ClusterAdmin
 from ostraca.cluster.member.lifecycle import Lifecycle
+from ostraca.cluster.member.settings import NodeSettings
 from ostraca.cluster.routing.forwarding import NodeOwners, OwnData
 from ostraca.cluster.routing.router import Router
-from ostraca.cluster.settings import NodeSettings
 from ostraca.host.host import Host
 from ostraca.host.snapshots import Snapshots
 from ostraca.runtime.world import RealWorld, World
 from ostraca.tabletserver.server import TabletServer
 from ostraca.wire.rpc import Rpc
-
-_PATIENCE = 15.0  # For which a request waits for its tablet.
 
 
 def join_cluster(settings: NodeSettings, world: World | None = None) -> "ClusterHost":
@@ -43,7 +41,7 @@ class ClusterHost(Host):
         self.world = world
         self.lifecycle = lifecycle
         self.address = settings.address
-        self.router = Router(NodeOwners(lifecycle), _PATIENCE)
+        self.router = Router(NodeOwners(lifecycle), settings.patience)
         # A session's files are spared only while it lasts, so its uploads go with it.
         backups = Snapshots(admin, self.files, lambda: admin.lock.session().uploads)
         super().__init__(self.router, admin, backups)

@@ -1,12 +1,8 @@
 """The records that a cluster adds to the catalog."""
 
-from typing import TypeAlias
-
-from msgspec import Struct
 from msgspec.structs import replace
 
-from ostraca.catalog.etcd import COUNTER
-from ostraca.catalog.records import NamedRecord, Record, TabletEntry
+from ostraca.catalog.records import NamedRecord, Record
 from ostraca.storage.objects.log_format import Mark
 
 _CLOCK_SLACK = 2_000_000  # Part of the stored format.
@@ -86,7 +82,7 @@ class LogMark(NamedRecord, frozen=True):
         return replace(self, clock=horizon - _CLOCK_SLACK)
 
 
-class Closing(Record, frozen=True):
+class TableClosing(Record, frozen=True):
     """A table takes no requests, because it is about to be deleted. It lasts as long as a lease."""
 
     KIND = "tables.closing"  # One watch gives these and tables' entries, in the order of events.
@@ -97,61 +93,8 @@ class Closing(Record, frozen=True):
         return ""
 
 
-class Load(Struct, frozen=True, tag=True):
-    """Serve the tablet. This is written together with the entry that names the new owner."""
-
-
-class Move(Struct, frozen=True, tag=True):
-    to: str  # A node's id.
-
-
-class Split(Struct, frozen=True, tag=True):
-    keys: tuple[bytes, ...]
-
-
-class Merge(Struct, frozen=True, tag=True):
-    """With the tablet that follows, which must be on the same node."""
-
-
-Action: TypeAlias = Load | Move | Split | Merge
-
-
-class Order(Record, frozen=True):
-    """Something for a tablet's owner to do. It deletes the order once it is done, or cannot be.
-
-    A node watches only its own orders, so it needs no map of the other tablets.
-    """
-
-    KIND = "orders"
-
-    node: str
-    table: int
-    start: bytes
-    epoch: int
-    action: Action
-    reason: str = ""
-
-    @classmethod
-    def about(cls, tablet: TabletEntry, action: Action, reason: str = "") -> "Order":
-        return cls(tablet.owner, tablet.table, tablet.start, tablet.epoch, action, reason)
-
-    @property
-    def tablet(self) -> str:
-        """The key of the tablet's entry."""
-        return TabletEntry.prefix(self.table) + self.start.hex()
-
-    def key(self) -> str:
-        return f"{self.node}/{self.tablet}"
-
-
 # Keys that hold no record, and last as long as a lease.
 ADMIN_LOCK = "locks/admin"
 REPAIR_LOCK = "locks/repair"
 VIEW_TICK = "ticks/view"  # Written to learn when a watch has caught up.
 TABLES_TICK = "tables.tick"
-
-# How those keys start that mean nothing once the nodes of the time are gone.
-PASSING = (
-    *(f"{kind.KIND}/" for kind in (Identity, Member, MemberLevel, Mastership, Closing, Order)),
-    *(ADMIN_LOCK, REPAIR_LOCK, VIEW_TICK, TABLES_TICK, COUNTER),
-)

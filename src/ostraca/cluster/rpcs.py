@@ -72,18 +72,18 @@ WRITE_MANY: Rpc[list[WriteMessage], list[WriteAnswer | bytes]] = Rpc(
     "WriteMany", list[WriteMessage], list[WriteAnswer | bytes]
 )
 
-Errand: TypeAlias = Literal["report", "flush", "compact", "split", "drop"]
-_TEND = (tuple[TableRef, Errand, list[KeyRange]], list[TabletStatus])
+TabletOperation: TypeAlias = Literal["report", "flush", "compact", "split", "drop"]
+_OPERATE = (tuple[TableRef, TabletOperation, list[KeyRange]], list[TabletStatus])
 
-# Do an errand on those of the node's tablets that overlap the ranges, and say which they were.
-TEND: Rpc[tuple[TableRef, Errand, list[KeyRange]], list[TabletStatus]] = Rpc(
-    "Tend", *_TEND, repeatable=True
+# Do an operation on those of the node's tablets that overlap the ranges, and say which they were.
+OPERATE: Rpc[tuple[TableRef, TabletOperation, list[KeyRange]], list[TabletStatus]] = Rpc(
+    "Tend", *_OPERATE, repeatable=True
 )
-TEND_ONCE: Rpc[tuple[TableRef, Errand, list[KeyRange]], list[TabletStatus]] = Rpc(
-    "TendOnce", *_TEND
+OPERATE_ONCE: Rpc[tuple[TableRef, TabletOperation, list[KeyRange]], list[TabletStatus]] = Rpc(
+    "TendOnce", *_OPERATE
 )
 # Answer once all tablets here obey the tables' entries as of this revision of etcd.
-OBEY: Rpc[int, None] = Rpc("Obey", int, None, repeatable=True)
+AWAIT_SCHEMA: Rpc[int, None] = Rpc("Obey", int, None, repeatable=True)
 # The node's wall clock, in microseconds.
 TIME: Rpc[None, int] = Rpc("Time", None, int, repeatable=True)
 # The files that the node has begun, and may yet add to the catalog.

@@ -7,13 +7,13 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 from ostraca.model.errors import FailedPrecondition
+from ostraca.runtime.backoff import Backoff
 
 HOST = "127.0.0.1"
 BUCKET = "ostraca"
@@ -52,12 +52,11 @@ class Process:
             )
 
     def wait_until_ready(self) -> None:
-        deadline = time.monotonic() + _START_SECONDS
+        backoff = Backoff(_START_SECONDS, shortest=0.05)
         while not self._is_ready():
-            if self.child.poll() is not None or time.monotonic() > deadline:
+            if self.child.poll() is not None or not backoff.pause():
                 last = "\n".join(self.output().splitlines()[-5:])
                 raise FailedPrecondition(f"{self.log.stem} did not start; {self.log} ends:\n{last}")
-            time.sleep(0.05)
 
     def output(self) -> str:
         """Since it was last started."""

@@ -11,7 +11,7 @@ from ostraca.cluster.host import ClusterHost
 from ostraca.cluster.master.load_poller import REPORT
 from ostraca.cluster.records import Member
 from ostraca.cluster.routing.batches import read_many, write_many
-from ostraca.cluster.rpcs import DIRECT, ClusterStatus, Errand, Located
+from ostraca.cluster.rpcs import DIRECT, ClusterStatus, Located, TabletOperation
 from ostraca.model.errors import Error, NotFound, NotServing, PermissionDenied, Unavailable
 from ostraca.model.ranges import KeyRange
 from ostraca.server.backend_service import INLINE_BUDGET, serve
@@ -41,13 +41,13 @@ class ClusterService:
             serve(rpcs.DRAIN, self._drain),
             Method(rpcs.READ_MANY.path, self._read_many, inline=True, access="node"),
             Method(rpcs.WRITE_MANY.path, self._write_many, inline=True, access="node"),
-            serve(rpcs.TEND, self._tend, "node"),
-            serve(rpcs.TEND_ONCE, self._tend, "node"),
+            serve(rpcs.OPERATE, self._operate, "node"),
+            serve(rpcs.OPERATE_ONCE, self._operate, "node"),
             serve(
                 REPORT, lambda call, _: self._lifecycle.live().server.load_monitor.report(), "node"
             ),
             Method(rpcs.TIME.path, self._time, inline=True, access="open"),
-            serve(rpcs.OBEY, self._obey, "node"),
+            serve(rpcs.AWAIT_SCHEMA, self._await_schema, "node"),
             serve(rpcs.UNCOMMITTED, self._uncommitted, "node"),
         ]
 
@@ -117,13 +117,13 @@ class ClusterService:
         local, requests = self._lifecycle.session.local, rpcs.WRITE_MANY.request(call.request)
         return write_many(local.server, local.tables.by_id, requests, call)
 
-    def _tend(
-        self, call: Call, request: tuple[TableRef, Errand, list[KeyRange]]
+    def _operate(
+        self, call: Call, request: tuple[TableRef, TabletOperation, list[KeyRange]]
     ) -> list[TabletStatus]:
-        ref, errand, ranges = request
-        return self._lifecycle.live().local.tend(resolve(self.host, ref), errand, ranges)
+        ref, operation, ranges = request
+        return self._lifecycle.live().local.operate(resolve(self.host, ref), operation, ranges)
 
-    def _obey(self, call: Call, revision: int) -> None:
+    def _await_schema(self, call: Call, revision: int) -> None:
         self._lifecycle.live().local.tables.wait_for(revision, 4.0)
 
     def _uncommitted(self, call: Call, request: None) -> list[str]:

@@ -4,14 +4,22 @@ import pytest
 from msgspec.structs import replace
 
 from ostraca.cluster.master.planner.planner import plan
-from ostraca.cluster.master.planner.state import Assign, Merge, Move, Node, Policy, Split, Tablet
+from ostraca.cluster.master.planner.state import (
+    AssignDecision,
+    MergeDecision,
+    MoveDecision,
+    NodeState,
+    PlacementPolicy,
+    SplitDecision,
+    TabletState,
+)
 from ostraca.model.limits import MIB
 
 NOW = 10_000.0
 
 
 def nodes(names, **fields):
-    return [Node(name, f"{name}:1", **fields) for name in names]
+    return [NodeState(name, f"{name}:1", **fields) for name in names]
 
 
 def table(*specs, id=1, **shared):
@@ -21,12 +29,12 @@ def table(*specs, id=1, **shared):
         owner, load, fields = (*spec, {})[:3] if isinstance(spec, tuple) else (spec, 0.0, {})
         start, end = b"%04d" % n, b"%04d" % (n + 1)
         defaults = {"start": start, "end": end, "fixed_start": True, "evidence": load * 1e6}
-        tablets.append(Tablet(id, owner=owner, load=load, **{**defaults, **shared, **fields}))
+        tablets.append(TabletState(id, owner=owner, load=load, **{**defaults, **shared, **fields}))
     return tablets
 
 
 def decide(members, tablets, pools=None, balancing=True, **policy):
-    return plan(members, tablets, pools or {}, NOW, Policy(**policy), balancing)
+    return plan(members, tablets, pools or {}, NOW, PlacementPolicy(**policy), balancing)
 
 
 def settle(members, tablets, pools=None):
@@ -43,7 +51,7 @@ def settle(members, tablets, pools=None):
 def test_new_tablets_are_dealt_in_proportion_to_capacity():
     members = [*nodes("ab"), *nodes("c", capacity=2)]
     decisions = decide(members, table(*[""] * 40))
-    assert {type(decision) for decision in decisions} == {Assign}
+    assert {type(decision) for decision in decisions} == {AssignDecision}
     assert Counter(decision.to.id for decision in decisions) == {"a": 10, "b": 10, "c": 20}
 
 
@@ -55,7 +63,7 @@ def test_a_new_table_reaches_every_node_even_if_one_is_emptier():
 def test_orphans_go_where_the_load_is_least():
     tablets = table(("a", 0.5), ("b", 0.1), ("b", 0.1), ("dead", 0.3))
     (decision,) = decide(nodes("ab"), tablets)
-    assert (type(decision), decision.to.id) == (Assign, "b")
+    assert (type(decision), decision.to.id) == (AssignDecision, "b")
 
 
 def test_an_orphan_returns_to_a_restarted_node_that_has_it_cached():
@@ -109,13 +117,15 @@ def test_a_tablet_prefers_the_node_that_served_it_before():
 
 def test_a_tablet_too_heavy_for_any_node_is_split_where_its_load_halves():
     (split,) = decide(nodes("abc"), table(("a", 0.9, {"cuts": (b"0000m",)})))
-    assert (type(split), split.keys) == (Split, (b"0000m",))
+    assert (type(split), split.keys) == (SplitDecision, (b"0000m",))
     assert "halves" in split.reason
 
 
 def test_a_node_waits_to_see_what_one_split_did_before_the_next():
     tablets = table(("a", 0.5, {"bound_for": "a"}), ("a", 0.5, {"cuts": (b"0001m",)}))
-    assert not any(isinstance(decision, Split) for decision in decide(nodes("abc"), tablets))
+    assert not any(
+        isinstance(decision, SplitDecision) for decision in decide(nodes("abc"), tablets)
+    )
 
 
 def test_a_lone_node_splits_nothing():
@@ -159,10 +169,10 @@ def test_moves_in_flight_count_at_their_target_and_against_the_limit():
 def test_small_cold_neighbours_are_brought_together_and_merged():
     tablets = table(("a", 0, {"size": 5}), ("b", 0, {"size": 9}), fixed_start=False)
     (move,) = decide(nodes("ab"), tablets)
-    assert (type(move), move.tablet, move.to.id) == (Move, tablets[0], "b")
+    assert (type(move), move.tablet, move.to.id) == (MoveDecision, tablets[0], "b")
     tablets[0].owner = "b"
     (merge,) = decide(nodes("ab"), tablets)
-    assert (type(merge), merge.tablet, merge.following) == (Merge, *tablets)
+    assert (type(merge), merge.tablet, merge.following) == (MergeDecision, *tablets)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 from google.cloud.bigtable_v2.types import ReadRowsRequest
 
 import ostraca
-from ostraca.cluster.rpcs import MEMBERS, OBEY
+from ostraca.cluster.rpcs import AWAIT_SCHEMA, MEMBERS
 from ostraca.server.access.remote import RemoteTokens
 from ostraca.server.access.tokens import Token
 from ostraca.server.admission.service import RemoteProfiles
@@ -89,11 +89,11 @@ def test_only_members_can_call_as_nodes(cluster):
     with connection(cluster, node) as root:
         member, *_ = root.call(MEMBERS, [])
         with pytest.raises(ostraca.PermissionDenied):
-            root.call(OBEY, 0)
+            root.call(AWAIT_SCHEMA, 0)
     for id in (member, "nobody"):
         impostor = connection(cluster, node, credentials.as_node(id, new_secret()[0]))
         with impostor as calls, pytest.raises(ostraca.Unauthenticated):
-            calls.call(OBEY, 0)
+            calls.call(AWAIT_SCHEMA, 0)
 
 
 def test_a_limit_holds_for_all_nodes_together(cluster):

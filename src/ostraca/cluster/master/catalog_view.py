@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from ostraca.catalog.catalog import decode, key_of
 from ostraca.catalog.records import Record, TableEntry, TabletEntry
-from ostraca.cluster.records import LogMark, Member, MemberLevel, Order
+from ostraca.cluster.orders import Order
+from ostraca.cluster.records import LogMark, Member, MemberLevel
 from ostraca.model.errors import DataDamaged
 
 _logger = logging.getLogger(__name__)
@@ -15,7 +16,7 @@ _logger = logging.getLogger(__name__)
 R = TypeVar("R", bound=Record)
 
 
-class ClusterView:
+class CatalogView:
     """The whole catalog as of one revision, less its unreadable records. Not thread-safe."""
 
     def __init__(self) -> None:

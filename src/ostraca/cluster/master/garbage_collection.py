@@ -6,103 +6,83 @@ stays complete, and an etcd that has lost data, which gets no checkpoint, delete
 
 import logging
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from math import inf
 
 from msgspec.structs import replace
 
 from ostraca.catalog.catalog import Catalog, in_batches
 from ostraca.catalog.etcd import EtcdKeyValues
 from ostraca.catalog.records import Snapshot, TableEntry, TabletEntry
-from ostraca.cluster import checkpoints, rpcs
-from ostraca.cluster.checkpoints import CHECKPOINTS, Checkpoint
+from ostraca.cluster import rpcs
+from ostraca.cluster.catalog_recovery.checkpoints import Checkpoint, Checkpointer
+from ostraca.cluster.catalog_recovery.rollback_detection import CatalogLost, WatermarkedKeyValues
 from ostraca.cluster.member.membership import Membership
-from ostraca.cluster.records import PASSING, Identity, LogMark, Member
-from ostraca.cluster.rollback_detection import (
-    WITNESSES,
-    CatalogLost,
-    Serial,
-    Witnessed,
-    serials,
-    verify,
-)
+from ostraca.cluster.records import LogMark, Member
 from ostraca.host.admin import CatalogAdmin
 from ostraca.model.errors import Error
+from ostraca.runtime.tasks import PeriodicTask
 from ostraca.storage.objects.files import ObjectFiles
 from ostraca.storage.objects.log_format import Mark
 from ostraca.storage.objects.log_recovery import trim
 
 _logger = logging.getLogger(__name__)
 
-_TICK = 1.0
+# In seconds: while the catalog changes, and otherwise.
 _CHECKPOINT_EVERY = (2.0, 30.0)
-_SWEEP_EVERY = (15.0, 60.0)
+_COLLECT_EVERY = (15.0, 60.0)
 _SHARE_OF_TIME = 0.05  # A large catalog gets them less often.
-_KEPT_CHECKPOINTS = 3
 
 
-class Keeper:
+class GarbageCollector:
     def __init__(self, membership: Membership, keys: EtcdKeyValues, admin: CatalogAdmin) -> None:
         """`keys` commit only for the master."""
+        bucket, identity = membership.bucket, membership.identity
+        self.checkpointer = Checkpointer(keys, bucket, identity, membership.world)
         self._membership = membership
         self._keys = keys
         self._admin = admin
-        self._bucket = membership.bucket
-        self._files = ObjectFiles(membership.bucket)
-        self._witnessed = Witnessed(keys, membership.bucket, membership.identity.generation)
-        self._failures: dict[str, str] = {}  # By duty.
-        self._saving = threading.Lock()
-        self._checkpoints = 0
-        self._sweeping = threading.Lock()
-        self._unused: set[str] = set()  # Files that the last sweep found so.
+        self._bucket = bucket
+        self._files = ObjectFiles(bucket)
+        self._watermarked = WatermarkedKeyValues(keys, bucket, identity.generation)
+        self._collecting = threading.Lock()
+        self._unused: set[str] = set()  # Files that the last collection found so.
         self._trimmed: dict[str, Mark] = {}
+        # Apart, so that a listing of millions of files delays no checkpoint.
+        self._tasks = [
+            self._schedule("checkpoint", self.checkpointer.save, *_CHECKPOINT_EVERY),
+            self._schedule("garbage collection", self.collect, *_COLLECT_EVERY),
+        ]
 
     def start(self) -> None:
-        # Apart, so that a sweep of millions of files delays no checkpoint.
-        for duty in (
-            (self.checkpoint, *_CHECKPOINT_EVERY, 0.0),
-            (self.sweep, *_SWEEP_EVERY, _SWEEP_EVERY[0]),
-        ):
-            threading.Thread(None, self._repeat, "ostraca-keeper", duty, daemon=True).start()
+        self._tasks[0].wake()
+        for task in self._tasks:
+            task.start()
+
+    def stop(self) -> None:
+        for task in self._tasks:
+            task.stop()
 
     def faults(self) -> list[str]:
-        return list(self._failures.copy().values())
+        failures = (task.failure for task in self._tasks)
+        return [f"the master cannot checkpoint or delete: {why}" for why in failures if why]
 
-    def checkpoint(self) -> Checkpoint:
-        with self._saving:
-            own, found = self._membership.identity, verify(self._keys, self._bucket)
-            if found is None or found.at_level(own.level) != own:
-                raise CatalogLost("the catalog in etcd has been replaced")
-            now, changes = self._membership.world.micros(), self._keys.counted()
-            pairs = [pair for pair in self._keys.scan("") if not pair[0].startswith(PASSING)]
-            # Read after the pairs, so that it covers whatever they hold.
-            level = (Catalog(self._keys).get(Identity, "") or found).level
-            checkpoint = Checkpoint(now, changes, pairs, level)
-            serial = self._witnessed.witness()
-            self._checkpoints += 1
-            checkpoints.save(self._bucket, serial, checkpoint)
-            older = [s for s in serials(self._bucket, CHECKPOINTS) if s <= serial]
-            self._delete(CHECKPOINTS, older[:-_KEPT_CHECKPOINTS])
-            included = Serial(serial.generation, changes)
-            self._delete(WITNESSES, [s for s in serials(self._bucket, WITNESSES) if s <= included])
-            return checkpoint
-
-    def sweep(self) -> bool:
-        """A file goes when two sweeps in a row find it unused, so that running reads can end.
+    def collect(self) -> bool:
+        """A file goes when two collections in a row find it unused, so that running reads can end.
 
         Returns whether any file awaits the second. An unreadable record may need any file or log,
         so none goes while there is one.
         """
-        with self._sweeping:
+        with self._collecting:
             self._keys.delete_unused_parts()
             self._admin.remove_expired()
             # In this order: a listed file that its node no longer holds back has been committed
             # before the checkpoint, or never will be.
             unused = self._not_held_back(self._files.names())
             with self._admin.lock:
-                catalog = self.checkpoint()
+                catalog = self.checkpointer.save()
             tablets = catalog.scan(TabletEntry)
             ids = {table.id for table in catalog.scan(TableEntry)}
             self._trim_logs(catalog, {tablet.log for tablet in tablets if tablet.table in ids})
@@ -112,7 +92,7 @@ class Keeper:
             ids |= {snapshot.id for snapshot in catalog.scan(Snapshot)}
             strays = [tablet for tablet in tablets if tablet.table not in ids]
             for part in in_batches(strays, lambda tablet: tablet):
-                Catalog(self._witnessed).change(old=part)
+                Catalog(self._watermarked).change(old=part)
             return bool(self._unused)
 
     def _not_held_back(self, names: Iterable[str]) -> set[str]:
@@ -130,7 +110,7 @@ class Keeper:
             except Error:
                 return ()
 
-        with ThreadPoolExecutor(16, "ostraca-keeper") as pool:
+        with ThreadPoolExecutor(16, "ostraca-uncommitted") as pool:
             return {name for names in pool.map(free, by_writer) for name in names}
 
     def _trim_logs(self, catalog: Checkpoint, needed: set[str]) -> None:
@@ -144,35 +124,26 @@ class Keeper:
                 trim(self._bucket, log, mark)
                 self._trimmed[log] = mark
 
-    def _delete(self, folder: str, serials: list[Serial]) -> None:
-        self._bucket.delete([f"{folder}/{serial}" for serial in serials])
+    def _schedule(
+        self, name: str, work: Callable[[], object], short: float, long: float
+    ) -> PeriodicTask:
+        """Every `short` seconds while the catalog changes or `work` returns True, else `long`."""
+        now = self._membership.world.monotonic
+        due, seen = -inf, -1
 
-    def _repeat(self, task: Callable[[], object], short: float, long: float, first: float) -> None:
-        """Every `short` seconds while the catalog changes or the task returns True, else `long`."""
-        ended = self._membership.lease.ended
-        soonest = latest = time.monotonic() + first
-        busy, seen = False, -1
-        while not ended.is_set():
-            started = time.monotonic()
+        def if_due() -> None:
+            nonlocal due, seen
+            started, changes = now(), self.checkpointer.changes()
+            if started < due and changes == seen:
+                return
+            due, task.period = -inf, short
             try:
-                if started >= latest or (started >= soonest and (busy or self._changes() != seen)):
-                    seen = self._changes()
-                    busy = task() is True
-                    self._failures.pop(task.__name__, None)
-                    latest = started + long
-                    soonest = started + max(short, (time.monotonic() - started) / _SHARE_OF_TIME)
+                if work() is not True:
+                    due, seen = started + long, changes
+                task.period = min(max(short, (now() - started) / _SHARE_OF_TIME), long)
             except CatalogLost as error:
                 _logger.error("%s", error)
-                ended.set()
-            except Exception as error:
-                failure = f"the master cannot {task.__name__}: {error}"
-                if failure != self._failures.get(task.__name__) and not ended.is_set():
-                    _logger.warning("%s", failure, exc_info=not isinstance(error, Error))
-                self._failures[task.__name__] = failure
-                now = time.monotonic()
-                soonest = latest = now + min(short, (now - started) / _SHARE_OF_TIME)
-            ended.wait(_TICK)
+                self._membership.lease.ended.set()
 
-    def _changes(self) -> int:
-        """A number that changes with the catalog. The witnesses of checkpoints do not count."""
-        return self._keys.counted() - self._checkpoints
+        task = self._membership.repeat(name, if_due, short)
+        return task

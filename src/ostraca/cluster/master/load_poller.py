@@ -1,6 +1,5 @@
 """Placement as the master sees it. It asks every node for its load, so none of that is in etcd."""
 
-import threading
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -9,7 +8,7 @@ from operator import attrgetter
 from ostraca.backend.placement import Frame, NodeLoad, Overview, TabletLoad
 from ostraca.catalog.catalog import encode, key_of
 from ostraca.catalog.records import TableEntry, TabletEntry
-from ostraca.cluster.master.balancer import Pause, wanted_pools
+from ostraca.cluster.master.balancer import BalancingPaused, wanted_pools
 from ostraca.cluster.master.master import Master
 from ostraca.cluster.master.planner.pools import describe_pool
 from ostraca.cluster.member.membership import Membership
@@ -35,7 +34,10 @@ class LoadPoller:
         self._reports = master.balancer.reports
         self._history = LoadHistory()
         self._asked: set[str] = set()
-        threading.Thread(target=self._poll, name="ostraca-load", daemon=True).start()
+        self._unasked: list[str] = []  # In this pass over the nodes.
+        task = membership.repeat("load polling", self._poll, _PERIOD)
+        task.wake()
+        task.start()
 
     def load(self, table: TableEntry) -> list[TabletLoad]:
         loads = [load for load in self._loads() if load.table == table.id]
@@ -48,7 +50,7 @@ class LoadPoller:
         master = self._master
         with master.lock:
             members = sorted(master.view.members.values(), key=attrgetter("address"))
-            paused = master.view.has(Pause())
+            paused = master.view.has(BalancingPaused())
             return Overview(not paused, [*map(self._node, members)], [*master.balancer.events])
 
     def move(self, table: TableEntry, key: bytes, address: str) -> None:
@@ -69,7 +71,9 @@ class LoadPoller:
         raise Unavailable("the tablet could not be moved just now")
 
     def set_balancing(self, on: bool) -> None:
-        self._master.keys.commit({}, {key_of(Pause()): None if on else encode(Pause())})
+        self._master.keys.commit(
+            {}, {key_of(BalancingPaused()): None if on else encode(BalancingPaused())}
+        )
         self._master.catch_up()
 
     def _is_settled(self, entry: TabletEntry) -> bool:
@@ -111,14 +115,12 @@ class LoadPoller:
 
     def _poll(self) -> None:
         membership = self._membership
-        while not membership.lease.ended.is_set():
-            nodes = list(membership.members)
-            batches = len(nodes) // _NODES_PER_PERIOD + 1
-            for batch in range(batches):
-                for node in nodes[batch::batches]:
-                    self._ask(node)
-                membership.lease.ended.wait(_PERIOD)
+        if not self._unasked:
             self._history.note(membership.world.micros(), self._loads())
+            self._unasked = list(membership.members)
+        for node in self._unasked[:_NODES_PER_PERIOD]:
+            self._ask(node)
+        del self._unasked[:_NODES_PER_PERIOD]
 
     def _ask(self, node: str) -> None:
         """A node that does not answer keeps its last report, and holds up no other."""

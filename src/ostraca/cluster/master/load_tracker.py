@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from ostraca.backend.placement import TabletLoad
 from ostraca.catalog.records import TabletEntry
-from ostraca.cluster.master.catalog_view import ClusterView
-from ostraca.cluster.master.planner.state import Tablet
-from ostraca.cluster.records import Merge, Move, Order
+from ostraca.cluster.master.catalog_view import CatalogView
+from ostraca.cluster.master.planner.state import TabletState
+from ostraca.cluster.orders import MergeTablets, MoveTablet, Order
 from ostraca.tabletserver.load.meter import KEEP
 from ostraca.tabletserver.load.report import LoadReport
 
@@ -21,7 +21,7 @@ _LONGEST_REST = 160.0
 _FADING_REST = 1.5
 
 
-class Tracked(Tablet, kw_only=True):
+class TrackedTablet(TabletState, kw_only=True):
     entry: TabletEntry
     rest: float = 0.0
     reports: int = _REPORTS_COLD  # Since it last moved.
@@ -41,15 +41,15 @@ class Tracked(Tablet, kw_only=True):
                 self.rests_until = max(self.rests_until, now + _FADING_REST)
 
 
-class Tracker:
+class LoadTracker:
     def __init__(self) -> None:
-        self.tablets: dict[str, Tracked] = {}  # By the key of the entry.
+        self.tablets: dict[str, TrackedTablet] = {}  # By the key of the entry.
         self.addresses: dict[str, str] = {}  # By node id, for as long as it owns a tablet.
         self._ordered: dict[str, tuple[Order, float]] = {}  # Not yet seen to take effect.
         self._recut: set[str] = set()  # Their load is still that of their old bounds.
-        self._bound: list[Tracked] = []
+        self._bound: list[TrackedTablet] = []
 
-    def follow(self, view: ClusterView, now: float) -> None:
+    def follow(self, view: CatalogView, now: float) -> None:
         self.addresses = {node: at for node, at in self.addresses.items() if node in view.owned}
         self.addresses.update({node: member.address for node, member in view.members.items()})
         known, tables, live = self.tablets, view.tables, 0
@@ -64,10 +64,10 @@ class Tracker:
                 k: t for k, t in known.items() if k in view.tablets and t.table in tables
             }
 
-    def update(self, key: str, entry: TabletEntry, now: float) -> Tracked:
+    def update(self, key: str, entry: TabletEntry, now: float) -> TrackedTablet:
         tablet = self.tablets.get(key)
         if tablet is None:
-            tablet = self.tablets[key] = Tracked(
+            tablet = self.tablets[key] = TrackedTablet(
                 entry.table, entry.start, entry.end, entry.owner, seen_at=now, entry=entry
             )
         if tablet.end != entry.end:
@@ -104,7 +104,7 @@ class Tracker:
             elif not tablet.bound_for:  # One that is being handed over is missing, not idle.
                 tablet.load, tablet.evidence, tablet.cuts, tablet.hot_row = 0.0, 0.0, (), None
 
-    def mark_unsettled(self, view: ClusterView, now: float) -> None:
+    def mark_unsettled(self, view: CatalogView, now: float) -> None:
         """Set `bound_for` on the tablets that the planner must leave alone."""
         for tablet in self._bound:
             tablet.bound_for = ""
@@ -118,14 +118,14 @@ class Tracker:
             if ordered is None or ordered.owner != order.node:
                 continue
             action = order.action
-            ordered.bound_for = action.to if isinstance(action, Move) else order.node
+            ordered.bound_for = action.to if isinstance(action, MoveTablet) else order.node
             self._bound.append(ordered)
             following = self.tablets.get(TabletEntry.prefix(order.table) + ordered.end.hex())
-            if isinstance(action, Merge) and following is not None:
+            if isinstance(action, MergeTablets) and following is not None:
                 following.bound_for = following.bound_for or following.owner
                 self._bound.append(following)
 
-    def _changed_hands(self, tablet: Tracked, now: float) -> None:
+    def _changed_hands(self, tablet: TrackedTablet, now: float) -> None:
         if tablet.owner:
             tablet.warm = self.addresses.get(tablet.owner, tablet.warm)
             tablet.reports = 0 if tablet.load else _REPORTS_COLD

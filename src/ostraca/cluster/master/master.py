@@ -7,7 +7,6 @@ reported, and holds up nothing else.
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -17,12 +16,12 @@ from msgspec.structs import replace
 from ostraca.catalog.catalog import Catalog, encode, in_batches, key_of
 from ostraca.catalog.etcd_watch import Changes
 from ostraca.catalog.records import Record, TableEntry, TabletEntry
-from ostraca.cluster.assignment import assign
+from ostraca.cluster.catalog_recovery.rollback_detection import WatermarkedKeyValues
 from ostraca.cluster.master.balancer import Balancer
-from ostraca.cluster.master.catalog_view import ClusterView
+from ostraca.cluster.master.catalog_view import CatalogView
 from ostraca.cluster.member.membership import Membership
-from ostraca.cluster.records import VIEW_TICK, Identity, Load, LogMark, Mastership, Member, Order
-from ostraca.cluster.rollback_detection import Witnessed
+from ostraca.cluster.orders import LoadTablet, Order, assign
+from ostraca.cluster.records import VIEW_TICK, Identity, LogMark, Mastership, Member
 from ostraca.cluster.rpcs import ClusterStatus, NodeStatus
 from ostraca.model.errors import Conflict, Error, Unavailable
 from ostraca.storage.objects.log_recovery import seal
@@ -40,17 +39,18 @@ class Master:
     def __init__(self, membership: Membership) -> None:
         claim = Mastership(membership.id)
         self.keys = membership.keys.guarded({key_of(claim): encode(claim)})
-        self.view = ClusterView()
+        self.view = CatalogView()
         self.lock = threading.Condition()  # Guards the view, and is notified when that changes.
         self.balancer = Balancer(membership.world)
         self._membership = membership
         self._ended = membership.lease.ended
-        self._due = threading.Event()
+        self._task = membership.repeat("master", self._round, _ROUND_SECONDS)
         self._catalog = Catalog(self.keys)
         self._failures: list[str] = []  # Of the last round.
         self._failing: dict[str, Exception] = {}  # Of this round so far, by their words.
         membership.watch_all("", self._apply)
-        threading.Thread(target=self._run, name="ostraca-master", daemon=True).start()
+        self._task.start()
+        _logger.info("this node is now the master")
 
     def status(self) -> ClusterStatus:
         self.catch_up()
@@ -61,7 +61,9 @@ class Master:
                 owned = (view.tablets[key] for key in view.owned.get(member.name, ()))
                 tablets = [tablet for tablet in owned if tablet.table in view.tables]
                 orders = (view.orders.get(f"{member.name}/{tablet.key()}") for tablet in tablets)
-                loading = sum(order is not None and order.action == Load() for order in orders)
+                loading = sum(
+                    order is not None and order.action == LoadTablet() for order in orders
+                )
                 size = sum(tablet.size for tablet in tablets)
                 facts = (member.draining, member.name, member.version)
                 nodes.append(NodeStatus(member.address, len(tablets), loading, size, *facts))
@@ -97,19 +99,11 @@ class Master:
             self.view.apply(revision, changes)
             self.lock.notify_all()
         if any(key.startswith(_URGENT) for key in changes):
-            self._due.set()
-
-    def _run(self) -> None:
-        _logger.info("this node is now the master")
-        while not self._ended.is_set():
-            self._due.clear()
-            started = time.monotonic()
-            self._round()
-            self._ended.wait(max(_SHORTEST_ROUND, min(time.monotonic() - started, _ROUND_SECONDS)))
-            self._due.wait(_ROUND_SECONDS)
+            self._task.wake()
 
     def _round(self) -> None:
-        self._failing = {}
+        now = self._membership.world.monotonic
+        self._failing, started = {}, now()
         for step in (
             self._raise_format_level,
             self._seal_logs,
@@ -126,10 +120,12 @@ class Master:
             if failure not in self._failures and not self._ended.is_set():
                 _logger.warning("%s", failure, exc_info=None if isinstance(cause, Error) else cause)
         self._failures = list(self._failing)
+        # However often it is woken, it leaves half of its time to the node's own tablets.
+        self._ended.wait(max(_SHORTEST_ROUND, min(now() - started, _ROUND_SECONDS)))
 
     def _note(self, error: Exception, record: Record | None = None) -> None:
         if isinstance(error, Conflict):  # The view was behind.
-            self._due.set()
+            self._task.wake()
         else:
             about = f" on {key_of(record)[:300]!r}" if record else ""
             self._failing[f"the master cannot act{about}: {error}"] = error
@@ -164,7 +160,9 @@ class Master:
         if level <= self.keys.format_level:
             return
         membership = self._membership
-        catalog = Catalog(Witnessed(self.keys, membership.bucket, membership.identity.generation))
+        catalog = Catalog(
+            WatermarkedKeyValues(self.keys, membership.bucket, membership.identity.generation)
+        )
         if (identity := catalog.get(Identity, "")) is not None:
             if identity.level < level:
                 catalog.change([identity], [identity.at_level(level)])

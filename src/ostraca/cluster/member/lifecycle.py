@@ -2,14 +2,16 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
+from queue import SimpleQueue
 
 from ostraca.cluster.member.session import Session
-from ostraca.cluster.settings import NodeSettings
+from ostraca.cluster.member.settings import NodeSettings
 from ostraca.host.admin import CatalogAdmin
 from ostraca.model.errors import Error, Unavailable
+from ostraca.runtime.backoff import Backoff
+from ostraca.runtime.tasks import PeriodicTask
 from ostraca.runtime.world import World
 from ostraca.storage.objects.bucket import Bucket
 from ostraca.storage.objects.disk_cache import DiskCache
@@ -19,6 +21,8 @@ _logger = logging.getLogger(__name__)
 
 _HANDOVER_PATIENCE = 30.0  # Without a tablet leaving.
 _ABSENCE = 1.0
+_CHECK_EVERY = 0.1
+_REJOIN_EVERY = 1.0
 _LINGER = 2.0  # Clients ask each second which of their nodes are still there.
 
 
@@ -37,10 +41,12 @@ class Lifecycle:
         self._watches: list[tuple[str, Callable[[], None]]] = []
         self._lock = threading.Lock()  # Held to change the session, its watches or `_leaving`.
         self._leaving = threading.Event()
+        self._task = PeriodicTask("rejoining", self._rejoin_if_out, _CHECK_EVERY, world)
 
     def join(self, admin: CatalogAdmin) -> None:
         self.session.join(admin, False)
-        threading.Thread(target=self._stay, args=[admin], name="ostraca-stay", daemon=True).start()
+        self._admin = admin
+        self._task.start()
 
     def live(self) -> Session:
         if (session := self.session).ended.is_set() or self.is_cut_off():
@@ -78,6 +84,7 @@ class Lifecycle:
     def close(self) -> None:
         with self._lock:
             self._leaving.set()
+        self._task.stop(wait=False)
         self.session.end()
 
     def _hand_over(self) -> None:
@@ -85,34 +92,34 @@ class Lifecycle:
             session = self.live()
             membership = session.membership
             membership.set_state(draining=True)
-            left, deadline = -1, 0.0
-            while not session.ended.wait(0.02):
+            left, backoff = -1, Backoff(_HANDOVER_PATIENCE, shortest=0.02)
+            while not session.ended.wait(backoff.next_pause()):
                 count = len(session.server.tablets()) + len(session.order_executor.orders)
                 if count != left:
-                    left, deadline = count, time.monotonic() + _HANDOVER_PATIENCE
+                    left = count
+                    backoff.reset()
                 members = membership.members.values()
                 takers = any(not each.draining and each.name != session.id for each in members)
-                if not count or not takers or time.monotonic() > deadline:
+                if not count or not takers or backoff.is_spent():
                     break
             session.server.close()  # What is left is flushed, so its next owner starts at once.
             membership.set_state(draining=True, leaving=True)
             if takers and not left:
                 self.is_closing = True
-                time.sleep(_LINGER)
+                self._world.wait(SimpleQueue(), _LINGER)
 
-    def _stay(self, admin: CatalogAdmin) -> None:
-        while not self._leaving.wait(1.0 if self.trouble else 0):
-            self.session.ended.wait(0.2)
-            try:
-                if (self.trouble or self.session.trouble()) and not self._leaving.is_set():
-                    self._rejoin(admin)
-            except Error as error:
-                self._report(str(error))
-            except Exception as error:
-                _logger.exception("rejoining failed")
-                self._report(repr(error))
+    def _rejoin_if_out(self) -> None:
+        try:
+            if (self.trouble or self.session.trouble()) and not self._leaving.is_set():
+                self._rejoin()
+        except Error as error:
+            self._report(str(error))
+        except Exception as error:
+            _logger.exception("rejoining failed")
+            self._report(repr(error))
+        self._task.period = _REJOIN_EVERY if self.trouble else _CHECK_EVERY
 
-    def _rejoin(self, admin: CatalogAdmin) -> None:
+    def _rejoin(self) -> None:
         self._report(self.trouble or self.session.trouble())
         self.session.end()
         session = Session(self._settings, self.files, self._world)
@@ -124,7 +131,7 @@ class Lifecycle:
             for prefix, changed in self._watches:
                 _follow(session, prefix, changed)
         try:
-            session.join(admin, self._draining)
+            session.join(self._admin, self._draining)
         except BaseException:
             session.end()
             raise

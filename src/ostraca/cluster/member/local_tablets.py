@@ -7,8 +7,8 @@ from contextlib import suppress
 from ostraca.backend.admin import TabletStatus
 from ostraca.catalog.records import TableEntry, TabletEntry
 from ostraca.cluster.member.membership import Membership
-from ostraca.cluster.member.table_cache import Tables
-from ostraca.cluster.rpcs import Errand
+from ostraca.cluster.member.table_cache import TableCache
+from ostraca.cluster.rpcs import TabletOperation
 from ostraca.model.errors import PARTLY_DROPPED, DataDamaged, Error, NotServing, run_steps
 from ostraca.model.escapes import escape
 from ostraca.model.ranges import KeyRange, intersect, single_key
@@ -33,8 +33,10 @@ class LocalTablets:
         options: Options,
         lost: Callable[[Error], None],
     ) -> None:
-        self.tables = Tables(self._obey)
-        self.log = ObjectLog(membership.bucket, membership.id, membership.publish_mark)
+        self.tables = TableCache(self._apply_table)
+        self.log = ObjectLog(
+            membership.bucket, membership.id, membership.publish_mark, membership.world
+        )
         self.server: TabletServer = TabletServer(
             membership.catalog,
             files,
@@ -60,20 +62,22 @@ class LocalTablets:
         if not self._lease.holds():
             raise NotServing(f"node {self._address} has lost touch with etcd")
 
-    def tend(self, table: TableEntry, errand: Errand, ranges: list[KeyRange]) -> list[TabletStatus]:
-        """Returns the parts of `ranges` for which the errand is done."""
+    def operate(
+        self, table: TableEntry, operation: TabletOperation, ranges: list[KeyRange]
+    ) -> list[TabletStatus]:
+        """Returns the parts of `ranges` for which the operation is done."""
         if damage := self._damage_in(table, ranges):
             raise damage
-        steps = self._tend(table, errand, ranges)
-        return run_steps(steps, PARTLY_DROPPED) if errand == "drop" else list(steps)
+        steps = self._operate(table, operation, ranges)
+        return run_steps(steps, PARTLY_DROPPED) if operation == "drop" else list(steps)
 
-    def _tend(
-        self, table: TableEntry, errand: Errand, ranges: list[KeyRange]
+    def _operate(
+        self, table: TableEntry, operation: TabletOperation, ranges: list[KeyRange]
     ) -> Iterator[TabletStatus]:
         for tablet in self.server.tablets(table.id):
             for part in filter(None, (intersect(tablet.entry.bounds, each) for each in ranges)):
                 try:
-                    self._do(errand, table, part)
+                    self._do(operation, table, part)
                 except NotServing:
                     continue
                 yield TabletStatus(*part, tablet.size, len(tablet.entry.files), self._address)
@@ -120,17 +124,17 @@ class LocalTablets:
                 return DataDamaged(f"cannot serve {rows} of {table.short_name!r}: {reason}")
         return None
 
-    def _do(self, errand: Errand, table: TableEntry, bounds: KeyRange) -> None:
-        if errand == "flush":
+    def _do(self, operation: TabletOperation, table: TableEntry, bounds: KeyRange) -> None:
+        if operation == "flush":
             self.server.flush(table, bounds)
-        elif errand == "compact":
+        elif operation == "compact":
             self.server.compact(table, bounds, Context())
-        elif errand == "split":
+        elif operation == "split":
             self.server.split(table, bounds[0], fixed=True)
-        elif errand == "drop":
+        elif operation == "drop":
             run_steps(self.server.drop_range(table, bounds), PARTLY_DROPPED)
 
-    def _obey(self, id: int) -> None:
+    def _apply_table(self, id: int) -> None:
         if (table := self.tables.by_id.get(id)) is None:
             if id:
                 with self._holding:

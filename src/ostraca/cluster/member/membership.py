@@ -16,19 +16,13 @@ from ostraca.catalog.etcd_client import EtcdClient
 from ostraca.catalog.etcd_lease import Lease
 from ostraca.catalog.etcd_watch import Changes, Watch
 from ostraca.catalog.records import FORMAT_LEVEL, ClockEntry, Record, TableEntry
-from ostraca.cluster.records import (
-    Closing,
-    Identity,
-    LogMark,
-    Mastership,
-    Member,
-    MemberLevel,
-    Order,
-)
-from ostraca.cluster.rollback_detection import Witnessed, establish
+from ostraca.cluster.catalog_recovery.rollback_detection import WatermarkedKeyValues, establish
+from ostraca.cluster.member.settings import NodeSettings
+from ostraca.cluster.orders import Order
+from ostraca.cluster.records import Identity, LogMark, Mastership, Member, MemberLevel, TableClosing
 from ostraca.cluster.routing.peers import Peers
-from ostraca.cluster.settings import NodeSettings
 from ostraca.model.errors import Conflict, DataDamaged, Error, NotServing
+from ostraca.runtime.tasks import PeriodicTask
 from ostraca.runtime.world import World
 from ostraca.storage.objects.bucket import Bucket
 from ostraca.storage.objects.log_format import Mark
@@ -38,7 +32,7 @@ _logger = logging.getLogger(__name__)
 
 _WATCHED = {
     kind.KIND: kind
-    for kind in (Identity, Member, MemberLevel, Mastership, TableEntry, Closing, Order)
+    for kind in (Identity, Member, MemberLevel, Mastership, TableEntry, TableClosing, Order)
 }
 
 # For calls under way to a node that has gone. One that left in good order will answer them.
@@ -70,7 +64,7 @@ class Membership:
             self.keys = self.lease.keys
             self.identity = establish(self.keys, bucket)
             self._stack = stack.pop_all()
-        self.catalog = Catalog(Witnessed(self.keys, bucket, self.identity.generation))
+        self.catalog = Catalog(WatermarkedKeyValues(self.keys, bucket, self.identity.generation))
         secret, digest = new_secret()
         self.record = Member(
             self.id, settings.address, version("ostraca"), digest, settings.capacity, settings.pool
@@ -126,6 +120,23 @@ class Membership:
         watch = Watch(self.keys, prefix, apply)
         self._watches.append(watch)
         self._stack.callback(watch.stop)
+
+    def repeat(self, name: str, work: Callable[[], object], period: float) -> PeriodicTask:
+        """A task, yet to be started, that stops by itself once the lease has ended."""
+
+        def while_member() -> object:
+            if self.lease.ended.is_set():
+                task.stop()
+                return False
+            try:
+                return work()
+            except Exception:
+                if self.lease.ended.is_set():  # That is the cause, and it has been logged.
+                    return False
+                raise
+
+        task = PeriodicTask(name, while_member, period, self.world)
+        return task
 
     def faults(self) -> list[str]:
         return [watch.failure for watch in self._watches if watch.failure]

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,10 +10,10 @@ from contextlib import contextmanager, suppress
 from ostraca.catalog.catalog import Catalog, decode, in_batches
 from ostraca.catalog.etcd_watch import Changes
 from ostraca.catalog.records import TableEntry, TabletEntry
-from ostraca.cluster.assignment import assign
 from ostraca.cluster.member.local_tablets import LocalTablets
 from ostraca.cluster.member.membership import Membership
-from ostraca.cluster.records import Load, LogMark, Member, Merge, Move, Order, Split
+from ostraca.cluster.orders import LoadTablet, MergeTablets, MoveTablet, Order, SplitTablet, assign
+from ostraca.cluster.records import LogMark, Member
 from ostraca.model.errors import Conflict, DataDamaged, Error, FailedPrecondition, Unavailable
 from ostraca.model.ranges import contains
 from ostraca.runtime.tasks import PeriodicTask
@@ -33,6 +32,7 @@ class OrderExecutor:
         self._membership = membership
         self._local = local
         self._lost = lost
+        self._now = membership.world.monotonic
         self._catalog = Catalog(membership.keys)
         self._loaded: set[Order] = set()  # Until the watch shows that they are gone.
         self._retry_at: dict[str, float] = {}  # Of damaged tablets, by their keys.
@@ -55,7 +55,7 @@ class OrderExecutor:
                 if value is None:
                     continue
                 order = self.orders[key] = decode(Order, value)
-                if order.action == Load():
+                if order.action == LoadTablet():
                     self._loading.wake()
                 elif order != old:
                     with suppress(RuntimeError):  # Stopped.
@@ -76,9 +76,11 @@ class OrderExecutor:
         with self._lock:
             self._loaded.intersection_update(self.orders.values())
             orders = [
-                o for o in self.orders.values() if o.action == Load() and o not in self._loaded
+                o
+                for o in self.orders.values()
+                if o.action == LoadTablet() and o not in self._loaded
             ]
-        orders = [o for o in orders if self._retry_at.get(o.tablet, 0.0) <= time.monotonic()]
+        orders = [o for o in orders if self._retry_at.get(o.tablet, 0.0) <= self._now()]
         if not orders:
             return
         known = self._local.tables.by_id
@@ -90,7 +92,7 @@ class OrderExecutor:
                     entry = None if value is None else decode(TabletEntry, value)
                 except DataDamaged as error:
                     _logger.error("cannot load a tablet: %s", error)
-                    self._retry_at[order.tablet] = time.monotonic() + _DAMAGE_PAUSE
+                    self._retry_at[order.tablet] = self._now() + _DAMAGE_PAUSE
                     continue
                 if entry is not None and (entry.owner, entry.epoch) == (order.node, order.epoch):
                     by_log[entry.log].append((order, entry))
@@ -112,7 +114,7 @@ class OrderExecutor:
             key = entries[0].key()
             if key not in self._local.damaged:
                 _logger.error("cannot load a tablet: %s", error)
-            self._retry_at[key] = time.monotonic() + _DAMAGE_PAUSE
+            self._retry_at[key] = self._now() + _DAMAGE_PAUSE
             self._local.damaged[key] = (entries[0], str(error))
             return
         for entry in entries:
@@ -148,13 +150,13 @@ class OrderExecutor:
         if table is None or tablet is None or tablet.entry.epoch != order.epoch:
             return False
         try:
-            if isinstance(action, Move):
+            if isinstance(action, MoveTablet):
                 return self._move(order, table, action.to)
-            if isinstance(action, Split):
+            if isinstance(action, SplitTablet):
                 for key in action.keys:
                     if contains(tablet.entry.bounds, key):
                         server.split(table, key)
-            elif isinstance(action, Merge):
+            elif isinstance(action, MergeTablets):
                 following = (t for t in server.tablets(table.id) if t.start == tablet.end)
                 if tablet.end and not all(t.entry.fixed_start for t in following):
                     server.merge(table, tablet.end)

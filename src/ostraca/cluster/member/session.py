@@ -7,16 +7,16 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from ostraca.backend.placement import Placement
-from ostraca.cluster.master.garbage_collection import Keeper
+from ostraca.cluster.catalog_recovery.rollback_detection import cluster_id
+from ostraca.cluster.master.garbage_collection import GarbageCollector
 from ostraca.cluster.master.load_poller import LoadPoller
 from ostraca.cluster.master.master import Master
-from ostraca.cluster.member import table_cache as tables
+from ostraca.cluster.member import table_cache
 from ostraca.cluster.member.clock_skew import check_clock_skew
 from ostraca.cluster.member.local_tablets import LocalTablets
 from ostraca.cluster.member.membership import Membership
 from ostraca.cluster.member.order_executor import OrderExecutor
-from ostraca.cluster.rollback_detection import cluster_id
-from ostraca.cluster.settings import NodeSettings
+from ostraca.cluster.member.settings import NodeSettings
 from ostraca.host.admin import CatalogAdmin
 from ostraca.host.uploads import Uploads
 from ostraca.model.errors import Error, FailedPrecondition, Unavailable
@@ -42,12 +42,13 @@ _PLACEMENT_PATIENCE = 90.0  # An operator's move waits for a flush.
 class Session:
     def __init__(self, settings: NodeSettings, files: ObjectFiles, world: World) -> None:
         """Does not join yet."""
+        self.settings = settings
         self.membership = Membership(settings, files.bucket, world)
         self.id = self.membership.id
         self.peers = self.membership.peers
         self.ended = self.membership.lease.ended
         self.master: Master | None = None  # If this node is the master.
-        self.keeper: Keeper | None = None  # Likewise.
+        self.garbage_collector: GarbageCollector | None = None  # Likewise.
         self.load_poller: LoadPoller | None = None  # Likewise.
         memory = settings.options.memory
         memory = max(memory - min(memory // 4, _SET_ASIDE), MIN_MEMORY)
@@ -59,19 +60,19 @@ class Session:
         self.uploads = Uploads(self.server.sstables, world)
         self.order_executor = OrderExecutor(self.membership, self.local, self._lose)
         self._reason = ""
-        self._task = PeriodicTask("upkeep", self._keep_up, 0.25, world)
+        self._task = PeriodicTask("session checks", self._check, 0.25, world)
 
     def join(self, admin: CatalogAdmin, draining: bool) -> None:
         def elected() -> None:
             self.master = Master(self.membership)
             self.load_poller = LoadPoller(self.membership, self.master)
-            self.keeper = Keeper(self.membership, self.master.keys, admin)
-            self.keeper.start()
+            self.garbage_collector = GarbageCollector(self.membership, self.master.keys, admin)
+            self.garbage_collector.start()
 
         check_clock_skew(self.membership)
         self.membership.announce(draining, elected)
         # Only now, so that a change to a table is either in its first reading, or waits for it.
-        self.membership.watch(tables.PREFIX, self.local.tables.apply)
+        self.membership.watch(table_cache.PREFIX, self.local.tables.apply)
         self.local.tables.wait_for(1, 30.0)
         self.server.start()
         self.order_executor.start()
@@ -90,7 +91,7 @@ class Session:
         """What it fails to do although it goes on. Each has been logged."""
         tables = self.local.tables.by_id
         faults = [why for entry, why in self.local.damaged.copy().values() if entry.table in tables]
-        for part in (self.membership, self.master, self.keeper):
+        for part in (self.membership, self.master, self.garbage_collector):
             faults += part.faults() if part else []
         return faults
 
@@ -120,7 +121,7 @@ class Session:
         self._reason = self._reason or str(error)
         self.ended.set()
 
-    def _keep_up(self) -> None:
+    def _check(self) -> None:
         self.uploads.expire()
         self.server.clock.now()
         if (steps := self.server.clock.steps) != self.local.compared_steps:

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from ostraca.catalog.catalog import decode
 from ostraca.catalog.etcd_watch import Changes
 from ostraca.catalog.records import TableEntry
-from ostraca.cluster.records import Closing
+from ostraca.cluster.records import TableClosing
 from ostraca.model.errors import Unavailable
 
-PREFIX = TableEntry.KIND  # Without the slash, it also covers `Closing` and the tick.
+PREFIX = TableEntry.KIND  # Without the slash, it also covers `TableClosing` and the tick.
 
 
-class Tables:
+class TableCache:
     """Follows etcd. `changed` is told the id of each table that changes, closes or goes."""
 
     def __init__(self, changed: Callable[[int], None]) -> None:
@@ -33,8 +33,8 @@ class Tables:
         touched, closing = set(), self.closing
         for key, value in changes.items():
             kind, _, name = key.partition("/")
-            if kind == Closing.KIND:
-                closing = 0 if value is None else decode(Closing, value).table
+            if kind == TableClosing.KIND:
+                closing = 0 if value is None else decode(TableClosing, value).table
             elif kind == TableEntry.KIND:
                 touched |= self._set(name, None if value is None else decode(TableEntry, value))
         self.closing = closing  # Only now, or a deleted table would take writes for a moment.

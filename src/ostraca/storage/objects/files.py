@@ -25,7 +25,7 @@ class ObjectFiles:
         return f"{self._folder}/{name}"
 
     def create(self, name: str) -> NewFile:
-        return _Upload(self, name)
+        return _StagedFile(self, name)
 
     def read(self, name: str, offset: int, length: int) -> bytes:
         if self.cache is None:
@@ -74,7 +74,7 @@ class ObjectFiles:
         return data
 
 
-class _Upload:
+class _StagedFile:
     def __init__(self, files: ObjectFiles, name: str) -> None:
         self._files = files
         self._name = name

@@ -1,19 +1,17 @@
 """A node's commit log in an object store."""
 
-import logging
 import threading
-import time
 from bisect import bisect_right
 from collections.abc import Callable
 
-from ostraca.model.errors import Error, OutcomeUnknown, StorageFailed, Unavailable
+from ostraca.model.errors import OutcomeUnknown, StorageFailed, Unavailable
 from ostraca.model.limits import KIB, MIB
+from ostraca.runtime.backoff import Backoff
+from ostraca.runtime.tasks import PeriodicTask
+from ostraca.runtime.world import World
 from ostraca.storage.objects.bucket import Bucket
 from ostraca.storage.objects.log_format import Mark, Span, object_name, pack
 
-_logger = logging.getLogger(__name__)
-
-FOLD_SLOTS = 128
 _FOLD_BYTES = 4 * MIB
 _LARGE = 256 * KIB  # Slots of this size, on average, replay fast enough as they are.
 # Counted for each record besides its bytes, so that many small ones also lead to a flush.
@@ -31,7 +29,9 @@ class ObjectLog:
         bucket: Bucket,
         name: str,
         publish: Callable[[Mark], None],
+        world: World,
         patience: float = 5.0,
+        fold_slots: int = 128,
     ) -> None:
         """`publish` must record a mark only while nobody can have begun to seal the log, and
         raise otherwise. An append is tried for `patience` seconds."""
@@ -41,14 +41,16 @@ class ObjectLog:
         self._bucket = bucket
         self._publish = publish
         self._patience = patience
-        self._changed = threading.Condition()  # Guards what follows.
+        self._fold_slots = fold_slots
+        self._lock = threading.Lock()  # Guards what follows.
         self._mark = Mark()
         self._released = 0
         self._tail: list[bytes] = []  # The records from the mark's first live slot on.
         self._tail_bytes = 0
         self._cost = 0
         self._costs = [(0, 0)]  # The cost so far, at some of the positions not yet released.
-        threading.Thread(target=self._keep_folding, name="ostraca-fold", daemon=True).start()
+        self._task = PeriodicTask("folding the log", self._fold_if_due, 5.0, world)
+        self._task.start()
 
     def append(self, record: bytes) -> None:
         if self.failure:
@@ -58,7 +60,7 @@ class ObjectLog:
         if self._claim(name, data) != data:
             self.failure = "this node's log has been sealed, and its tablets have moved"
             raise Unavailable(self.failure)
-        with self._changed:
+        with self._lock:
             self.position += 1
             self._tail.append(record)
             self._tail_bytes += len(record)
@@ -66,56 +68,46 @@ class ObjectLog:
             if self._cost - self._costs[-1][1] >= _LARGE:
                 self._costs.append((self.position, self._cost))
             if self._fold_is_due():
-                self._changed.notify()
+                self._task.wake()
 
     def rest(self) -> None:
         pass
 
     def bytes_from(self, position: int) -> int:
-        with self._changed:
+        with self._lock:
             return self._cost - self._costs[self._cost_index(position)][1]
 
     def release(self, position: int) -> None:
-        with self._changed:
+        with self._lock:
             self._released = max(self._released, position)
             del self._costs[: self._cost_index(position)]
 
     def close(self) -> None:
-        with self._changed:
-            self.failure = self.failure or "this node's log is closed"
-            self._changed.notify()
+        self.failure = self.failure or "this node's log is closed"
+        self._task.stop(wait=False)
 
     def _cost_index(self, position: int) -> int:
         return max(0, bisect_right(self._costs, position, key=lambda cost: cost[0]) - 1)
 
     def _claim(self, name: str, data: bytes) -> bytes:
-        deadline = time.monotonic() + self._patience
+        backoff = Backoff(self._patience, shortest=0.02)
         while True:
             try:
                 return self._bucket.claim(name, data)
             except StorageFailed as error:
-                if self.failure or time.monotonic() > deadline:
+                if self.failure or not backoff.pause():
                     # The put may yet arrive, so the slot can never be given to another record.
                     self.failure = f"this node cannot write its log: {error}"
                     raise OutcomeUnknown(self.failure) from error
-                time.sleep(0.05)
 
     def _fold_is_due(self) -> bool:
-        return len(self._tail) >= FOLD_SLOTS or self._tail_bytes >= _FOLD_BYTES
+        return len(self._tail) >= self._fold_slots or self._tail_bytes >= _FOLD_BYTES
 
-    def _keep_folding(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self.failure or self._fold_is_due(), timeout=5)
-                if self.failure:
-                    return
-                records = self._tail.copy() if self._fold_is_due() else []
-            try:
-                if records or self._released > self._mark.released:
-                    self._fold(records)
-            except Error as error:
-                _logger.warning("cannot fold the log just now: %s", error)
-                time.sleep(1)
+    def _fold_if_due(self) -> None:
+        with self._lock:
+            records = self._tail.copy() if self._fold_is_due() else []
+        if not self.failure and (records or self._released > self._mark.released):
+            self._fold(records)
 
     def _fold(self, records: list[bytes]) -> None:
         """Released records are folded too: the catalog's last checkpoint may still need them."""
@@ -129,7 +121,7 @@ class ObjectLog:
         folds = tuple(fold for fold in mark.folds + folded if fold[1] > released)
         mark = Mark(released, folds, live=span[1])
         self._publish(mark)
-        with self._changed:
+        with self._lock:
             self._mark = mark
             del self._tail[: len(records)]
             self._tail_bytes -= size

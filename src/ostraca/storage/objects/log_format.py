@@ -11,15 +11,14 @@ import struct
 from collections.abc import Sequence
 
 from msgspec import Struct
-from xxhash import xxh3_64, xxh3_64_intdigest
+from xxhash import xxh3_64_intdigest
 
-from ostraca.model.errors import DataDamaged, FailedPrecondition
+from ostraca.storage.objects.header import checked_body, with_header
 
 LOGS = "log"
 
 _MAGIC = b"OLOG"
 _VERSION = 1
-_HEADER = struct.Struct("<4sIQ")  # Magic, version, checksum of the rest.
 _LENGTH = struct.Struct("<I")
 
 Span = tuple[int, int]  # The first position, and the one after the last.
@@ -48,28 +47,15 @@ def span_of(name: str) -> Span:
 def pack(name: str, records: Sequence[bytes]) -> bytes:
     """A seal is a slot with no record."""
     body = [part for record in records for part in (_LENGTH.pack(len(record)), record)]
-    return b"".join([_HEADER.pack(_MAGIC, _VERSION, _checksum(name, body)), *body])
+    return with_header(_MAGIC, _VERSION, body, xxh3_64_intdigest(name.encode()))
 
 
 def unpack(name: str, data: bytes | None) -> list[bytes]:
-    if data is None or len(data) < _HEADER.size:
-        raise DataDamaged(f"the log object {name} is missing or too short")
-    magic, version, checksum = _HEADER.unpack_from(data)
-    if magic == _MAGIC and version > _VERSION:
-        raise FailedPrecondition(f"the log object {name} needs a newer version of Ostraca")
-    if magic != _MAGIC or checksum != _checksum(name, [memoryview(data)[_HEADER.size :]]):
-        raise DataDamaged(f"the log object {name} fails its checksum")
-    records = []
-    offset = _HEADER.size
-    while offset < len(data):
+    seed = xxh3_64_intdigest(name.encode())
+    body = checked_body(f"the log object {name}", data, _MAGIC, _VERSION, seed)
+    records, offset = [], 0
+    while offset < len(body):
         start = offset + _LENGTH.size
-        offset = start + _LENGTH.unpack_from(data, offset)[0]
-        records.append(data[start:offset])
+        offset = start + _LENGTH.unpack_from(body, offset)[0]
+        records.append(bytes(body[start:offset]))
     return records
-
-
-def _checksum(name: str, body: Sequence[bytes | memoryview]) -> int:
-    digest = xxh3_64(seed=xxh3_64_intdigest(name.encode()))
-    for part in body:
-        digest.update(part)
-    return digest.intdigest()

@@ -2,36 +2,38 @@
 
 from collections import Counter
 
-from ostraca.cluster.master.planner.ledger import Account, Ledger, Receivers
+from ostraca.cluster.master.planner.cluster_model import ClusterModel, NodeModel, Receivers
 from ostraca.cluster.master.planner.pools import Pool
-from ostraca.cluster.master.planner.state import Tablet
+from ostraca.cluster.master.planner.state import TabletState
 
 
-def spread(ledger: Ledger, pool: Pool) -> None:
-    receivers = Receivers(pool.accounts, pool.count_room)
-    for account in sorted(pool.accounts, key=pool.count_room):
-        while pool.count_room(account) < 0 and ledger.may_move(account):
-            receiver = receivers.best(ledger.may_move)
-            if receiver is None or not _uneven(account, receiver, ledger.policy.uneven):
+def balance_by_count(model: ClusterModel, pool: Pool) -> None:
+    receivers = Receivers(pool.nodes, pool.count_room)
+    for node in sorted(pool.nodes, key=pool.count_room):
+        while pool.count_room(node) < 0 and model.may_move(node):
+            receiver = receivers.best(model.may_move)
+            if receiver is None or not _uneven(node, receiver, model.policy.uneven):
                 break
-            idle = _spare(ledger, pool, account, receiver)
+            idle = _spare(model, pool, node, receiver)
             if not idle:
                 break
-            ledger.move(
-                _pick(idle, account, receiver),
+            model.move(
+                _pick(idle, node, receiver),
                 receiver,
-                f"{account.node.address} has {account.count} tablets, "
-                f"and {receiver.node.address} has {receiver.count}",
+                f"{node.state.address} has {node.count} tablets, "
+                f"and {receiver.state.address} has {receiver.count}",
             )
 
 
-def _spare(ledger: Ledger, pool: Pool, source: Account, receiver: Account) -> list[Tablet]:
+def _spare(
+    model: ClusterModel, pool: Pool, source: NodeModel, receiver: NodeModel
+) -> list[TabletState]:
     """The tablets whose moving would undo nothing that was done for the load."""
-    policy, now = ledger.policy, ledger.now
+    policy, now = model.policy, model.now
     rested = [tablet for tablet in source.tablets if tablet.rests_until <= now]
     if (
-        receiver.node.joined_at > now - policy.new_for
-        and receiver.count < policy.starved * pool.count * receiver.capacity
+        receiver.state.joined_at > now - policy.new_for
+        and receiver.count < policy.underloaded * pool.count * receiver.capacity
     ):
         room = max(pool.load_room(receiver), 0)
         return [tablet for tablet in rested if not pool.busy or tablet.load <= room]
@@ -39,7 +41,7 @@ def _spare(ledger: Ledger, pool: Pool, source: Account, receiver: Account) -> li
     return [t for t in rested if t.busy_at <= idle_since and not (pool.busy and t.load)]
 
 
-def _uneven(source: Account, receiver: Account, ratio: float) -> bool:
+def _uneven(source: NodeModel, receiver: NodeModel, ratio: float) -> bool:
     """Whether the two differ enough, and a move would not turn the difference around."""
     weight = receiver.capacity / source.capacity
     return (
@@ -48,8 +50,8 @@ def _uneven(source: Account, receiver: Account, ratio: float) -> bool:
     )
 
 
-def _pick(idle: list[Tablet], source: Account, receiver: Account) -> Tablet:
+def _pick(idle: list[TabletState], source: NodeModel, receiver: NodeModel) -> TabletState:
     """Even out each table too; then prefer a warm cache, and then a small tablet."""
     surplus = Counter(tablet.table for tablet in source.tablets)
     surplus.subtract(tablet.table for tablet in receiver.tablets)
-    return max(idle, key=lambda t: (surplus[t.table], t.warm == receiver.node.address, -t.size))
+    return max(idle, key=lambda t: (surplus[t.table], t.warm == receiver.state.address, -t.size))

@@ -1,21 +1,21 @@
 """Merges neighbours that are small and have long been cold."""
 
-from ostraca.cluster.master.planner.ledger import Ledger
+from ostraca.cluster.master.planner.cluster_model import ClusterModel
 from ostraca.cluster.master.planner.pools import Pool
-from ostraca.cluster.master.planner.state import Merge, Tablet
+from ostraca.cluster.master.planner.state import MergeDecision, TabletState
 
 _REASON = "it and its neighbour are small and cold"
 
 
-def merge(ledger: Ledger, pool: Pool) -> None:
+def merge(model: ClusterModel, pool: Pool) -> None:
     """Neighbours on two nodes are first brought together, and merged in a later round."""
-    cold_since = ledger.now - ledger.policy.cold_after
+    cold_since = model.now - model.policy.cold_after
     # A quarter of the size at which a node splits, so that a merge is not soon undone.
-    limit = min(account.node.tablet_size for account in pool.accounts) // 4
+    limit = min(node.state.tablet_size for node in pool.nodes) // 4
     cold = {
         (tablet.table, tablet.start): tablet
-        for account in pool.accounts
-        for tablet in account.tablets
+        for node in pool.nodes
+        for tablet in node.tablets
         if tablet.size <= limit and tablet.busy_at <= cold_since and tablet.seen_at <= cold_since
     }
     pairs = [
@@ -29,23 +29,23 @@ def merge(ledger: Ledger, pool: Pool) -> None:
     pairs.sort(key=lambda pair: pair[0].owner != pair[1].owner)
     for left, right in pairs:
         keys = (left.table, left.start), (right.table, right.start)
-        if keys[0] in cold and keys[1] in cold and _join(ledger, left, right):
+        if keys[0] in cold and keys[1] in cold and _join(model, left, right):
             del cold[keys[0]], cold[keys[1]]
 
 
-def _join(ledger: Ledger, left: Tablet, right: Tablet) -> bool:
+def _join(model: ClusterModel, left: TabletState, right: TabletState) -> bool:
     moving, staying = (left, right) if left.size < right.size else (right, left)
-    source, home = ledger.accounts[moving.owner], ledger.accounts[staying.owner]
-    if not (ledger.may_move(source) and ledger.may_move(home)):
+    source, home = model.nodes[moving.owner], model.nodes[staying.owner]
+    if not (model.may_move(source) and model.may_move(home)):
         return False
     if source is home:
-        home.take(moving)
+        home.exclude(moving)
         home.count -= 1
-        ledger.count_move(home)
-        ledger.decisions.append(Merge(left, right, _REASON))
-    elif moving.rests_until <= ledger.now:
-        ledger.move(moving, home, f"{_REASON}, and will be merged")
+        model.count_move(home)
+        model.decisions.append(MergeDecision(left, right, _REASON))
+    elif moving.rests_until <= model.now:
+        model.move(moving, home, f"{_REASON}, and will be merged")
     else:
         return False
-    home.take(staying)
+    home.exclude(staying)
     return True

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterable, Mapping
 
-from ostraca.cluster.master.planner.assign import Housing
-from ostraca.cluster.master.planner.balance_by_count import spread
-from ostraca.cluster.master.planner.balance_by_load import Shedding
-from ostraca.cluster.master.planner.ledger import Ledger
+from ostraca.cluster.master.planner.assign import Assigner
+from ostraca.cluster.master.planner.balance_by_count import balance_by_count
+from ostraca.cluster.master.planner.balance_by_load import LoadRebalancer
+from ostraca.cluster.master.planner.cluster_model import ClusterModel
 from ostraca.cluster.master.planner.merge import merge
 from ostraca.cluster.master.planner.pools import sort_into_pools
-from ostraca.cluster.master.planner.state import Decision, Node, Policy, Tablet
+from ostraca.cluster.master.planner.state import Decision, NodeState, PlacementPolicy, TabletState
 
 
 def plan(
-    nodes: Iterable[Node],
-    tablets: Iterable[Tablet],
+    nodes: Iterable[NodeState],
+    tablets: Iterable[TabletState],
     pools: Mapping[int, str],
     now: float,
-    policy: Policy,
+    policy: PlacementPolicy,
     balancing: bool = True,
 ) -> list[Decision]:
     """One round of decisions, at most one for each tablet. They may be carried out in any order.
@@ -24,15 +24,15 @@ def plan(
     `pools` names the pool of each table that has one. With `balancing` off, only tablets that
     would otherwise go unserved are placed.
     """
-    ledger = Ledger(nodes, policy, now)
-    for pool in sort_into_pools(ledger, tablets, pools):
-        housing = Housing(ledger, pool)
-        housing.assign_orphans()
-        housing.empty_draining_nodes()
+    model = ClusterModel(nodes, policy, now)
+    for pool in sort_into_pools(model, tablets, pools):
+        assigner = Assigner(model, pool)
+        assigner.assign_orphans()
+        assigner.empty_draining_nodes()
         if balancing:
-            housing.gather_strays()
+            assigner.move_misplaced()
             if pool.busy:
-                Shedding(ledger, pool).run()
-            merge(ledger, pool)
-            spread(ledger, pool)
-    return ledger.decisions
+                LoadRebalancer(model, pool).run()
+            merge(model, pool)
+            balance_by_count(model, pool)
+    return model.decisions

@@ -8,12 +8,12 @@ from msgspec import Struct
 from ostraca.model.limits import MIB
 
 
-class Policy(Struct, frozen=True, kw_only=True):
-    # A node above `overloaded` times its share of the load sheds until it is within `relieved`,
-    # and no node is filled past that. The gap between the two keeps tablets from bouncing.
+class PlacementPolicy(Struct, frozen=True, kw_only=True):
+    # A node above `overloaded` times its share gives up load until it is within `relieved`, and
+    # no node is filled past that. The gap between the two keeps tablets from bouncing.
     overloaded: float = 1.14
     relieved: float = 1.08
-    starved: float = 0.7  # Below this, a node takes load from any node above its share.
+    underloaded: float = 0.7  # Below this, a node takes load from any node above its share.
     least_load: float = 0.0015  # Less is not worth sharing out: about 25 requests a second.
     uneven: float = 1.1  # The ratio of tablet counts at which idle tablets are spread.
     moves_per_node: int = 4  # In and out together, at one time.
@@ -23,7 +23,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     cold_after: float = 300.0  # Then it may be in any case, and may be merged.
 
 
-class Node(Struct, frozen=True):
+class NodeState(Struct, frozen=True):
     id: str
     address: str
     capacity: float = 1.0
@@ -31,11 +31,11 @@ class Node(Struct, frozen=True):
     draining: bool = False
     joined_at: float = -inf
     sustained: bool = True  # Its load has lasted, and is neither a burst nor the echo of one.
-    shedding: bool = False  # It was overloaded a moment ago, and may not be relieved yet.
+    offloading: bool = False  # It was overloaded a moment ago, and may not be relieved yet.
     tablet_size: int = 256 * MIB  # Above this it splits a tablet by itself.
 
 
-class Tablet(Struct, gc=False):
+class TabletState(Struct, gc=False):
     table: int
     start: bytes
     end: bytes
@@ -54,28 +54,28 @@ class Tablet(Struct, gc=False):
     rests_until: float = -inf  # It moved lately, and stays put until then.
 
 
-class Assign(Struct, frozen=True, gc=False):
-    tablet: Tablet
-    to: Node
+class AssignDecision(Struct, frozen=True, gc=False):
+    tablet: TabletState
+    to: NodeState
     reason: str
 
 
-class Move(Struct, frozen=True, gc=False):
-    tablet: Tablet
-    to: Node
+class MoveDecision(Struct, frozen=True, gc=False):
+    tablet: TabletState
+    to: NodeState
     reason: str
 
 
-class Split(Struct, frozen=True):
-    tablet: Tablet
+class SplitDecision(Struct, frozen=True):
+    tablet: TabletState
     keys: tuple[bytes, ...]
     reason: str
 
 
-class Merge(Struct, frozen=True):
-    tablet: Tablet
-    following: Tablet  # On the same node.
+class MergeDecision(Struct, frozen=True):
+    tablet: TabletState
+    following: TabletState  # On the same node.
     reason: str
 
 
-Decision: TypeAlias = Assign | Move | Split | Merge
+Decision: TypeAlias = AssignDecision | MoveDecision | SplitDecision | MergeDecision

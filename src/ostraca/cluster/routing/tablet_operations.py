@@ -1,4 +1,4 @@
-"""What a node asks of several others: work on a table's tablets, and obeying its entry."""
+"""What a node asks of several others: work on a table's tablets, and agreement on its schema."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,39 +11,38 @@ from ostraca.cluster import rpcs
 from ostraca.cluster.member.session import Session
 from ostraca.cluster.records import TABLES_TICK, Member
 from ostraca.cluster.routing.forwarding import connection_to, entries_in, is_misrouted
-from ostraca.cluster.rpcs import Errand
+from ostraca.cluster.rpcs import TabletOperation
 from ostraca.model.errors import PARTLY_DROPPED, Error, OutcomeUnknown, Unavailable, run_steps
 from ostraca.model.ranges import KeyRange, intersect, subtract, union
 from ostraca.runtime.backoff import Backoff
 from ostraca.runtime.future import Future
 from ostraca.wire.backend_rpcs import TableRef
 
-_PATIENCE = 30.0  # Without progress.
-_OBEY_SECONDS = 5.0
+_AGREEMENT_SECONDS = 5.0
 
 
-def tend(
-    session: Session, table: TableEntry, errand: Errand, bounds: KeyRange
+def operate_on_tablets(
+    session: Session, table: TableEntry, operation: TabletOperation, bounds: KeyRange
 ) -> list[TabletStatus]:
-    """Have the owners do an errand on every tablet in `bounds`, however those move meanwhile."""
-    steps = _tend_in_parts(session, table, errand, bounds)
-    done = run_steps(steps, PARTLY_DROPPED) if errand == "drop" else steps
+    """Have the owners do an operation on every tablet in `bounds`, however those move meanwhile."""
+    steps = _operate_in_parts(session, table, operation, bounds)
+    done = run_steps(steps, PARTLY_DROPPED) if operation == "drop" else steps
     return sorted(done, key=lambda status: status.start)
 
 
-def _tend_in_parts(
-    session: Session, table: TableEntry, errand: Errand, bounds: KeyRange
+def _operate_in_parts(
+    session: Session, table: TableEntry, operation: TabletOperation, bounds: KeyRange
 ) -> Iterator[TabletStatus]:
-    rpc = rpcs.TEND_ONCE if errand == "drop" else rpcs.TEND
+    rpc = rpcs.OPERATE_ONCE if operation == "drop" else rpcs.OPERATE
     ref = TableRef.of(table)
-    left, backoff = [bounds], Backoff(_PATIENCE)
+    left, backoff = [bounds], Backoff(2 * session.settings.patience)
     while True:
         reason = "they are not served just now"
         answers: list[Future[list[TabletStatus]]] = []
         for node, ranges in _by_owner(session, table, left).items():
             try:
                 answers.append(
-                    connection_to(session, node).submit(rpc, (ref, errand, ranges), list)
+                    connection_to(session, node).submit(rpc, (ref, operation, ranges), list)
                 )
             except Unavailable as error:
                 reason = str(error)
@@ -62,14 +61,14 @@ def _tend_in_parts(
             raise Unavailable(f"cannot reach some tablets of {table.short_name!r}: {reason}")
 
 
-def make_all_obey(session: Session) -> None:
+def await_schema_agreement(session: Session) -> None:
     """Return once each node obeys the tables' entries as they are now, or has lost its lease."""
     membership = session.membership
-    backoff = Backoff(_PATIENCE)
+    backoff = Backoff(2 * session.settings.patience)
     try:
         revision = membership.keys.touch(TABLES_TICK)
         left = [member.name for member in membership.catalog.scan(Member)]
-        while left := _disobedient(session, left, revision):
+        while left := _lagging(session, left, revision):
             if not backoff.pause():
                 raise Unavailable(f"node {membership.address_of(left[0])} does not answer")
             left = [node for node in left if membership.catalog.get(Member, node)]
@@ -92,10 +91,10 @@ def _by_owner(
     return {node: union(parts) for node, parts in ranges.items()}
 
 
-def _disobedient(session: Session, nodes: list[str], revision: int) -> list[str]:
+def _lagging(session: Session, nodes: list[str], revision: int) -> list[str]:
     answers = {}
     for node in nodes:
         with suppress(Unavailable):
-            connection = session.peers.connection(node, _OBEY_SECONDS)
-            answers[node] = connection.submit(rpcs.OBEY, revision, bool)
+            connection = session.peers.connection(node, _AGREEMENT_SECONDS)
+            answers[node] = connection.submit(rpcs.AWAIT_SCHEMA, revision, bool)
     return [node for node in nodes if node not in answers or answers[node].exception()]

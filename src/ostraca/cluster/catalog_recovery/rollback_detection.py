@@ -1,11 +1,10 @@
 """Evidence in the store by which an empty, rolled-back or foreign etcd is recognized.
 
-Each change to the catalog that matters raises a counter in etcd, and leaves an empty object with
-that number in the store. So an etcd whose counter is behind the store has forgotten something.
+Each change to the catalog that matters raises a counter in etcd, and leaves a watermark in the
+store: an empty object named for that number. An etcd whose counter is behind it has lost data.
 """
 
 import secrets
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -16,9 +15,10 @@ from ostraca.catalog.key_values import Expected, Stored
 from ostraca.catalog.records import FORMAT_LEVEL
 from ostraca.cluster.records import Identity
 from ostraca.model.errors import Conflict, Error, FailedPrecondition, OutcomeUnknown, StorageFailed
+from ostraca.runtime.backoff import Backoff
 from ostraca.storage.objects.bucket import Bucket
 
-WITNESSES = "witnesses"
+WATERMARKS = "witnesses"  # The folder's name is part of the stored format.
 
 _IDENTITY = "identity"
 _PATIENCE = 5.0
@@ -29,8 +29,8 @@ class CatalogLost(FailedPrecondition):
     """etcd does not hold the catalog that goes with the store."""
 
 
-class Serial(NamedTuple):
-    """A point in the catalog's history. As text it names witnesses and checkpoints."""
+class CatalogSerial(NamedTuple):
+    """A point in the catalog's history. As text it names watermarks and checkpoints."""
 
     generation: int
     changes: int
@@ -39,8 +39,10 @@ class Serial(NamedTuple):
         return f"{self.generation:06}-{self.changes:015}"
 
 
-def serials(bucket: Bucket, folder: str) -> list[Serial]:
-    return sorted(Serial(*map(int, name.split("-"))) for name in bucket.sizes(folder, few=True))
+def serials(bucket: Bucket, folder: str) -> list[CatalogSerial]:
+    return sorted(
+        CatalogSerial(*map(int, name.split("-"))) for name in bucket.sizes(folder, few=True)
+    )
 
 
 def cluster_id(bucket: Bucket) -> str | None:
@@ -54,7 +56,7 @@ def verify(keys: EtcdKeyValues, bucket: Bucket) -> Identity | None:
     Everything reaches etcd before it reaches the store, so the store is read first.
     """
     stored = cluster_id(bucket)
-    witnessed = max(serials(bucket, WITNESSES), default=Serial(0, 0))
+    highest = max(serials(bucket, WATERMARKS), default=CatalogSerial(0, 0))
     identity, changes = Catalog(keys).get(Identity, ""), keys.counted()
     settings = keys.client.settings
     etcd = f"etcd at {settings.endpoints} (under {settings.prefix})"
@@ -77,7 +79,7 @@ def verify(keys: EtcdKeyValues, bucket: Bucket) -> Identity | None:
             )
     elif stored != identity.cluster_id:
         raise FailedPrecondition(f"{bucket.url} belongs to another cluster than {etcd} does")
-    elif Serial(identity.generation, changes) < witnessed:
+    elif CatalogSerial(identity.generation, changes) < highest:
         raise CatalogLost(f"{etcd} has been rolled back: {bucket.url} is newer. {_REMEDY}")
     return identity
 
@@ -94,8 +96,8 @@ def establish(keys: EtcdKeyValues, bucket: Bucket) -> Identity:
             return identity
 
 
-class Witnessed:
-    """`KeyValues` whose commits return only once the store has a witness of them."""
+class WatermarkedKeyValues:
+    """`KeyValues` whose commits return only once the store has a watermark of them."""
 
     def __init__(self, keys: EtcdKeyValues, bucket: Bucket, generation: int) -> None:
         self._keys = keys
@@ -115,19 +117,19 @@ class Witnessed:
     def commit(self, expected: Expected, changes: Mapping[str, bytes | None]) -> None:
         self._keys.commit(expected, changes)
         try:
-            self.witness()
+            self.raise_watermark()
         except Error as error:
             raise OutcomeUnknown(f"a catalog change could not be confirmed: {error}") from error
 
-    def witness(self) -> Serial:
-        """Vouch for every commit so far."""
-        serial = Serial(self._generation, self._keys.count())
-        deadline = time.monotonic() + _PATIENCE
+    def raise_watermark(self) -> CatalogSerial:
+        """Put one that covers every commit so far."""
+        serial = CatalogSerial(self._generation, self._keys.count())
+        backoff = Backoff(_PATIENCE, shortest=0.05)
         while True:
             try:
-                self._bucket.put(f"{WITNESSES}/{serial}", b"")
+                self._bucket.put(f"{WATERMARKS}/{serial}", b"")
             except StorageFailed:
-                if time.monotonic() > deadline or self._keys.client.closed.wait(0.1):
+                if self._keys.client.closed.is_set() or not backoff.pause():
                     raise
             else:
                 return serial

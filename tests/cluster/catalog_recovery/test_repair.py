@@ -9,18 +9,13 @@ from aetcd import rpc
 
 import ostraca
 from ostraca.catalog.etcd_client import EtcdClient
-from ostraca.cluster import repair as repairing
 from ostraca.cluster import trial
-from ostraca.cluster.repair import repair
-from ostraca.cluster.rollback_detection import CatalogLost
+from ostraca.cluster.catalog_recovery.repair import repair
+from ostraca.cluster.catalog_recovery.rollback_detection import CatalogLost
 from ostraca.model.errors import FailedPrecondition
 from ostraca.model.ranges import with_prefix
 from tests.support.clusters import InnerCluster, eventually, new_etcd_settings, new_store_url
-
-
-@pytest.fixture(autouse=True)
-def _no_wait_for_old_leases(monkeypatch):
-    monkeypatch.setattr(repairing, "SECONDS", 0)
+from tests.support.world import hurried
 
 
 def wipe(settings):
@@ -33,8 +28,8 @@ def test_after_a_wipe_nodes_refuse_until_the_catalog_is_rebuilt(cluster):
     table = cluster.db.create_table("t", ["f"], splits=["m"])
     table.put("a", {"f:": "flushed"})
     table.flush()
-    assert repair(cluster.etcd, cluster.store) is None
-    cluster.master.keeper.sweep()
+    assert hurried(repair, cluster.etcd, cluster.store) is None
+    cluster.master.garbage_collector.collect()
     table.put("z", {"f:": "only in the log"})
     stored = cluster.bucket.sizes("files")
 
@@ -45,7 +40,7 @@ def test_after_a_wipe_nodes_refuse_until_the_catalog_is_rebuilt(cluster):
         cluster.add_node()
     assert cluster.bucket.sizes("files") == stored
 
-    rebuilt = repair(cluster.etcd, cluster.store)
+    rebuilt = hurried(repair, cluster.etcd, cluster.store)
     assert (rebuilt.tables, rebuilt.lost_changes) == ([table.path], 0)
     assert [row["f:"] for row in table.scan()] == [b"flushed", b"only in the log"]
     table.put("b", {"f:": "later"})
@@ -62,9 +57,9 @@ def test_a_rollback_is_noticed_although_no_node_saw_it(tmp_path):
             shutil.copytree(data, copy)
             table.put("row", {"f:": "kept"})
             cluster.db.create_table("checkpointed", ["f"]).put("row", {"f:": "kept"})
-            keeper = cluster.master.keeper
-            keeper.checkpoint()
-            keeper._saving.acquire()  # That was its last.
+            garbage_collector = cluster.master.garbage_collector
+            garbage_collector.stop()
+            garbage_collector.checkpointer.save()  # That was its last.
             cluster.db.create_table("late", ["f"])
         etcd.kill()
         shutil.rmtree(data)
@@ -74,7 +69,7 @@ def test_a_rollback_is_noticed_although_no_node_saw_it(tmp_path):
 
         with pytest.raises(CatalogLost, match="has been rolled back"):
             cluster.add_node()
-        assert repair(settings, cluster.store).lost_changes > 0
+        assert hurried(repair, settings, cluster.store).lost_changes > 0
         with closing(cluster.add_node()) as node, ostraca.connect(node.address) as db:
             assert db.tables() == ["checkpointed", "early"]
             assert [db.table(name).get("row", "f:") for name in db.tables()] == [b"kept"] * 2
@@ -93,6 +88,6 @@ def test_a_store_and_an_etcd_of_different_clusters_are_refused(cluster, tmp_path
             with pytest.raises(FailedPrecondition, match=complaint):
                 cluster.add_node()
             with pytest.raises(FailedPrecondition, match=complaint):
-                repair(cluster.etcd, cluster.store)
+                hurried(repair, cluster.etcd, cluster.store)
     cluster.store = own
     cluster.add_node()

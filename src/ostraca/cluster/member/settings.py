@@ -19,3 +19,4 @@ class NodeSettings:
     credentials: Credentials = field(default_factory=Credentials)  # For calling other nodes.
     capacity: float = 1.0
     pool: str = ""
+    patience: float = 15.0  # The seconds for which a request waits for its tablet.

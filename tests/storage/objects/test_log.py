@@ -1,10 +1,9 @@
 import threading
-import time
 
 import pytest
 
 from ostraca.model.errors import Conflict, DataDamaged, OutcomeUnknown, StorageFailed, Unavailable
-from ostraca.storage.objects import log as object_log
+from ostraca.runtime.world import RealWorld
 from ostraca.storage.objects.log import ObjectLog
 from ostraca.storage.objects.log_format import Mark
 from ostraca.storage.objects.log_recovery import replay, seal, trim
@@ -43,9 +42,8 @@ def marks():
 
 
 @pytest.fixture
-def log(bucket, marks, monkeypatch):
-    monkeypatch.setattr(object_log, "FOLD_SLOTS", 8)
-    log = ObjectLog(bucket, "node", marks.publish, patience=0.2)
+def log(bucket, marks):
+    log = ObjectLog(bucket, "node", marks.publish, RealWorld(), patience=0.2, fold_slots=8)
     yield log
     log.close()
 
@@ -77,19 +75,21 @@ def test_a_mark_that_is_out_of_date_leads_to_the_same_seal(bucket, marks, log):
 
 
 def test_sealing_a_busy_log_keeps_just_what_was_acknowledged(bucket, marks, log):
-    acknowledged = []
+    acknowledged, sealed = [], threading.Event()
 
     def write():
         with pytest.raises(Unavailable):  # noqa: PT012
             for n in range(200):
                 log.append(b"%d" % n)
                 acknowledged.append((n, b"%d" % n))
-                time.sleep(max(0, n - 40) / 200)  # Or the seal might never catch up.
+                if n == 50:  # Or the seal might never catch up.
+                    sealed.wait(60)
 
     writer = threading.Thread(target=write)
     writer.start()
     eventually(lambda: len(acknowledged) > 20)
     mark = seal(bucket, "node", marks.expel())
+    sealed.set()
     writer.join()
     assert list(replay(bucket, "node", mark, 0)) == acknowledged
 
