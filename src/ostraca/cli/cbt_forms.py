@@ -9,6 +9,33 @@ from ostraca.model.errors import InvalidArgument
 _TRUTHS = dict.fromkeys(["1", "t", "true"], True) | dict.fromkeys(["0", "f", "false"], False)
 
 
+# Of cbt's flags before the verb, these say how to reach Google's service, and have no use here.
+_IDLE_FLAGS = ["creds", "timeout", "admin-endpoint", "data-endpoint", "user-agent"]
+_FLAGS = ["project", "instance", "data", "server", "cert-file"]
+
+
+def truth(name: str, value: str | None) -> bool:
+    if value and value.lower() not in _TRUTHS:
+        raise InvalidArgument(f"{name}= takes true or false, not {value!r}")
+    return _TRUTHS[(value or "false").lower()]
+
+
+def split_flags(args: list[str]) -> tuple[dict[str, str], list[str]]:
+    """The flags that come first, as `-name value` or `-name=value`, and the words after them."""
+    flags, words = {}, list(args)
+    while words and words[0].startswith("-"):
+        word = words.pop(0)
+        name, equals, value = word.lstrip("-").partition("=")
+        if name not in _FLAGS + _IDLE_FLAGS or not (equals or words):
+            raise InvalidArgument(
+                f"{word} is not a command. Options go after it: ostraca ls --data DIR"
+            )
+        flags[name] = value if equals else words.pop(0)
+    if not words:
+        raise InvalidArgument("name a command, such as ls")
+    return {name: flags[name] for name in _FLAGS if name in flags}, words
+
+
 class CbtCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         return super().parse_args(ctx, args if ctx.resilient_parsing else self._as_options(args))
@@ -39,9 +66,7 @@ class CbtCommand(TyperCommand):
                 raise InvalidArgument(f"{self.name} has no option {name}=. It has {known}")
             elif not option.is_flag:
                 result += [f"--{name}", value]
-            elif value.lower() not in _TRUTHS:
-                raise InvalidArgument(f"{name}= takes true or false, not {value!r}")
-            elif _TRUTHS[value.lower()]:
+            elif truth(name, value):
                 result.append(f"--{name}")
             else:
                 result += option.secondary_opts[:1]

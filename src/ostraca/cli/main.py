@@ -11,16 +11,16 @@ import typer
 from typer.core import TyperGroup
 
 import ostraca
-from ostraca.cli.cbt_forms import CbtCommand
+from ostraca.cli.cbt_forms import CbtCommand, split_flags
 from ostraca.cli.failures import reported
 from ostraca.model import packed_row as run
-from ostraca.model.errors import InvalidArgument
 
 # By heading in the help: each command's module in this package, and its function or Typer app.
 COMMANDS = {
     "Start here": {
         "demo": "demo:demo",
         "serve": "serve:serve",
+        "cbt": "cbt:cbt",
     },
     "Tables and families": {
         "ls": "schema:ls",
@@ -107,15 +107,22 @@ class _Root(TyperGroup):
         super().__init__(**settings)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Meets two habits from `cbt`: its `help` command, and options before the command."""
+        """Meets habits from `cbt`: its `help` and `version`, and flags before the command."""
         first = "" if ctx.resilient_parsing or not args else args[0]
         if first == "help":
             args = [*args[1:], "--help"]
+        elif first == "version":
+            args = ["--version"]
+        elif first == "cbt" and args[1:] not in (["--help"], ["-h"]):
+            args = [first, "--", *args[1:]]
         elif first.startswith("-") and first not in self._option_names(ctx):
             with reported():
-                raise InvalidArgument(
-                    f"{first} is not a command. Options go after it: ostraca ls --data DIR"
-                )
+                flags, words = split_flags(args)
+            options = [
+                f"--{name.replace('cert-file', 'tls-ca')}={it}" for name, it in flags.items()
+            ]
+            end = words.index("--") if "--" in words else len(words)
+            args = [*words[:end], *options, *words[end:]]
         return super().parse_args(ctx, args)
 
     def _option_names(self, ctx: Any) -> list[str]:

@@ -1,23 +1,32 @@
 """Commands that read rows."""
 
 import sys
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from ostraca.api.row import Row
 from ostraca.api.table import Table
+from ostraca.cli.cbt_output import ValueFormats
 from ostraca.cli.printing import RowPrinter, print_json, show_key
 from ostraca.cli.selection import Cells, Rows, with_cells, with_rows
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import progress
 from ostraca.cli.words import Json, RowKey, TableName, parse_bytes
 from ostraca.integrations.files.json_rows import key_line, row_line
-from ostraca.model.errors import NotFound
+from ostraca.model.errors import InvalidArgument, NotFound
 from ostraca.model.filters import KEYS_ONLY, chain
 
 KeysOnly = Annotated[bool, typer.Option("--keys-only", help="Print only the rows' keys.")]
+FormatFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Print as cbt does, by one of its format files.")
+]
+IncludeStats = Annotated[
+    str, typer.Option(metavar="full", help="Then print how much was read.", show_default=False)
+]
 
 
 @with_target
@@ -28,6 +37,8 @@ def lookup(
     table: TableName,
     row: RowKey,
     keys_only: KeysOnly = False,
+    format_file: FormatFile = None,
+    include_stats: IncludeStats = "",
     json: Json = False,
 ) -> None:
     r"""Print one row, with the newest version of each column.
@@ -40,8 +51,9 @@ def lookup(
     key = parse_bytes(row)
     with target.open() as db:
         source = db.table(table)
+        show = _printer(source, keys_only, json, format_file)
         where = cells.arguments(source, Rows()) | {"keys": [key]}
-        if not _print_rows(source, where, keys_only, json):
+        if not print_rows(_scan(source, where, keys_only), show, include_stats):
             chosen = "" if cells == Cells() else " with such cells"
             raise NotFound(f"table {table!r} has no row {show_key(key)}{chosen}")
 
@@ -59,6 +71,8 @@ def read(
     ] = None,
     reverse: Annotated[bool, typer.Option("--reversed", help="Last row first.")] = False,
     keys_only: KeysOnly = False,
+    format_file: FormatFile = None,
+    include_stats: IncludeStats = "",
     json: Json = False,
 ) -> None:
     """Print rows in the table's order, with the newest version of each column.
@@ -70,9 +84,10 @@ def read(
     """
     with target.open() as db:
         source = db.table(table)
+        show = _printer(source, keys_only, json, format_file)
         # As in cbt, a count of 0 is no limit.
         where = cells.arguments(source, rows) | {"limit": count or None, "reverse": reverse}
-        _print_rows(source, where, keys_only, json)
+        print_rows(_scan(source, where, keys_only), show, include_stats)
 
 
 @with_target
@@ -91,24 +106,40 @@ def count(target: Target, rows: Rows, cells: Cells, table: TableName, json: Json
     print_json({"rows": total} if json else total)
 
 
-def _print_rows(table: Table, where: dict[str, Any], keys_only: bool, json: bool) -> bool:
+def print_rows(rows: Iterable[Row], show: Callable[[Row], object], stats: str) -> bool:
     """Says whether there were any."""
+    if stats not in ("", "full"):
+        raise InvalidArgument(f"include-stats= takes only full, not {stats!r}")
+    began, count, cells = time.monotonic(), 0, 0
+    for row in rows:
+        show(row)
+        count += 1
+        cells += len(row.cells) if stats else 0
+    if stats:
+        sys.stdout.flush()
+        print("Summary Stats", "=" * 20, sep="\n")
+        print(f"rows_returned_count: {count}\ncells_returned_count: {cells}")
+        print(f"frontend_server_latency: {(time.monotonic() - began) * 1000:.0f}ms\n")
+    return count > 0
+
+
+def _scan(table: Table, where: dict[str, Any], keys_only: bool) -> Iterable[Row]:
     if keys_only:
         where = where | {"filter": chain(where["filter"], KEYS_ONLY)}
-    show = _printer(table, keys_only, json)
-    found = False
-    for row in table.scan(**where):
-        show(row)
-        found = True
-    return found
+    return table.scan(**where)
 
 
-def _printer(table: Table, keys_only: bool, json: bool) -> Callable[[Row], object]:
+def _printer(
+    table: Table, keys_only: bool, json: bool, format_file: Path | None
+) -> Callable[[Row], object]:
     write = sys.stdout.buffer.write
     if keys_only and json:
         return lambda row: write(key_line(row.key))
     if keys_only:
         return lambda row: print(show_key(row.key))
+    if format_file and not json:
+        formats = ValueFormats.load(format_file)
+        return lambda row: print(formats.show_row(row))
     aggregates = {name for name, family in table.families.items() if family.aggregate}
     if json:
         return lambda row: write(row_line(row, aggregates))

@@ -21,6 +21,7 @@ from ostraca.model.names import check_id
 from ostraca.model.schema import DEFAULT_GROUP, Aggregate, Granularity, KeyOrderName
 
 _TYPES: dict[str, Aggregate | None] = {"": None, "intsum": "sum", "intmin": "min", "intmax": "max"}
+_TYPES["stringutf8bytes"] = None  # cbt's name for text, which is stored as any bytes are.
 _FAMILY_FORM = "NAME:POLICY:TYPE:GROUP"
 _FAMILY_HELP = (
     "All but NAME is optional. POLICY is as for setgcpolicy, TYPE is intsum, intmin or intmax, "
@@ -81,7 +82,7 @@ def createtable(
     check_id("table", table)
     specs: dict[str, Family] = {}
     for item in parse_list(",".join(families or [])):
-        name, family = _parse_family(item)
+        name, family = parse_family(item)
         if specs.setdefault(name, family) is not family:
             raise InvalidArgument(f"the family {name!r} is named twice")
     keys = [parse_bytes(key) for key in parse_list(",".join(splits or []))]
@@ -102,7 +103,7 @@ def createfamily(
       ostraca createfamily users sessions:maxage=7d
     """
     with target.open() as db:
-        db.table(table).create_family(*_parse_family(family))
+        db.table(table).create_family(*parse_family(family))
 
 
 @with_target
@@ -201,7 +202,7 @@ def _has_cells(table: Table, family: str) -> bool:
     return any(table.scan(columns=[family], filter=KEYS_ONLY, limit=1))
 
 
-def _parse_family(word: str) -> tuple[str, Family]:
+def parse_family(word: str) -> tuple[str, Family]:
     name, policy, kind, group = (*word.split(":", 3), "", "", "")[:4]
     if kind.lower() not in _TYPES:
         raise InvalidArgument(f"a family's type is intsum, intmin or intmax, not {kind!r}")
