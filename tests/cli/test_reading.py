@@ -137,7 +137,7 @@ def test_an_unknown_option_in_cbts_form_is_named_with_those_that_exist(users):
     assert "count=" in said
 
 
-@pytest.mark.parametrize("line", ["--data data ls", "-project p ls", "--server=127.0.0.1:1 ls"])
+@pytest.mark.parametrize("line", ["--json ls", "--tls-ca=ca.pem ls"])
 def test_an_option_before_the_command_is_told_its_place(shell, line):
     assert "Options go after it" in shell.fails(line, 2)
 
