@@ -15,4 +15,4 @@ ENV PATH=/opt/ostraca/bin:$PATH OSTRACA_DATA=/data
 VOLUME /data
 EXPOSE 8086 8087
 # The server does not start until it is given either TLS and access control, or --no-auth.
-ENTRYPOINT ["ostraca", "serve", "--host", "0.0.0.0"]
+ENTRYPOINT ["ostraca", "serve", "--host", "0.0.0.0", "--http-port", "8087"]

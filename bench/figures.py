@@ -89,7 +89,7 @@ def timing(count: int, calls: Sequence[float]) -> Timing:
 @dataclass(frozen=True)
 class Target:
     """With `peers`, `bound` is the least advantage over the best of them. Otherwise it is the
-    least rate, or the most of another metric. Workloads and peers are patterns.
+    least rate, or the most of another metric. Workloads, peers and states are patterns.
     """
 
     claim: str
@@ -98,11 +98,14 @@ class Target:
     peers: Sequence[str] = ()
     metric: Metric = "cpu_each"
     system: str = OSTRACA
+    states: Sequence[str] = ("*",)
 
     def scores(self, figures: Sequence[Figure]) -> Iterator[tuple[Figure, float]]:
         figures = [figure for figure in figures if not figure.timing.error]
         for ours in figures:
             if ours.system != self.system or not _matches(ours.workload, self.workloads):
+                continue
+            if not _matches(ours.state, self.states):
                 continue
             if not self.peers:
                 yield ours, getattr(ours, self.metric)

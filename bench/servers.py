@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import ostraca
 from bench.figures import OSTRACA
@@ -64,8 +65,8 @@ def await_address(process: Process) -> str:
             return found[0].decode()
 
 
-def flush_table(address: str, table: str, tls_ca: str | None = None) -> None:
-    with ostraca.connect(address, tls_ca=tls_ca) as database:
+def flush_table(address: str, table: str, **credentials: Any) -> None:
+    with ostraca.connect(address, **credentials) as database:
         database.table(table).flush()
 
 

@@ -62,6 +62,7 @@ TABLES: dict[Shape, list[Workload]] = {
         replace(SCAN, name="scan-regex", select="match"),
         replace(SCAN, name="scan-reversed", reverse=True),
         POINT_READ,
+        replace(POINT_READ, name="point-read-alone", callers=1),
         Workload("multi-get", {"read": 1}, count=100, callers=4),
         Workload("short-range", {"scan": 1}, span=50, callers=4),
         Workload("point-write", {"insert": 1}),

@@ -22,10 +22,10 @@ from bench.figures import Reading
 from bench.plan import Plan
 from bench.process import Failure
 from bench.write_latency import write_latency
+from ostraca.client.connection import Connection
+from ostraca.client.remote import RemoteBackend
 from ostraca.cluster.rpcs import DRAIN, STATUS, ClusterStatus
 from ostraca.cluster.trial import Process, Trial
-from ostraca.wire.connection import Connection
-from ostraca.wire.remote import RemoteBackend
 
 DEFAULT = False
 _STARTS = "abcdef"

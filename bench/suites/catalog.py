@@ -22,12 +22,12 @@ from ostraca.catalog.catalog import encode, key_of
 from ostraca.catalog.etcd_client import EtcdClient, EtcdSettings
 from ostraca.catalog.etcd_lease import Lease
 from ostraca.catalog.records import FORMAT_LEVEL
+from ostraca.client.connection import Connection
 from ostraca.cluster.records import MemberLevel
 from ostraca.cluster.rpcs import STATUS
 from ostraca.cluster.trial import Process
 from ostraca.model.errors import Unavailable
 from ostraca.runtime.world import RealWorld
-from ostraca.wire.connection import Connection
 
 DEFAULT = False
 _PATIENCE = 300

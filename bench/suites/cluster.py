@@ -25,7 +25,7 @@ _NAMES = [workload.name for workload in READS]
 
 TARGETS = [
     Target("Cached reads and scans sent to the owner", 0.9, _NAMES, [OSTRACA], system=OWNER),
-    Target("The same, forwarded by another node", 0.4, _NAMES, [OSTRACA], system=FORWARDED),
+    Target("The same, forwarded by another node", 0.45, _NAMES, [OWNER], system=FORWARDED),
 ]
 
 

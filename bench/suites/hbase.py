@@ -21,7 +21,7 @@ from bench.workloads import LOAD, ROWS, TABLES
 
 DEFAULT = False
 HBASE = "hbase"
-TARGETS = [Target("Each workload", 2, peers=[HBASE])]
+TARGETS = [Target("Each workload", 3, peers=[HBASE])]
 
 _WORKLOADS = ["scan", "point-read", "multi-get", "short-range", "point-write"]
 _OPENED = ["java.lang", "java.lang.reflect", "java.nio", "java.util", "sun.nio.ch"]

@@ -21,8 +21,8 @@ from bench.workloads import LOAD, Shape, Workload
 from ostraca.backend.placement import Overview
 from ostraca.catalog.etcd import EtcdKeyValues
 from ostraca.catalog.etcd_client import EtcdClient, EtcdSettings
-from ostraca.wire.connection import Connection
-from ostraca.wire.placement import OVERVIEW, SET_BALANCING
+from ostraca.client.connection import Connection
+from ostraca.client.placement import OVERVIEW, SET_BALANCING
 
 DEFAULT = False
 BOUND = 1.25

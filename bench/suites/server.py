@@ -1,14 +1,18 @@
 """The server, against Google's emulator.
 
 Ours syncs every write, and reads from SSTables. The emulator keeps everything in memory.
+Every call has a deadline and routing headers.
 """
 
 from collections.abc import Iterator
 
 from bench.driver import compare
 from bench.figures import Figure, Target
-from bench.plan import Plan
+from bench.plan import CACHED, Plan
 from bench.servers import EMULATOR, launchers
+
+_POINT_READS = ["point-read", "paper-*-read", "ycsb-c"]
+_POINT_WRITES = ["point-write", "paper-*-write", "counters"]
 
 TARGETS = [
     *(
@@ -17,10 +21,14 @@ TARGETS = [
             ("Full and filtered scans", 8, ["scan*", "paper-scan"]),
             ("Multi-get and short ranges", 3, ["multi-get", "short-range"]),
             ("Bulk load", 2, ["bulk-load", "paper-load", "ycsb-load"]),
-            ("Point reads, 32 callers", 2, ["point-read", "paper-*-read", "ycsb-c"]),
-            ("Point writes, 32 callers, ours synced", 1, ["point-write", "paper-*-write"]),
+            ("Point reads, 32 callers", 2, _POINT_READS),
+            ("Synced point writes and counters, 32 callers", 1.5, _POINT_WRITES),
+            ("YCSB A to F", 2, ["ycsb-?"]),
         ]
     ),
+    Target("Cached point reads, 32 callers", 4, _POINT_READS, [EMULATOR], states=[CACHED]),
+    Target("The same, by calls a second", 2, _POINT_READS, [EMULATOR], "rate", states=[CACHED]),
+    Target("Cached point reads, one caller", 3, ["point-read-alone"], [EMULATOR], states=[CACHED]),
     Target("Each workload, against a persistent emulator", 2, peers=["persistent*"]),
 ]
 

@@ -1,6 +1,7 @@
-"""The server over TLS, against itself without.
+"""The server with TLS and access control, against itself without.
 
-Each workload of the server suite, on cached data. The handshake is not timed.
+Each workload of the server suite, on cached data. Every call carries a token. The handshake
+is not timed.
 """
 
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ from bench.process import HOST
 from bench.servers import Launcher, Server, flush_table, start_ostraca
 
 TLS = "ostraca-tls"
-TARGETS = [Target("Each workload", 0.6, peers=[OSTRACA], system=TLS)]
+TARGETS = [Target("Each workload", 0.7, peers=[OSTRACA], system=TLS)]
 
 
 def run(plan: Plan) -> Iterator[Figure]:
@@ -37,7 +38,11 @@ def start_with_tls(plan: Plan, memory: int) -> Iterator[Server]:
         authority.cert_pem.tempfile() as ca,
         issued.cert_chain_pems[0].tempfile() as cert,
         issued.private_key_pem.tempfile() as key,
-        start_ostraca(plan, memory, ["--tls-cert", cert, "--tls-key", key]) as server,
+        plan.scratch() as folder,
     ):
-        flush = partial(flush_table, server.address, tls_ca=ca)
-        yield replace(server, name=TLS, flush=flush, driver_options=["-ca", ca])
+        token = folder / "token"
+        options = ["--tls-cert", cert, "--tls-key", key, "--root-token-file", token]
+        with start_ostraca(plan, memory, options) as server:
+            flush = partial(flush_table, server.address, tls_ca=ca, token_file=token)
+            trust = ["-ca", ca, "-token-file", token]
+            yield replace(server, name=TLS, flush=flush, driver_options=trust)

@@ -7,7 +7,6 @@ import pytest
 import ostraca
 from ostraca.server.access.startup import check_tokens, check_transport
 from ostraca.server.access.tokens import StoredTokens
-from ostraca.server.transports.tls import Tls
 from tests.support.servers import Authority, serve_folder, serve_process
 from tests.support.tokens import issue
 
@@ -126,12 +125,12 @@ def test_a_folder_s_tokens_outlast_the_option_that_made_them_and_stay_secret(she
 
 
 def test_other_machines_are_served_only_with_tls_and_tokens_or_client_certificates(tmp_path):
-    pem = tmp_path / "any.pem"
+    authority = Authority(tmp_path)
     assert not check_transport("127.0.0.1", None)
     with pytest.raises(ostraca.InvalidArgument, match="--no-auth"):
         check_transport("0.0.0.0", None)
-    assert check_transport("0.0.0.0", Tls(pem, pem))
-    assert not check_transport("0.0.0.0", Tls(pem, pem, client_ca=pem))
+    assert check_transport("0.0.0.0", authority.server_tls())
+    assert not check_transport("0.0.0.0", authority.server_tls(mutual=True))
     with ostraca.open(tmp_path / "data") as db, pytest.raises(ValueError, match="no tokens"):
         check_tokens(db._backend.catalog, db._backend.world, None, needed=True)
 

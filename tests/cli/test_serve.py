@@ -1,16 +1,20 @@
 import os
 import re
 import signal
+import ssl
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
 
 import ostraca
-from ostraca.wire.addresses import split_address
-from tests.support.servers import serve_process
+from ostraca.rpc.addresses import split_address
+from tests.support.servers import Authority, serve_process
+from tests.support.waiting import eventually
 
 
 def refusal(*arguments):
@@ -73,3 +77,38 @@ def test_options_that_make_no_sense_are_refused(tmp_path, monkeypatch):
     assert "--data DIR" in refusal()
     assert "--tls-key" in refusal("--temporary", "--tls-cert", tmp_path)
     assert "--tls-ca is for a cluster" in refusal("--temporary", "--tls-ca", tmp_path)
+    assert "Unix socket" in refusal("--address", tmp_path / "socket", "--etcd", "127.0.0.1:1")
+
+
+def test_a_unix_socket_serves_googles_client_and_ours_and_is_removed(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(long := tmp_path / ("long" * 50)))
+    long.mkdir()
+    with TemporaryDirectory(dir="/tmp") as short:  # A socket's path has about 100 bytes at most.
+        path = Path(short, "socket")
+        with serve_process("--temporary", "--address", path) as running, running.connect() as db:
+            assert running.address == f"unix://{path}"
+            db.create_table("t", ["f"])
+            with running.channel() as channel:
+                assert channel.unary_unary("/google.bigtable.v2.Bigtable/PingAndWarm")(b"") == b""
+            assert f"{path} is in use" in refusal("--temporary", "--address", path)
+            running.process.terminate()
+            assert running.process.wait() == 0
+        assert not path.exists()
+
+
+def test_sighup_renews_the_certificate_of_both_ports_and_drops_no_connection(tmp_path):
+    with serve_process("--temporary", authority=Authority(tmp_path)) as running:
+        console = re.search(r"https://(\S+)/", running.process.stdout.readline().decode())[1]
+        with running.connect(patience=0) as db:
+            renewed = Authority(tmp_path / "new")
+            cert, key = renewed.issue("127.0.0.1")
+            for file in (cert, key):
+                file.replace(tmp_path / file.name)
+            running.process.send_signal(signal.SIGHUP)
+            for address in (running.address, console):
+                eventually(partial(shows, address, (tmp_path / cert.name).read_text()))
+            assert db.tables() == []
+
+
+def shows(address, certificate):
+    return ssl.get_server_certificate(split_address(address)) == certificate

@@ -23,7 +23,8 @@ def environment(tmp_path):
 
 def test_the_compose_example_becomes_healthy_and_keeps_its_data_across_restarts(environment):
     # The last of a repeated option wins, which keeps the test on loopback and on free ports.
-    command = [*ENTRYPOINT, *SERVICES["bigtable"]["command"], "--host", "127.0.0.1", "--port", "0"]
+    command = [*ENTRYPOINT, *SERVICES["bigtable"]["command"], "--host", "127.0.0.1"]
+    command += ["--port", "0", "--http-port", "0"]
     for run in (1, 2):
         with subprocess.Popen(
             command, env=environment, stdout=subprocess.PIPE, text=True

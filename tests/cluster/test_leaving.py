@@ -3,9 +3,9 @@
 from contextlib import closing
 
 import ostraca
+from ostraca.client.connection import Connection
+from ostraca.client.remote import RemoteBackend
 from ostraca.cluster.rpcs import MEMBERS
-from ostraca.wire.connection import Connection
-from ostraca.wire.remote import RemoteBackend
 from tests.support.clusters import eventually
 
 

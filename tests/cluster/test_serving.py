@@ -11,14 +11,14 @@ from dataclasses import replace
 import pytest
 
 import ostraca
+from ostraca.client.connection import Connection
+from ostraca.client.remote import RemoteBackend
 from ostraca.cluster.orders import MoveTablet, Order
 from ostraca.model.errors import Conflict, FamilyNotFound, TableNotFound
 from ostraca.model.filters import KEYS_ONLY
 from ostraca.model.ranges import single_key
 from ostraca.tabletserver import clock
 from ostraca.tabletserver.options import Options
-from ostraca.wire.connection import Connection
-from ostraca.wire.remote import RemoteBackend
 from tests.support import requests
 from tests.support.clusters import InnerCluster, eventually
 from tests.support.google_clients import CLIENTS, aimed_at

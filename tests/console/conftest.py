@@ -7,11 +7,11 @@ from http.client import HTTPConnection, HTTPSConnection
 import pytest
 from playwright.sync_api import sync_playwright
 
+from ostraca.client.credentials import new_secret
 from ostraca.console.listener import Console
 from ostraca.console.site import Site
 from ostraca.server.access.tokens import Token
 from ostraca.server.request_stats import RequestStats
-from ostraca.wire.credentials import new_secret
 from tests.support.servers import Running, serve_folder
 
 

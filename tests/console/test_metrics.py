@@ -3,6 +3,7 @@ import logging
 import socket
 import subprocess
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -13,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 import ostraca
 from ostraca.cluster.trial import free_port
 from tests.support.clusters import eventually
-from tests.support.servers import serve_process
+from tests.support.servers import Authority, serve_process
 
 
 def scrape(served):
@@ -56,6 +57,14 @@ def test_a_failing_node_is_unhealthy_and_keeps_the_reason_to_itself(served, monk
     assert (status, "secret" in body, scrape(served)["healthy",]) == (503, False, 0)
 
 
+def test_a_server_whose_certificate_has_expired_is_unhealthy(serve, tmp_path):
+    tls = Authority(tmp_path).server_tls()
+    served = serve(tls=tls)
+    assert served.get("/healthz")[0] == 200
+    tls.expires = datetime.now(UTC)
+    assert served.get("/healthz")[0] == 503
+
+
 def test_slow_requests_are_logged_without_their_data(served, db, caplog):
     table = db.create_table("t", ["f"])
     eventually(lambda: served.stats.in_flight == 0)
@@ -74,12 +83,12 @@ def console_url(server):
     return next(line.decode().split()[1] for line in lines if line.startswith(b"Console:"))
 
 
-def test_serve_has_the_console_on_the_next_port_and_logs_json():
+def test_serve_has_the_console_1000_ports_up_and_logs_json():
     port = free_port()
     flags = ["--temporary", "--log-format", "json", "--slow-ms", 0]
     with serve_process(*flags, port=port, stderr=subprocess.PIPE) as server:
-        assert console_url(server) == f"http://127.0.0.1:{port + 1}/"
-        with urlopen(f"http://127.0.0.1:{port + 1}/healthz") as answer:
+        assert console_url(server) == f"http://127.0.0.1:{port + 1000}/"
+        with urlopen(f"http://127.0.0.1:{port + 1000}/healthz") as answer:
             assert answer.read() == b"ok\n"
         server.connect().close()
         server.process.terminate()
@@ -90,10 +99,10 @@ def test_serve_has_the_console_on_the_next_port_and_logs_json():
 
 def test_a_taken_port_stops_the_server_only_if_it_was_asked_for():
     port = free_port()
-    with socket.create_server(("127.0.0.1", port + 1)):
+    with socket.create_server(("127.0.0.1", port + 1000)):
         with serve_process("--temporary", port=port) as server:
-            assert not console_url(server).endswith(f":{port + 1}/")
-        flags = ["serve", "--temporary", "--port", "0", "--http-port", str(port + 1)]
+            assert not console_url(server).endswith(f":{port + 1000}/")
+        flags = ["serve", "--temporary", "--port", "0", "--http-port", str(port + 1000)]
         refused = subprocess.run([sys.executable, "-m", "ostraca", *flags], capture_output=True)
     assert refused.returncode != 0
     assert b"--http-port" in refused.stderr

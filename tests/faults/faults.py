@@ -8,8 +8,8 @@ import time
 from contextlib import closing
 from functools import partial
 
-from ostraca.wire.connection import Connection
-from ostraca.wire.remote import RemoteBackend
+from ostraca.client.connection import Connection
+from ostraca.client.remote import RemoteBackend
 from tests.faults.network import Trap
 from tests.faults.rig import PATIENCE, attempt
 from tests.support.waiting import eventually

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import ostraca
 from ostraca.api.table import Table
+from ostraca.client.connection import Connection
+from ostraca.client.remote import RemoteBackend
 from ostraca.cluster import trial
 from ostraca.cluster.rpcs import STATUS
 from ostraca.model.errors import AlreadyExists, NotFound, OutcomeUnknown, Unavailable
-from ostraca.wire.connection import Connection
-from ostraca.wire.remote import RemoteBackend
 from tests.faults.history import FAMILIES
 from tests.faults.network import Network
 from tests.support.waiting import eventually

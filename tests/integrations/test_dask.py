@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import ostraca
+from ostraca.client.credentials import new_secret
 from ostraca.integrations.dask import read_frame, read_rows, write_frame, write_rows
 from ostraca.server.access.grants import ROOT
 from ostraca.server.access.tokens import Token
-from ostraca.wire.credentials import new_secret
 from tests.support.servers import serve_folder
 
 

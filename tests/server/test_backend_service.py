@@ -8,13 +8,13 @@ import pytest
 from msgspec.structs import replace
 
 import ostraca
+from ostraca.client import backend_rpcs as rpcs
+from ostraca.client.backend_rpcs import ReadMessage, TableRef, WriteMessage
+from ostraca.client.connection import Connection
+from ostraca.client.methods import encode
 from ostraca.model.filters import PASS_ALL, Chain, Latest, TimeRange, ValueRegex
 from ostraca.model.gc import MaxVersions
 from ostraca.model.schema import FamilySchema, LocalityGroup, Schema
-from ostraca.wire import backend_rpcs as rpcs
-from ostraca.wire.backend_rpcs import ReadMessage, TableRef, WriteMessage
-from ostraca.wire.connection import Connection
-from ostraca.wire.rpc import encode
 from tests.support.data_api import refused
 from tests.support.servers import serve_folder
 

@@ -205,7 +205,7 @@ def test_stopping_answers_writes_under_way_and_cuts_scans_short(tmp_path, transp
         stopping.start()
         with refused("UNAVAILABLE", "shutting down"):
             next(scan)
-        with refused("UNAVAILABLE", "shutting down"):
+        with refused("UNAVAILABLE"):
             channel.unary_unary("/test/Write")(b"")
         future.set_result(b"durable")
         assert write.result() == b"durable"

@@ -10,7 +10,7 @@ from google.cloud.bigtable.column_family import MaxVersionsGCRule
 
 from ostraca.integrations.webtable import find_links, pydoc_pages
 from ostraca.model.limits import MAX_VALUE_BYTES
-from ostraca.wire.addresses import split_address
+from ostraca.rpc.addresses import split_address
 from tests.support.data_api import DataApi, increment, int64
 from tests.support.google_clients import CLIENTS, Classic, aimed_at
 from tests.support.servers import TRANSPORTS, Authority, serve_process

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import ostraca
 from ostraca.catalog.etcd_client import EtcdSettings
+from ostraca.client.connection import Connection
+from ostraca.client.credentials import Credentials
 from ostraca.cluster import trial
 from ostraca.cluster.host import join_cluster
 from ostraca.cluster.master.balancer import BalancingPaused
@@ -21,8 +23,6 @@ from ostraca.server.cluster_service import ClusterService
 from ostraca.server.server import Server
 from ostraca.storage.objects.bucket import Bucket
 from ostraca.tabletserver.options import Options
-from ostraca.wire.connection import Connection
-from ostraca.wire.credentials import Credentials
 from tests.support.waiting import eventually
 from tests.support.world import PausableWorld
 

@@ -4,9 +4,9 @@ from contextlib import closing, contextmanager
 
 import ostraca
 from bench import counters
+from ostraca.client.connection import Connection
+from ostraca.client.remote import RemoteBackend
 from ostraca.model.mutations import unpack_int
-from ostraca.wire.connection import Connection
-from ostraca.wire.remote import RemoteBackend
 from tests.support.waiting import eventually
 
 

@@ -7,16 +7,24 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import grpc
 import trustme
 
 import ostraca
 from ostraca.local.folder import open_folder
+from ostraca.rpc.tls import ServerTls
 from ostraca.server.server import Server
-from ostraca.server.transports.tls import Tls
 from ostraca.tabletserver.options import Options
-from ostraca.wire.credentials import Credentials
 
 TRANSPORTS = ["plain", "tls"]
+
+
+def grpc_channel(address, options=(), tls_ca=None, tls_cert=None, tls_key=None, **_):
+    """One of grpcio's, to be closed by the caller."""
+    if tls_ca is None:
+        return grpc.insecure_channel(address, options)
+    pems = (file and Path(file).read_bytes() for file in (tls_ca, tls_key, tls_cert))
+    return grpc.secure_channel(address, grpc.ssl_channel_credentials(*pems), options)
 
 
 class Authority:
@@ -29,16 +37,16 @@ class Authority:
         self.ca = folder / "ca.pem"
         self._ca.cert_pem.write_to_path(self.ca)
 
-    def issue(self, *names: str) -> tuple[Path, Path]:
+    def issue(self, *names: str, not_after=None) -> tuple[Path, Path]:
         """A certificate and its key."""
-        issued = self._ca.issue_cert(*names)
+        issued = self._ca.issue_cert(*names, not_after=not_after)
         cert, key = self._folder / f"{names[0]}.pem", self._folder / f"{names[0]}.key"
         issued.cert_chain_pems[0].write_to_path(cert)
         issued.private_key_pem.write_to_path(key)
         return cert, key
 
-    def server_tls(self, mutual: bool = False) -> Tls:
-        return Tls(*self.issue("127.0.0.1", "localhost"), self.ca if mutual else None)
+    def server_tls(self, mutual: bool = False) -> ServerTls:
+        return ServerTls(*self.issue("127.0.0.1", "localhost"), self.ca if mutual else None)
 
 
 @dataclass
@@ -53,9 +61,8 @@ class Running:
     def connect(self, **options) -> ostraca.Database:
         return ostraca.connect(self.address, **self._trust() | options)
 
-    def channel(self, options=(), **credentials):
-        """A gRPC channel, to be closed by the caller."""
-        return Credentials.load(**self._trust() | credentials).channel(self.address, options)
+    def channel(self, options=(), **files):
+        return grpc_channel(self.address, options, **self._trust() | files)
 
     def _trust(self):
         return {"tls_ca": self.authority.ca} if self.authority else {}
@@ -85,7 +92,7 @@ def serve_process(*arguments, authority: Authority | None = None, port=0, stderr
     with subprocess.Popen(map(str, command), stdout=subprocess.PIPE, stderr=stderr) as process:
         try:
             line = process.stdout.readline().decode()
-            ready = re.search(r" on (\S+:\d+)", line)
+            ready = re.search(r" on (unix:\S+|\S+:\d+)", line)
             assert ready, f"the server did not start: {line!r}"
             yield Running(ready[1], authority, process=process, greeting=line)
         finally:

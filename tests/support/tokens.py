@@ -2,9 +2,9 @@
 
 import secrets
 
+from ostraca.client.credentials import new_secret
 from ostraca.server.access.grants import ROOT, Grant
 from ostraca.server.access.tokens import Token
-from ostraca.wire.credentials import new_secret
 
 INSTANCE = "projects/local/instances/local"
 

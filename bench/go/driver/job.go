@@ -104,7 +104,10 @@ func (j *job) run(ctx context.Context, stop *atomic.Bool) result {
 					began = start.Add(time.Duration(float64(turns.Add(1)) / j.Workload.Rate * 1e9))
 					time.Sleep(time.Until(began))
 				}
+				var cancel context.CancelFunc
+				c.ctx, cancel = context.WithTimeout(ctx, patience)
 				rows := mix[c.random.IntN(len(mix))](c)
+				cancel()
 				if rows == 0 {
 					return
 				}

@@ -12,7 +12,9 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net/url"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -27,7 +29,8 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-const patience = 15 * time.Minute
+// The deadline of each operation, which a server must track as it does a real client's.
+const patience = 5 * time.Minute
 
 var (
 	authority   = flag.String("ca", "", "use TLS, trusting the certificates in this file")
@@ -59,8 +62,6 @@ func main() {
 }
 
 func runTogether(jobs []*job) []result {
-	// A timer stands in for a deadline, which every call would send and every server would track.
-	defer time.AfterFunc(patience, func() { log.Fatal("the server stopped answering") }).Stop()
 	ctx := headers()
 	for _, j := range jobs {
 		connection := connect(j.Address, j.Workload.Profile)
@@ -74,7 +75,7 @@ func runTogether(jobs []*job) []result {
 	var running sync.WaitGroup
 	for i, j := range jobs {
 		running.Go(func() {
-			results[i] = j.run(ctx, &stop)
+			results[i] = j.run(routed(ctx, j), &stop)
 			stop.Store(true)
 		})
 	}
@@ -89,6 +90,15 @@ func headers() context.Context {
 		pairs = append(pairs, "authorization", "Bearer "+strings.TrimSpace(string(must(os.ReadFile(*token)))))
 	}
 	return metadata.AppendToOutgoingContext(context.Background(), pairs...)
+}
+
+// routed adds the headers by which Google's clients say who they are and where a call should go.
+func routed(ctx context.Context, j *job) context.Context {
+	route := "table_name=" + url.QueryEscape(j.table.path) + "&app_profile_id=" + j.Workload.Profile
+	return metadata.AppendToOutgoingContext(ctx,
+		"google-cloud-resource-prefix", j.table.path,
+		"x-goog-request-params", route,
+		"x-goog-api-client", "gl-go/"+strings.TrimPrefix(runtime.Version(), "go")+" grpc/"+grpc.Version)
 }
 
 // Each app profile stands for a client of its own, so it has a connection of its own.

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from ostraca.backend.interface import Backend
+from ostraca.client.backend_rpcs import HELLO
+from ostraca.client.connection import Connection
+from ostraca.client.credentials import Credentials, File
 from ostraca.cluster.routing.client import backend_for
 from ostraca.model.names import check_id
-from ostraca.wire.backend_rpcs import HELLO
-from ostraca.wire.connection import Connection
-from ostraca.wire.credentials import Credentials, File
 
 # How each connected backend was made, so that another process can make one like it.
 DIALS: "WeakKeyDictionary[Backend, Dial]" = WeakKeyDictionary()

@@ -61,8 +61,8 @@ def create(
       ostraca token create operator --root --output operator.token
       ostraca token create crawler --read webtable:anchor --write webtable --expires 90d
     """
+    from ostraca.client.credentials import new_secret
     from ostraca.server.access.startup import write_secret
-    from ostraca.wire.credentials import new_secret
 
     instance = instance_path(target.project, target.instance)
     asked: dict[Right, list[str] | None] = {"read": read, "write": write, "admin": admin}

@@ -25,8 +25,8 @@ from ostraca.runtime.backoff import Backoff
 from ostraca.runtime.world import RealWorld
 
 if TYPE_CHECKING:
+    from ostraca.client.connection import Connection
     from ostraca.cluster.rpcs import ClusterStatus
-    from ostraca.wire.connection import Connection
 
 cluster = typer.Typer(help="Try a cluster on this machine.", no_args_is_help=True)
 
@@ -100,8 +100,8 @@ def _wait_until_empty(connection: "Connection", node: str, seconds: float) -> No
 
 
 def _status(connection: "Connection") -> "ClusterStatus":
+    from ostraca.client.status import Unimplemented
     from ostraca.cluster.rpcs import STATUS
-    from ostraca.wire.status import Unimplemented
 
     try:
         return connection.call(STATUS, None)

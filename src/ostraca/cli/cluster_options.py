@@ -41,7 +41,7 @@ class Services:
     def checked(self) -> "tuple[EtcdSettings, str]":
         """How to reach etcd, and the store's URL."""
         from ostraca.catalog.etcd_client import EtcdSettings
-        from ostraca.wire.credentials import Credentials
+        from ostraca.client.credentials import Credentials
 
         if not (self.etcd and self.store):
             raise InvalidArgument(
@@ -76,8 +76,8 @@ class NodeOptions:
         tls_key: Path | None,
     ) -> "NodeSettings":
         """A node shows other nodes the certificate with which it serves."""
+        from ostraca.client.credentials import Credentials
         from ostraca.cluster.member.settings import NodeSettings
-        from ostraca.wire.credentials import Credentials
 
         etcd, store = services.checked()
         if self.cache is None:

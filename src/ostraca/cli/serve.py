@@ -4,11 +4,13 @@ import ctypes
 import gc
 import os
 import platform
+import resource
+import select
 import signal
 import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,9 +22,9 @@ from ostraca.host.host import Host
 from ostraca.local.folder import open_folder
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.limits import MIB
+from ostraca.rpc.addresses import host_of, is_loopback, join_address, socket_path, split_address
 from ostraca.server.logs import LogFormat, LogLevel, logging_to_stderr
 from ostraca.tabletserver.options import Options, parse_size
-from ostraca.wire.addresses import is_loopback, join_address, split_address
 
 # How long a busy thread may keep the GIL from the one that receives calls.
 _SWITCH_SECONDS = 0.0005
@@ -31,6 +33,8 @@ _YOUNG_OBJECTS = 50_000
 _M_ARENA_MAX = -8  # From glibc's malloc.h.
 # What is freed in one is of no use to the others, but threads that share one wait for its lock.
 _HEAPS = 16
+_RELOAD_SECONDS = 5.0  # Between looks at the certificate's files.
+_MAX_FILES = 65_536
 
 
 def _option(heading: str, help: str, *names: str, metavar: str | None = None) -> Any:
@@ -71,16 +75,18 @@ def serve(
     advertise: Annotated[
         str | None, _option("Network", "Where others reach this server.", metavar="HOST[:PORT]")
     ] = None,
-    guard: Annotated[
-        bool,
-        _option("Network", "Bound requests as they arrive, even on plain loopback.", "--guard"),
-    ] = False,
+    address: Annotated[
+        str | None,
+        _option(
+            "Network", "A Unix socket, or in place of --host and --port.", metavar="PATH|HOST:PORT"
+        ),
+    ] = None,
     http_port: Annotated[
         int | None,
         typer.Option(
             min=0,
             max=65535,
-            help="For the console, /metrics and /healthz. By default, the next port.",
+            help="For the console, /metrics and /healthz. By default, --port plus 1000.",
             rich_help_panel="Network",
         ),
     ] = None,
@@ -115,24 +121,32 @@ def serve(
     # Imported here, so that listing the commands does not load gRPC and Google's messages.
     from ostraca.console.listener import Console
     from ostraca.console.site import Site
+    from ostraca.rpc.tls import ServerTls
     from ostraca.server.access.startup import check_tokens, check_transport
     from ostraca.server.request_stats import RequestStats
     from ostraca.server.server import Server
-    from ostraca.server.transports.tls import Tls
 
     if (largest := parse_size(tablet_size)) < MIB:
         raise InvalidArgument(f"--tablet-size must be at least 1MiB, not {largest} bytes")
     options = Options(memory=parse_size(memory), collect=not no_gc, tablet_size=largest)
-    tls = Tls.of(tls_cert, tls_key, tls_client_ca)
+    path = None
+    if address is not None and "/" in address:
+        path, port = Path(socket_path(address) or address), 0
+    elif address is not None:
+        host, port = _host_and_port(address)
+    tls = ServerTls.of(tls_cert, tls_key, tls_client_ca)
     needs_tokens = not no_auth and check_transport(host, tls)
     in_cluster = _is_node(services, node, has_folder=bool(data or temporary))
+    if path and (in_cluster or advertise):
+        raise InvalidArgument("other machines cannot reach a Unix socket: give --host and --port")
     await_signal = stop_on_signals()
+    signal.signal(signal.SIGHUP, lambda number, frame: None)  # `await_signal` tells of it.
     _tune_process()
     with ExitStack() as stack:
         stack.enter_context(logging_to_stderr(log_format, log_level))
         place = services.store if in_cluster else _folder(stack, data, temporary)
-        server = stack.enter_context(Server(host, port, tls, guard))
-        address = _advertised(advertise, host, server.port)
+        server = stack.enter_context(Server(host, port, tls, path))
+        address = server.address if path else _advertised(advertise, host, server.port)
         console = stack.enter_context(Console(host, http_port, port, tls))
         backend: Host
         cluster = None
@@ -152,10 +166,10 @@ def serve(
         check_tokens(backend.catalog, backend.world, root_token_file, needs_tokens)
         requests = RequestStats(slow_ms / 1000)
         server.start(backend, interceptors=[requests], needs_tokens=needs_tokens, cluster=cluster)
-        name = split_address(address)[0]
+        name = host_of(address)
         names = (name, host, *(http_name or ()))
         public, lifecycle = not is_loopback(host), cluster.host.lifecycle if cluster else None
-        console.start(Site(backend, server.gate, requests, address, names, public, lifecycle))
+        console.start(Site(backend, server.gate, requests, address, names, public, lifecycle, tls))
         stack.callback(console.stop)
         print(f"Ostraca is serving {place} on {server.address}{' with TLS' if tls else ''}")
         if server.gate.enforcing:
@@ -165,7 +179,9 @@ def serve(
         print(f"Console: {console.url(name)}")
         sys.stdout.flush()
         gc.freeze()  # What has been imported is never garbage, and need not be searched again.
-        await_signal()
+        while (number := await_signal(_RELOAD_SECONDS if tls else None)) in (None, signal.SIGHUP):
+            if tls is not None:
+                tls.reload(always=number is not None)
         if cluster is not None:
             cluster.host.lifecycle.hand_over()
 
@@ -188,6 +204,9 @@ def _is_node(services: Services, node: NodeOptions, has_folder: bool) -> bool:
 def _tune_process() -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.set_threshold(_YOUNG_OBJECTS)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)  # Each connection is a file.
+    with suppress(ValueError):  # The system may allow fewer than `hard` says.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MAX_FILES)), hard))
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, _HEAPS)
 
@@ -200,6 +219,12 @@ def _folder(stack: ExitStack, data: Path | None, temporary: bool) -> Path:
     raise InvalidArgument("give one of --data DIR, to keep the tables, and --temporary")
 
 
+def _host_and_port(address: str) -> tuple[str, int]:
+    """As in --port, 0 picks a free one."""
+    host, _, port = address.rpartition(":")
+    return (host.strip("[]"), 0) if host and port == "0" else split_address(address)
+
+
 def _advertised(advertise: str | None, host: str, port: int) -> str:
     if advertise is None:
         return join_address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host.strip("[]"), host), port)
@@ -207,9 +232,10 @@ def _advertised(advertise: str | None, host: str, port: int) -> str:
     return join_address(*split_address(advertise if has_port else join_address(advertise, port)))
 
 
-def stop_on_signals(*others: signal.Signals) -> Callable[[], object]:
+def stop_on_signals(*others: signal.Signals) -> Callable[..., int | None]:
     """A function that waits for SIGINT, SIGTERM or `others`, unless one has come since this call.
 
+    It may be given a time in seconds, and returns the signal's number, or None if none came.
     A second signal ends the process at once, which loses no acknowledged write either.
     """
     # A signal may reach any thread, and would not wake the main one from waiting for a lock.
@@ -218,4 +244,8 @@ def stop_on_signals(*others: signal.Signals) -> Callable[[], object]:
     signal.set_wakeup_fd(wake)
     for number in (signal.SIGINT, signal.SIGTERM, *others):
         signal.signal(number, lambda number, frame: signal.signal(number, signal.SIG_DFL))
-    return lambda: os.read(woken, 1)
+
+    def wait(seconds: float | None = None) -> int | None:
+        return os.read(woken, 1)[0] if select.select([woken], [], [], seconds)[0] else None
+
+    return wait

@@ -12,7 +12,7 @@ from ostraca.cli.option_groups import option_group
 from ostraca.model.errors import InvalidArgument
 
 if TYPE_CHECKING:
-    from ostraca.wire.connection import Connection
+    from ostraca.client.connection import Connection
 
 
 def _option(metavar: str, help: str, envvar: str | None = None, **more: Any) -> Any:
@@ -86,8 +86,8 @@ class Target:
 
     def connection(self) -> "Connection":
         """To the server, for calls that are not about tables."""
-        from ostraca.wire.connection import Connection
-        from ostraca.wire.credentials import Credentials
+        from ostraca.client.connection import Connection
+        from ostraca.client.credentials import Credentials
 
         if isinstance(place := self.resolved(), Path):
             raise InvalidArgument("this command needs a server: --server HOST:PORT")

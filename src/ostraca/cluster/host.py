@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Raw
 
+from ostraca.client.methods import Rpc
 from ostraca.cluster.admin import ClusterAdmin
 from ostraca.cluster.member.lifecycle import Lifecycle
 from ostraca.cluster.member.settings import NodeSettings
@@ -13,7 +14,6 @@ from ostraca.host.host import Host
 from ostraca.host.snapshots import Snapshots
 from ostraca.runtime.world import RealWorld, World
 from ostraca.tabletserver.server import TabletServer
-from ostraca.wire.rpc import Rpc
 
 
 def join_cluster(settings: NodeSettings, world: World | None = None) -> "ClusterHost":

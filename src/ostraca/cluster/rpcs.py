@@ -5,8 +5,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from ostraca.backend.admin import TabletStatus
-from ostraca.model.ranges import KeyRange
-from ostraca.wire.backend_rpcs import (
+from ostraca.client.backend_rpcs import (
     Name,
     ReadAnswer,
     ReadMessage,
@@ -14,7 +13,8 @@ from ostraca.wire.backend_rpcs import (
     WriteAnswer,
     WriteMessage,
 )
-from ostraca.wire.rpc import Rpc
+from ostraca.client.methods import Rpc
+from ostraca.model.ranges import KeyRange
 
 # A call with this header is meant for the node with that id, and is never forwarded.
 DIRECT = "ostraca-direct"

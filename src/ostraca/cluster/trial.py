@@ -164,7 +164,7 @@ def start_node(
     python: str = sys.executable,
 ) -> Process:
     """`flags` say where etcd and the store are."""
-    serve = [python, "-m", "ostraca", "serve", "--port", port]
+    serve = [python, "-m", "ostraca", "serve", "--port", port, "--http-port", port + 1]
     cache = folder / f"node-{port}"
     process = Process([*serve, "--cache", cache, *flags], port, cache.with_suffix(".log"), env)
     process.ready_line = "Ostraca is serving"

@@ -9,20 +9,36 @@ from typing import Any, Self
 
 from ostraca.console.site import Site
 from ostraca.model.errors import FailedPrecondition
-from ostraca.server.transports.tls import Tls
-from ostraca.wire.addresses import join_address, listen
+from ostraca.rpc.addresses import join_address, listen
+from ostraca.rpc.tls import ServerTls
+
+_ABOVE_GRPC = 1000  # Far enough that servers can have neighbouring ports.
 
 _log = logging.getLogger(__name__)
 
 
+class _LatestContext(ssl.SSLContext):
+    """Gives each new connection the certificate of the moment."""
+
+    def __new__(cls, tls: ServerTls) -> Self:
+        return super().__new__(cls, ssl.PROTOCOL_TLS_SERVER)
+
+    def __init__(self, tls: ServerTls) -> None:
+        self._tls = tls
+
+    def wrap_bio(self, *arguments: Any, **options: Any) -> ssl.SSLObject:
+        return self._tls.context("http/1.1").wrap_bio(*arguments, **options)
+
+
 class Console:
-    """Without a `port`, it takes the one after `grpc_port` if that is free, else any."""
+    """Without a `port`, it takes the one 1000 above `grpc_port` if that is free, else any."""
 
     def __init__(
-        self, interface: str, port: int | None = 0, grpc_port: int = 0, tls: Tls | None = None
+        self, interface: str, port: int | None = 0, grpc_port: int = 0, tls: ServerTls | None = None
     ) -> None:
         self._tls = tls
-        wanted = port if port is not None else (grpc_port + 1) % 65536 if grpc_port else 0
+        usual = grpc_port + _ABOVE_GRPC if 0 < grpc_port < 65536 - _ABOVE_GRPC else 0
+        wanted = usual if port is None else port
         try:
             self._socket = listen(interface, wanted)
         except OSError as error:
@@ -73,8 +89,6 @@ class Console:
 
         from ostraca.console.app import make_app
 
-        tls = self._tls
-        client_ca = tls and tls.client_ca
         config = uvicorn.Config(
             make_app(site),
             loop="asyncio",
@@ -85,11 +99,9 @@ class Console:
             proxy_headers=False,
             server_header=False,
             timeout_graceful_shutdown=2,
-            ssl_certfile=tls.cert if tls else None,
-            ssl_keyfile=tls.key if tls else None,
-            ssl_ca_certs=str(client_ca) if client_ca else None,
-            ssl_cert_reqs=ssl.CERT_REQUIRED if client_ca else ssl.CERT_NONE,
         )
+        config.load()
+        config.ssl = None if self._tls is None else _LatestContext(self._tls)
         self._server = uvicorn.Server(config)
         if not self._stopping:
             self._server.run([self._socket])

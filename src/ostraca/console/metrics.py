@@ -58,6 +58,8 @@ def health(site: Site) -> Response:
 
 
 def _is_healthy(site: Site, stats: TabletServerStats) -> bool:
+    if site.tls is not None and site.tls.expired():
+        return False
     if stats.failure or site.lifecycle is None:
         return not stats.failure
     if site.lifecycle.is_leaving():  # So that a load balancer turns away before the port closes.

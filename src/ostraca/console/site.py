@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ostraca.host.host import Host
+from ostraca.rpc.tls import ServerTls
 from ostraca.server.access.gate import Gate
 from ostraca.server.request_stats import RequestStats
 
@@ -20,3 +21,4 @@ class Site:
     names: tuple[str, ...] = ()  # Host names that the console goes by, besides `localhost`.
     public: bool = False  # Whether other machines can reach it.
     lifecycle: "Lifecycle | None" = None  # In a cluster.
+    tls: ServerTls | None = None

@@ -1,1 +1,1 @@
-"""gRPC handlers, transports, access control and admission."""
+"""gRPC handlers, access control and admission."""

@@ -9,6 +9,17 @@ from msgspec.msgpack import Decoder
 from ostraca.backend.data import WriteRequest
 from ostraca.backend.interface import Backend
 from ostraca.catalog.records import TableChange, TableEntry, TabletEntry
+from ostraca.client import backend_rpcs as rpcs
+from ostraca.client.backend_rpcs import DataRequest, ReadMessage, TableRef
+from ostraca.client.methods import Rpc, decode, encode
+from ostraca.client.rows import (
+    any_transactional,
+    check_ranges,
+    encode_page,
+    encode_written,
+    read_request,
+    row_writes,
+)
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.limits import KIB
@@ -19,17 +30,6 @@ from ostraca.runtime.future import after
 from ostraca.server.admin.profile_check import ProfileCheck
 from ostraca.server.calls import Access, Call, Method, Reply
 from ostraca.server.table_lookup import resolve, with_table
-from ostraca.wire import backend_rpcs as rpcs
-from ostraca.wire.backend_rpcs import DataRequest, ReadMessage, TableRef
-from ostraca.wire.rows import (
-    any_transactional,
-    check_ranges,
-    encode_page,
-    encode_written,
-    read_request,
-    row_writes,
-)
-from ostraca.wire.rpc import Rpc, decode, encode
 
 Q = TypeVar("Q")
 A = TypeVar("A")

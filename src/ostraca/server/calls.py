@@ -1,8 +1,8 @@
 # Compiled by mypyc.
-"""What handlers see of gRPC: methods and calls, with bytes in and out, on any transport."""
+"""What handlers see of gRPC: methods and calls, with bytes in and out."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar, final
 
 from google.protobuf.message import DecodeError, Message
@@ -14,8 +14,6 @@ from ostraca.runtime.future import Future
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
-
-Metadata: TypeAlias = Sequence[tuple[str, str | bytes]]
 
 
 # One message; or, from a streaming method, a stream of them; or a future of either.
@@ -67,7 +65,6 @@ class Call(Context):
         self,
         method: Method,
         request: bytes,
-        metadata: Metadata = (),
         peer: str = "",
         deadline: float = math.inf,
     ) -> None:
@@ -75,7 +72,6 @@ class Call(Context):
         self.may_wait = False
         self.method = method
         self.request = request
-        self.metadata = metadata
         self.peer = peer
         self.table = self.app_profile = ""  # Of a data call. Nobody has checked that they exist.
         self.repeatable = False  # Set by the handler of a write that may be applied twice.
@@ -103,9 +99,6 @@ class Call(Context):
 
     def header(self, name: str) -> str:
         """The value of a text header, or nothing."""
-        for key, value in self.metadata:
-            if key == name and isinstance(value, str):
-                return value
         return ""
 
     def certificate_names(self) -> list[str]:

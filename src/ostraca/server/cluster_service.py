@@ -6,6 +6,8 @@ from functools import partial
 from typing import Final
 
 from ostraca.backend.admin import TabletStatus
+from ostraca.client.backend_rpcs import TableRef
+from ostraca.client.methods import SERVICE, encode
 from ostraca.cluster import rpcs
 from ostraca.cluster.host import ClusterHost
 from ostraca.cluster.master.load_poller import REPORT
@@ -18,8 +20,6 @@ from ostraca.server.backend_service import INLINE_BUDGET, serve
 from ostraca.server.calls import Call, Method, Reply
 from ostraca.server.table_lookup import resolve
 from ostraca.server.threads import Threads
-from ostraca.wire.backend_rpcs import TableRef
-from ostraca.wire.rpc import SERVICE, encode
 
 _OURS: Final = f"/{SERVICE}/"
 

@@ -7,6 +7,7 @@ from typing import Final, final
 
 from ostraca.backend.data import WriteRequest
 from ostraca.catalog.records import TableEntry
+from ostraca.client.status import inviting_retry
 from ostraca.model.errors import Error, FamilyNotFound, InvalidArgument
 from ostraca.model.layout import Layout
 from ostraca.model.mutations import ADD, NOW, RowWrite, Written
@@ -18,7 +19,6 @@ from ostraca.server.calls import Access, Call, Method, Reply
 from ostraca.server.read_rows import read_rows
 from ostraca.server.samples import sample_row_keys
 from ostraca.server.table_lookup import with_table
-from ostraca.wire.status import inviting_retry
 from ostraca.wire.v2 import requests
 from ostraca.wire.v2.answers import changed_row, entry_results, predicate_result
 from ostraca.wire.v2.requests import Addressing

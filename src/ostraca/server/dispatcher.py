@@ -8,12 +8,11 @@ from functools import partial
 from typing import Any, Final, final
 
 from ostraca.backend.interface import Backend
-from ostraca.model.errors import Error, InvalidArgument, OutcomeUnknown, Overloaded, Unavailable
+from ostraca.client.status import inviting_retry
+from ostraca.model.errors import Error, OutcomeUnknown, Overloaded, Unavailable
 from ostraca.runtime.future import Future
 from ostraca.server.calls import Call, Interceptor, Method, Reply, Step
 from ostraca.server.threads import Threads
-from ostraca.wire.rpc import MAX_REQUEST_BYTES
-from ostraca.wire.status import inviting_retry
 
 _INLINE_BYTES: Final = 32 * 1024
 _STOPPING: Final = "the server is shutting down"
@@ -28,12 +27,15 @@ class Dispatcher:
         backend: Backend,
         methods: Sequence[Method],
         interceptors: Sequence[Interceptor],
+        observers: int,
     ) -> None:
+        """The first `observers` of the interceptors refuse no stranger, and hear of them too."""
+        self._observers = observers
         self.methods = methods
         self._backend = backend
         self._beginnings = [interceptor.begin for interceptor in interceptors]
         self._ends = [interceptor.end for interceptor in interceptors]
-        self._threads = Threads()
+        self.threads = Threads()
         # Each call that has not ended, with the number of interceptors that accepted it.
         self._open: dict[Call, int] = {}
         self._stopping = False
@@ -41,8 +43,15 @@ class Dispatcher:
     def begin(self, call: Call) -> None:
         """For the receiving thread. Never raises."""
         call.backend = self._backend
-        call.lane = self._threads
+        call.lane = self.threads
         self._admit(call)
+
+    def refuse(self, call: Call, error: Exception) -> None:
+        """In place of `begin`, for a call whose caller is not believed."""
+        self._open[call] = self._observers
+        for begin in self._beginnings[: self._observers]:
+            begin(call)
+        self._fail(call, error)
 
     def drain(self, grace: float) -> None:
         """Refuse new calls, cut reads short, and give the others `grace` seconds to end."""
@@ -52,15 +61,13 @@ class Dispatcher:
             time.sleep(0.01)
         for call in self._open.copy():
             self._fail(call, (Unavailable if _only_reads(call) else OutcomeUnknown)(_STOPPING))
-        self._threads.close()
+        self.threads.close()
 
     def _admit(self, call: Call) -> None:
         try:
             self._open[call] = 0
             if self._stopping:
                 raise Unavailable(_STOPPING)
-            if len(call.request) > MAX_REQUEST_BYTES:
-                raise InvalidArgument(f"a request has at most {MAX_REQUEST_BYTES} bytes")
             if call.method.locate is not None:
                 call.table, call.app_profile = call.method.locate(call.request)
         except Exception as error:
@@ -132,7 +139,7 @@ class Dispatcher:
         if _only_reads(call):
             self._hand(call, partial(self._advance, call), messages)
         elif call in self._open:
-            self._threads.wait(self._report, call, messages)
+            self.threads.wait(self._report, call, messages)
 
     def _report(self, call: Call, messages: Iterator[Step]) -> None:
         """The answer to a write must not become a refusal, so it skips the checks of `_run`."""

@@ -1,10 +1,10 @@
 """Serves `Placement`, to administrators only: load gives away which rows exist, and who reads."""
 
+from ostraca.client import placement as rpcs
+from ostraca.client.backend_rpcs import TableRef
 from ostraca.server.backend_service import serve
 from ostraca.server.calls import Call, Method
 from ostraca.server.table_lookup import resolve
-from ostraca.wire import placement as rpcs
-from ostraca.wire.backend_rpcs import TableRef
 
 
 def placement_methods() -> list[Method]:

@@ -11,9 +11,9 @@ from typing import Any, Final
 
 from google.rpc.code_pb2 import Code
 
+from ostraca.client.status import code_of
 from ostraca.model.errors import Error
 from ostraca.server.calls import Call
-from ostraca.wire.status import code_of
 
 # The upper bounds of the latency buckets, in seconds.
 BOUNDS: Final = [float(f"{step}e{power}") for power in range(-5, 1) for step in (2.5, 5, 10)]

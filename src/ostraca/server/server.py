@@ -1,36 +1,46 @@
 """A gRPC server for one host: Google's data and admin APIs, and our own."""
 
+import errno
+import socket
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from ostraca.client.methods import MAX_REQUEST_BYTES
 from ostraca.host.host import Host
 from ostraca.model.errors import FailedPrecondition
+from ostraca.rpc.addresses import join_address, listen, listen_at_path
+from ostraca.rpc.health import Health
+from ostraca.rpc.listener import Listener
+from ostraca.rpc.server import Limits
+from ostraca.rpc.tls import ServerTls
 from ostraca.server.access.gate import Gate
 from ostraca.server.access.service import token_methods
 from ostraca.server.admin.automated_backups import AutomatedBackups
 from ostraca.server.admin.methods import admin_methods
 from ostraca.server.admin.profile_check import ProfileCheck
-from ostraca.server.admin.reflection import add_reflection
+from ostraca.server.admin.reflection import SERVICE_NAMES, reflection_services
 from ostraca.server.admission.admission import Admission
 from ostraca.server.admission.service import profile_methods
 from ostraca.server.backend_service import backend_methods
 from ostraca.server.calls import Interceptor, Method
 from ostraca.server.data_service import data_methods
 from ostraca.server.dispatcher import Dispatcher
+from ostraca.server.grpc_calls import GrpcCalls
 from ostraca.server.peers import Peers
 from ostraca.server.placement_service import placement_methods
-from ostraca.server.transports.native import NativeTransport
-from ostraca.server.transports.tls import Tls
-from ostraca.wire.addresses import is_loopback, join_address
 
 if TYPE_CHECKING:  # A single server need not load the clients of etcd and object stores.
     from ostraca.server.cluster_service import ClusterService
+
+_READS_GRACE = 1.0  # Clients resume a longer scan elsewhere.
+_LAST_ANSWERS_SECONDS = 1.0
 
 
 class Server:
     """Binds its port at once, so that the address is known before there is a host to serve.
 
-    Requests are bounded as they arrive unless the port is plain, on loopback and not `guarded`.
+    With a `path`, it listens on that Unix socket instead.
     """
 
     # Once started.
@@ -42,21 +52,13 @@ class Server:
         self,
         interface: str = "127.0.0.1",
         port: int = 0,
-        tls: Tls | None = None,
-        guarded: bool = False,
+        tls: ServerTls | None = None,
+        path: Path | None = None,
     ) -> None:
-        guarded = guarded or not is_loopback(interface)
-        try:
-            self._transport = NativeTransport(interface, port, tls, guarded)
-        except OSError as error:
-            address = join_address(interface, port)
-            if "in use" in str(error):  # The transport's errors have no numbers.
-                raise FailedPrecondition(f"{address} is in use: choose another --port") from error
-            raise FailedPrecondition(f"cannot listen on {address}: {error}") from error
+        self._listener = Listener(_bind(interface, port, path), tls)
         self._dispatcher: Dispatcher | None = None
-        self.interface = interface
-        self.port = self._transport.port
-        self.address = join_address(interface, self.port)
+        self.port = self._listener.port
+        self.address = self._listener.address if path else join_address(interface, self.port)
 
     def start(
         self,
@@ -72,6 +74,7 @@ class Server:
         Interceptors begin in order, before access control and admission, and end in reverse.
         The host's tokens are always enforced. With `needs_tokens`, having none lets nobody in.
         """
+        observers = len(interceptors)
         if cluster is not None:
             methods, interceptors = [*cluster.methods(), *methods], [*interceptors, cluster]
             peers = cluster.host
@@ -90,21 +93,37 @@ class Server:
         ]
         by_path = {method.path: method for method in served}
         guarded = [*interceptors, self.gate, self.admission]
-        self._dispatcher = Dispatcher(host, list(by_path.values()), guarded)
+        self._dispatcher = Dispatcher(host, list(by_path.values()), guarded, observers)
         self._backups = AutomatedBackups(host, self.profiles)
-        self._transport.start(self._dispatcher, add_reflection)
+        self._health = Health(self._listener.loop, SERVICE_NAMES)
+        others = self._health.services() | reflection_services(self._dispatcher.threads)
+        calls = GrpcCalls(self._dispatcher, self.gate, others)
+        self._listener.start(calls.accept, Limits(request_bytes=MAX_REQUEST_BYTES))
 
     def stop(self, grace: float = 10.0) -> None:
-        """Writes under way get `grace` seconds to be answered. The host stays open."""
+        """Send clients away, and give writes under way `grace` seconds. The host stays open."""
         if self._dispatcher is not None:
+            self._health.leave()
+            self._listener.drain()
+            self._listener.wait(min(grace, _READS_GRACE))
             self._dispatcher.drain(grace)
             self._dispatcher = None
             self._backups.close()
             self.admission.close()
-        self._transport.close()
+        self._listener.close(_LAST_ANSWERS_SECONDS)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+
+def _bind(interface: str, port: int, path: Path | None) -> socket.socket:
+    address, option = (path, "--address") if path else (join_address(interface, port), "--port")
+    try:
+        return listen_at_path(path) if path else listen(interface, port)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise FailedPrecondition(f"{address} is in use: choose another {option}") from error
+        raise FailedPrecondition(f"cannot listen on {address}: {error}") from error

@@ -6,10 +6,10 @@ from functools import partial
 
 from ostraca.backend.interface import Backend
 from ostraca.catalog.records import TableEntry
+from ostraca.client.backend_rpcs import TableRef
 from ostraca.model.errors import TableNotFound
 from ostraca.server.admin.profile_check import ProfileCheck
 from ostraca.server.calls import Call, Reply
-from ostraca.wire.backend_rpcs import TableRef
 
 
 def with_table(

@@ -1,1 +1,1 @@
-"""What travels between processes: messages, status codes and the gRPC client."""
+"""The messages of Google's data API."""

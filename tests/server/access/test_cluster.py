@@ -10,16 +10,16 @@ import pytest
 from google.cloud.bigtable_v2.types import ReadRowsRequest
 
 import ostraca
+from ostraca.client.connection import Connection
+from ostraca.client.credentials import Credentials, new_secret
+from ostraca.client.placement import OVERVIEW
 from ostraca.cluster.rpcs import AWAIT_SCHEMA, MEMBERS
 from ostraca.server.access.remote import RemoteTokens
 from ostraca.server.access.tokens import Token
 from ostraca.server.admission.service import RemoteProfiles
 from ostraca.server.admission.settings import Change
-from ostraca.wire.connection import Connection
-from ostraca.wire.credentials import Credentials, new_secret
-from ostraca.wire.placement import OVERVIEW
 from tests.support.clusters import Cluster, eventually
-from tests.support.servers import Authority
+from tests.support.servers import Authority, grpc_channel
 from tests.support.tokens import INSTANCE, grants
 
 
@@ -106,7 +106,7 @@ def test_a_limit_holds_for_all_nodes_together(cluster):
 
     def flood(node):
         served = []
-        with credentials.channel(node.address) as channel:
+        with grpc_channel(node.address, **cluster.client) as channel:
             read = channel.unary_stream("/google.bigtable.v2.Bigtable/ReadRows")
             while time.monotonic() < start + 3:
                 try:

@@ -4,11 +4,11 @@ from google.cloud.bigtable_admin_v2 import types as admin
 from google.cloud.bigtable_v2.types import ReadRowsRequest
 
 import ostraca
+from ostraca.client.credentials import Credentials
 from ostraca.cluster.rpcs import LOCATE, MEMBERS
 from ostraca.server.access.rules import RULES
 from ostraca.server.access.tokens import Token, TokenList
 from ostraca.server.calls import Method
-from ostraca.wire.credentials import Credentials
 from tests.support.servers import TRANSPORTS, serve_folder
 from tests.support.tokens import INSTANCE, bearer, grants, issue
 
@@ -44,7 +44,7 @@ def all_methods(served):
 )
 def test_strangers_can_only_ask_whether_the_server_is_up(served, metadata):
     open_ones = {m.path.rpartition("/")[2] for m in all_methods(served) if m.access == "open"}
-    assert open_ones == {"Check", "Hello", "PingAndWarm"}
+    assert open_ones == {"Hello", "PingAndWarm"}
     request = ReadRowsRequest.pb()(table_name=f"{INSTANCE}/tables/t").SerializeToString()
     with served.channel() as channel:
         for method in all_methods(served):
@@ -155,9 +155,8 @@ def test_a_client_certificate_is_needed_to_connect_and_can_carry_rights(tmp_path
             assert db.tables() == ["t"]
 
 
-def test_a_token_is_not_sent_to_another_machine_in_the_clear(monkeypatch):
-    monkeypatch.setattr(grpc, "insecure_channel", None)
+def test_a_token_is_not_sent_to_another_machine_in_the_clear():
     credentials = Credentials.load(token="ostraca_secret")
     with pytest.raises(ostraca.InvalidArgument, match="unencrypted"):
-        credentials.channel("192.0.2.1:8086")
+        credentials.channel("192.0.2.1:8086")  # This alone connects to nothing.
     assert "ostraca_secret" not in repr(credentials)

@@ -82,7 +82,7 @@ def test_the_manual_says_of_each_rpc_whether_it_works(channel):
 
 def is_served(channel, path):
     try:
-        list(channel.unary_stream(path)(b""))
+        next(channel.unary_stream(path)(b""), None)
     except grpc.RpcError as error:
         return error.code() != grpc.StatusCode.UNIMPLEMENTED
     return True

@@ -11,13 +11,13 @@ from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
 import ostraca
+from ostraca.client.connection import Connection
 from ostraca.runtime.future import Future
 from ostraca.server.admission.reservation import Reservation
 from ostraca.server.admission.service import RemoteProfiles
 from ostraca.server.admission.settings import Change
 from ostraca.server.calls import Method
 from ostraca.tabletserver.options import Options
-from ostraca.wire.connection import Connection
 from tests.support.clusters import eventually
 from tests.support.servers import serve_folder
 from tests.support.tokens import INSTANCE, bearer, issue

@@ -8,6 +8,7 @@ from operator import attrgetter
 from ostraca.backend.placement import Frame, NodeLoad, Overview, TabletLoad
 from ostraca.catalog.catalog import encode, key_of
 from ostraca.catalog.records import TableEntry, TabletEntry
+from ostraca.client.methods import Rpc
 from ostraca.cluster.master.balancer import BalancingPaused, wanted_pools
 from ostraca.cluster.master.master import Master
 from ostraca.cluster.master.planner.pools import describe_pool
@@ -17,7 +18,6 @@ from ostraca.model.errors import Conflict, Error, FailedPrecondition, NotFound, 
 from ostraca.model.ranges import contains
 from ostraca.tabletserver.load.history import LoadHistory
 from ostraca.tabletserver.load.report import LoadReport
-from ostraca.wire.rpc import Rpc
 
 REPORT: Rpc[None, LoadReport] = Rpc("LoadReport", None, LoadReport)
 

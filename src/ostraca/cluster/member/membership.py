@@ -16,6 +16,7 @@ from ostraca.catalog.etcd_client import EtcdClient
 from ostraca.catalog.etcd_lease import Lease
 from ostraca.catalog.etcd_watch import Changes, Watch
 from ostraca.catalog.records import FORMAT_LEVEL, ClockEntry, Record, TableEntry
+from ostraca.client.credentials import new_secret
 from ostraca.cluster.catalog_recovery.rollback_detection import WatermarkedKeyValues, establish
 from ostraca.cluster.member.settings import NodeSettings
 from ostraca.cluster.orders import Order
@@ -26,7 +27,6 @@ from ostraca.runtime.tasks import PeriodicTask
 from ostraca.runtime.world import World
 from ostraca.storage.objects.bucket import Bucket
 from ostraca.storage.objects.log_format import Mark
-from ostraca.wire.credentials import new_secret
 
 _logger = logging.getLogger(__name__)
 

@@ -7,6 +7,8 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from ostraca.backend.placement import Placement
+from ostraca.client.methods import Rpc
+from ostraca.client.remote import RemoteBackend
 from ostraca.cluster.catalog_recovery.rollback_detection import cluster_id
 from ostraca.cluster.master.garbage_collection import GarbageCollector
 from ostraca.cluster.master.load_poller import LoadPoller
@@ -25,8 +27,6 @@ from ostraca.runtime.tasks import PeriodicTask
 from ostraca.runtime.world import World
 from ostraca.storage.objects.files import ObjectFiles
 from ostraca.tabletserver.options import MIN_MEMORY
-from ostraca.wire.remote import RemoteBackend
-from ostraca.wire.rpc import Rpc
 
 Q = TypeVar("Q")
 A = TypeVar("A")

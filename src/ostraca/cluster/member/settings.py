@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ostraca.catalog.etcd_client import EtcdSettings
+from ostraca.client.credentials import Credentials
 from ostraca.tabletserver.options import Options
-from ostraca.wire.credentials import Credentials
 
 
 @dataclass(frozen=True)

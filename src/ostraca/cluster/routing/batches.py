@@ -8,15 +8,15 @@ from msgspec import Raw
 
 from ostraca.backend.data import Data, WriteRequest
 from ostraca.catalog.records import TableEntry
+from ostraca.client.backend_rpcs import ReadMessage, WriteMessage
+from ostraca.client.methods import encode
+from ostraca.client.rows import encode_page, encode_written, read_request, row_writes
+from ostraca.client.status import pack_error
 from ostraca.cluster.routing.outbox import BATCH_BYTES
 from ostraca.model.errors import Error, NotServing, OutcomeUnknown, Unavailable
 from ostraca.model.mutations import Written
 from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future, all_done, failed
-from ostraca.wire.backend_rpcs import ReadMessage, WriteMessage
-from ostraca.wire.rows import encode_page, encode_written, read_request, row_writes
-from ostraca.wire.rpc import encode
-from ostraca.wire.status import pack_error
 
 T = TypeVar("T")
 

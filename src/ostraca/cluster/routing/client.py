@@ -8,6 +8,11 @@ from typing import TypeVar
 
 from ostraca.backend.data import Data, ReadRequest, WriteRequest
 from ostraca.catalog.records import TableEntry
+from ostraca.client.backend_rpcs import TableRef
+from ostraca.client.connection import Connection
+from ostraca.client.methods import Rpc
+from ostraca.client.remote import RemoteAdmin, RemoteBackend
+from ostraca.client.status import Unimplemented
 from ostraca.cluster import rpcs
 from ostraca.cluster.routing.fan_out import extend_page
 from ostraca.cluster.routing.locations import Location
@@ -26,11 +31,6 @@ from ostraca.model.mutations import Written
 from ostraca.model.page import Page
 from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future
-from ostraca.wire.backend_rpcs import TableRef
-from ostraca.wire.connection import Connection
-from ostraca.wire.remote import RemoteAdmin, RemoteBackend
-from ostraca.wire.rpc import Rpc
-from ostraca.wire.status import Unimplemented
 
 Q = TypeVar("Q")
 A = TypeVar("A")

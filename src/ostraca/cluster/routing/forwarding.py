@@ -7,6 +7,7 @@ from typing import Final
 from ostraca.backend.data import Data, ReadRequest, WriteRequest
 from ostraca.catalog.catalog import decode
 from ostraca.catalog.records import TableEntry, TabletEntry
+from ostraca.client.connection import Connection
 from ostraca.cluster.member.lifecycle import Lifecycle
 from ostraca.cluster.member.session import Session
 from ostraca.cluster.routing.locations import Location
@@ -17,7 +18,6 @@ from ostraca.model.page import Page
 from ostraca.model.ranges import KeyRange, intersect
 from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future
-from ostraca.wire.connection import Connection
 
 _THREADS: Final = 256
 

@@ -4,11 +4,13 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from ostraca.client.connection import Connection
+from ostraca.client.credentials import NODE_SCHEME, Credentials
+from ostraca.client.link import Link
+from ostraca.client.methods import Rpc
 from ostraca.cluster.rpcs import DIRECT
 from ostraca.model.errors import Error, NotServing, Overloaded, Unauthenticated
-from ostraca.wire.connection import Connection
-from ostraca.wire.credentials import NODE_SCHEME, Credentials
-from ostraca.wire.link import Link, Unreachable
+from ostraca.rpc.client import CallFailed
 
 
 class _PeerConnection(Connection):
@@ -20,8 +22,8 @@ class _PeerConnection(Connection):
             raise error
         return super()._pause_after(error, link, attempts)
 
-    def _misuse(self, link: Link, failure: ValueError) -> Error:
-        return Unreachable(f"node {link.address} is gone")
+    def _explain(self, link: Link, rpc: Rpc[Any, Any], failure: CallFailed) -> Error:
+        return link.explain(rpc, failure)  # If this is closed, the node is gone, not the database.
 
 
 class Peers:

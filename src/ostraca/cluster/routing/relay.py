@@ -10,6 +10,11 @@ from typing import Final, final
 
 from ostraca.backend.data import ReadRequest, WriteRequest
 from ostraca.backend.pager import FIRST_BUDGET
+from ostraca.client.backend_rpcs import READ, ReadMessage, TableRef, WriteMessage
+from ostraca.client.connection import Connection
+from ostraca.client.remote import RemoteBackend
+from ostraca.client.rows import read_message, to_page, to_written, write_message
+from ostraca.client.status import unpack_error
 from ostraca.cluster.routing.outbox import Outbox
 from ostraca.cluster.rpcs import READ_MANY, WRITE_MANY
 from ostraca.model.limits import KIB
@@ -17,11 +22,6 @@ from ostraca.model.mutations import Written
 from ostraca.model.page import Page
 from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future
-from ostraca.wire.backend_rpcs import READ, ReadMessage, TableRef, WriteMessage
-from ostraca.wire.connection import Connection
-from ostraca.wire.remote import RemoteBackend
-from ostraca.wire.rows import read_message, to_page, to_written, write_message
-from ostraca.wire.status import unpack_error
 
 _ROW_BUDGET: Final = 16 * KIB  # What a read of one row counts for.
 _SMALL_WRITE: Final = 64 * KIB

@@ -7,6 +7,7 @@ from itertools import islice
 
 from ostraca.backend.admin import TabletStatus
 from ostraca.catalog.records import TableEntry
+from ostraca.client.backend_rpcs import TableRef
 from ostraca.cluster import rpcs
 from ostraca.cluster.member.session import Session
 from ostraca.cluster.records import TABLES_TICK, Member
@@ -16,7 +17,6 @@ from ostraca.model.errors import PARTLY_DROPPED, Error, OutcomeUnknown, Unavaila
 from ostraca.model.ranges import KeyRange, intersect, subtract, union
 from ostraca.runtime.backoff import Backoff
 from ostraca.runtime.future import Future
-from ostraca.wire.backend_rpcs import TableRef
 
 _AGREEMENT_SECONDS = 5.0
 

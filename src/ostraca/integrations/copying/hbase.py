@@ -18,7 +18,7 @@ from ostraca.model.errors import (
 from ostraca.model.gc import AnyOf, GcRule, MaxAge, MaxVersions, clauses
 from ostraca.model.limits import MAX_TIMESTAMP
 from ostraca.model.schema import AddFamily, Schema
-from ostraca.wire.addresses import split_address
+from ostraca.rpc.addresses import split_address
 
 try:
     import happybase

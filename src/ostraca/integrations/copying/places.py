@@ -10,10 +10,10 @@ from urllib.parse import parse_qsl
 
 import ostraca
 from ostraca.api.key_parts import KeyParts
+from ostraca.client.status import Unimplemented
 from ostraca.integrations.copying.rows import RowCopy
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.schema import Schema
-from ostraca.wire.status import Unimplemented
 
 _ADDRESSES = re.compile(r"[^/]+:[0-9]{1,5}")
 _NAMES = ("project", "instance")

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Final
 
 from ostraca.catalog.catalog import Catalog
+from ostraca.client.credentials import NODE_SCHEME, digest_of
 from ostraca.model.errors import Error, PermissionDenied, Unauthenticated
 from ostraca.runtime.future import Future
 from ostraca.runtime.world import World
@@ -16,7 +17,6 @@ from ostraca.server.access.rules import check_call
 from ostraca.server.access.tokens import StoredTokens, Token, TokenList
 from ostraca.server.calls import Call
 from ostraca.server.peers import Peers
-from ostraca.wire.credentials import NODE_SCHEME, digest_of
 
 _MAX_STRANGERS: Final = 1024
 
@@ -76,18 +76,23 @@ class Gate:
             raise Unauthenticated(f"token {caller.name!r} has expired")
         return caller
 
-    def begin(self, call: Call) -> Future[None] | None:
+    def identify(self, call: Call) -> Caller | Future[Caller]:
+        """From the headers alone, so that a stranger's request is never read."""
         access = call.method.access
         if access == "open" or not (self.enforcing or self._peers or access == "node"):
-            call.caller = ANYONE
-            return None
+            return ANYONE
         try:
-            caller = self._identify(call, False)
+            return self._identify(call, False)
         except Unauthenticated:
             if self._peers is None:
                 raise
             # Another node may have joined, or stored the token, a moment ago.
-            return call.defer(partial(self._identify, call, True)).then(partial(self._admit, call))
+            return call.defer(partial(self._identify, call, True))
+
+    def begin(self, call: Call) -> Future[None] | None:
+        caller: Caller | Future[Caller] = call.caller or self.identify(call)
+        if isinstance(caller, Future):
+            return caller.then(partial(self._admit, call))
         self._admit(call, caller)
         return None
 

@@ -1,9 +1,9 @@
 """A server's tokens, over `ostraca.v1`. A new secret is drawn by the client, and never sent."""
 
+from ostraca.client.backend_rpcs import Name
+from ostraca.client.connection import Connection
+from ostraca.client.methods import Rpc
 from ostraca.server.access.tokens import Token
-from ostraca.wire.backend_rpcs import Name
-from ostraca.wire.connection import Connection
-from ostraca.wire.rpc import Rpc
 
 ALL: Rpc[None, tuple[Token, ...]] = Rpc("Tokens", None, tuple[Token, ...], repeatable=True)
 ADD: Rpc[Token, None] = Rpc("AddToken", Token, None)

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import TypeAlias
 
+from ostraca.client.methods import SERVICE
 from ostraca.server.access.caller import Caller
 from ostraca.server.admin import protos as pb
 from ostraca.server.calls import Call
-from ostraca.wire.rpc import SERVICE
 
 Rule: TypeAlias = Callable[[Caller, Call], None]
 

@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ostraca.catalog.catalog import Catalog
+from ostraca.client.credentials import digest_of, new_secret, read_token
 from ostraca.model.errors import InvalidArgument
+from ostraca.rpc.addresses import is_loopback
 from ostraca.runtime.world import World
 from ostraca.server.access.grants import ROOT
 from ostraca.server.access.tokens import StoredTokens, Token
-from ostraca.wire.addresses import is_loopback
-from ostraca.wire.credentials import digest_of, new_secret, read_token
 
 if TYPE_CHECKING:
-    from ostraca.server.transports.tls import Tls
+    from ostraca.rpc.tls import ServerTls
 
 _SHORTEST_SECRET = 32
 _OR_OPEN = "or add --no-auth to serve anyone there without them"
 
 
-def check_transport(interface: str, tls: "Tls | None") -> bool:
+def check_transport(interface: str, tls: "ServerTls | None") -> bool:
     """Refuse to serve other machines in the clear. Returns whether their callers need tokens."""
     if is_loopback(interface):
         return False

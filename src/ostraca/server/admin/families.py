@@ -1,6 +1,7 @@
 """Column families and their GC rules, to and from Google's messages."""
 
 from ostraca.catalog.records import SetAttribute, TableChange, TableEntry
+from ostraca.client.status import Unimplemented
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.gc import AllOf, AnyOf, GcRule, MaxAge, MaxVersions
 from ostraca.model.schema import AddFamily, Aggregate, DropFamily, FamilySchema, SetGcRule
@@ -8,7 +9,6 @@ from ostraca.server.access.table_view import FAMILY_ATTRIBUTE
 from ostraca.server.admin import protos as pb
 from ostraca.server.admin.fields import masked_fields, micros_of, pack, timestamp
 from ostraca.server.admin.protos import Proto
-from ostraca.wire.status import Unimplemented
 
 _MAX_RULE_BYTES = 500
 _AGGREGATORS: dict[str, Aggregate] = {"sum": "sum", "min_": "min", "max_": "max"}

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from ostraca.host.host import Host
-from ostraca.model.errors import NotFound
 from ostraca.server.admin import app_profiles, backups, clusters, iam, instances, operations, tables
 from ostraca.server.admin import protos as pb
 from ostraca.server.admin.context import Admin
@@ -16,13 +15,6 @@ from ostraca.server.calls import Access, Call, Method
 Handler: TypeAlias = Callable[[Admin, Proto], Proto]
 
 _IAM = [iam.get_iam_policy, iam.set_iam_policy, iam.test_iam_permissions]
-
-
-def check(admin: Admin, request: Proto) -> Proto:
-    """The health of the server, or of one service: whatever answers is serving."""
-    if request.service not in ("", "google.bigtable.v2.Bigtable", *_SERVICES):
-        raise NotFound(f"there is no service {request.service[:100]!r}")
-    return pb.HealthCheckResponse(status="SERVING")
 
 
 # An RPC is named after its handler: `get_table` serves GetTable.
@@ -73,10 +65,8 @@ _SERVICES: dict[str, list[Handler]] = {
         operations.cancel_operation,
         operations.delete_operation,
     ],
-    "grpc.health.v1.Health": [check],
 }
 _ACCESS: dict[str, Access] = {
-    "Check": "open",
     "CheckConsistency": "read",
     "GenerateConsistencyToken": "read",
     "GetTable": "read",

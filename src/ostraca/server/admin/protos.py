@@ -14,8 +14,6 @@ _ELSEWHERE = {
     "Empty": "google.protobuf.empty_pb2",
     "GetIamPolicyRequest": "google.iam.v1.iam_policy_pb2",
     "GetOperationRequest": "google.longrunning.operations_pb2",
-    "HealthCheckRequest": "grpc_health.v1.health_pb2",
-    "HealthCheckResponse": "grpc_health.v1.health_pb2",
     "ListOperationsRequest": "google.longrunning.operations_pb2",
     "ListOperationsResponse": "google.longrunning.operations_pb2",
     "Operation": "google.longrunning.operations_pb2",
@@ -26,7 +24,6 @@ _ELSEWHERE = {
 }
 # The RPCs whose requests are not named after them.
 _ODD_REQUESTS = {
-    "Check": "HealthCheckRequest",
     "UpdateCluster": "Cluster",
     "UpdateInstance": "Instance",
 }

@@ -5,8 +5,8 @@ a trailing underscore. The descriptors served here are its own with both put rig
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from importlib import import_module
 from typing import Any, get_args, get_type_hints
 
@@ -16,7 +16,13 @@ from google.protobuf.descriptor_pb2 import (
     FileDescriptorProto,
     ServiceDescriptorProto,
 )
+from google.protobuf.message import DecodeError
 from grpc_reflection.v1alpha import reflection
+from grpc_reflection.v1alpha.reflection_pb2 import ServerReflectionRequest
+
+from ostraca.rpc.server import Handler, ServerCall, Service
+from ostraca.rpc.status import Code, Status
+from ostraca.server.calls import Lane
 
 # Each service that has no descriptor, with the package that has its generated client.
 _GENERATED = {
@@ -37,18 +43,55 @@ _STREAMING = {
     "ReadRows",
     "SampleRowKeys",
 }
+SERVICE_NAMES = [*_GENERATED, *_DESCRIBED]
+_QUESTION_BYTES = 2048
 
 
-def add_reflection(server: Any) -> None:
-    """On a `grpc.Server` or a `grpc.aio.Server`."""
-    reflection.enable_server_reflection([*_GENERATED, *_DESCRIBED], server, _LazyPool())
+def reflection_services(threads: Lane) -> dict[str, Service]:
+    """The two versions of the protocol differ only in name."""
+    path = "/grpc.reflection.{}.ServerReflection/ServerReflectionInfo"
+    return {path.format(each): partial(_Reflection, threads) for each in ("v1", "v1alpha")}
 
 
-class _LazyPool:
-    """Spares the server's start the cost of building descriptors."""
+class _Reflection(Handler):
+    """Reads a question only when the one before has been answered."""
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(_pool(), name)
+    def __init__(self, threads: Lane, call: ServerCall) -> None:
+        self._threads = threads
+        self._call = call
+        self._busy = False
+        self._next: Callable[[], None] | None = None
+        call.streams_requests, call.limit = True, _QUESTION_BYTES
+
+    def reserve(self, size: int) -> bool:
+        if self._busy:
+            self._next = self._call.resume
+        return not self._busy
+
+    def receive(self, message: bytes) -> None:
+        self._busy = True
+        self._threads.wait(self._answer, message)  # The first one builds the descriptors.
+
+    def receive_end(self) -> None:
+        if self._busy:
+            self._next = self._call.finish
+        else:
+            self._call.finish()
+
+    def _answer(self, message: bytes) -> None:
+        try:
+            question = ServerReflectionRequest.FromString(message)
+        except DecodeError:
+            self._call.fail(Status(Code.INVALID_ARGUMENT, "the request is no question"))
+            return
+        servicer = reflection.ReflectionServicer(SERVICE_NAMES, _pool())
+        [answer] = servicer.ServerReflectionInfo([question], None)
+        self._call.send(answer.SerializeToString(), self._answered)
+
+    def _answered(self) -> None:
+        self._busy, then, self._next = False, self._next, None
+        if then is not None:
+            then()
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from ostraca.backend.prefix_deletion import delete_prefix
 from ostraca.catalog.records import TableChange, TableEntry
+from ostraca.client.status import Unimplemented
 from ostraca.model.errors import FailedPrecondition, InvalidArgument
 from ostraca.model.gc import GcRule, MaxAge
 from ostraca.model.key_orders import KEY_ORDERS
@@ -24,7 +25,6 @@ from ostraca.server.admin.table_settings import (
     stored_settings,
 )
 from ostraca.server.admin.table_views import schema_view, views
-from ostraca.wire.status import Unimplemented
 
 _MAX_FAMILY_CHANGES = 2000  # In one request. Each takes time in proportion to the table's families.
 

@@ -9,11 +9,11 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
+from ostraca.client.methods import Rpc, encode
 from ostraca.model.errors import Error
 from ostraca.runtime.tasks import PeriodicTask
 from ostraca.server.admission.profile import Profile
 from ostraca.server.peers import Peers
-from ostraca.wire.rpc import Rpc, encode
 
 Fractions: TypeAlias = dict[str, float]  # By the name of a limit.
 

@@ -2,6 +2,9 @@
 
 import time
 
+from ostraca.client.backend_rpcs import Name
+from ostraca.client.connection import Connection
+from ostraca.client.methods import Rpc
 from ostraca.host.host import Host
 from ostraca.server.admin.context import Admin
 from ostraca.server.admin.profile_check import ProfileCheck
@@ -10,9 +13,6 @@ from ostraca.server.admission.reservation import Reservation
 from ostraca.server.admission.settings import Change, StoredProfiles
 from ostraca.server.backend_service import serve
 from ostraca.server.calls import Call, Method
-from ostraca.wire.backend_rpcs import Name
-from ostraca.wire.connection import Connection
-from ostraca.wire.rpc import Rpc
 
 _ALL: Rpc[str, dict[str, Reservation]] = Rpc(
     "Profiles", Name, dict[str, Reservation], repeatable=True

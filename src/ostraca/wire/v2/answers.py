@@ -6,10 +6,10 @@ from typing import Final
 from librt.strings import BytesWriter
 from mypy_extensions import i64
 
+from ostraca.client.status import pack_error
 from ostraca.model.errors import Error
 from ostraca.model.mutations import Written
 from ostraca.model.packed_row import NEW_FAMILY, PackedRowReader
-from ostraca.wire.status import pack_error
 from ostraca.wire.v2.chunks import RESPONSE_BYTES
 from ostraca.wire.v2.fields import SIZED, VARINT, field_size, varint_size, write_blob, write_number
 

@@ -5,13 +5,13 @@ from typing import Final, final
 
 from mypy_extensions import i64, mypyc_attr
 
+from ostraca.client.status import Unimplemented
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.filters import PASS_ALL, Filter
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.limits import MAX_MUTATIONS
 from ostraca.model.names import check_profile_id
 from ostraca.model.ranges import EVERYTHING, KeyRange, before_end, single_key
-from ostraca.wire.status import Unimplemented
 from ostraca.wire.v2.fields import SIZED, VARINT, Fields, fields_of
 from ostraca.wire.v2.filters import parse_filter
 

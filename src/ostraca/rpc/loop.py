@@ -1,0 +1,167 @@
+# Compiled by mypyc.
+"""A thread that waits for sockets, timers and the requests of other threads."""
+
+import ctypes
+import heapq
+import logging
+import os
+import selectors
+import threading
+from collections.abc import Callable
+from selectors import EVENT_READ, EVENT_WRITE
+from threading import get_ident
+from time import monotonic
+from typing import Final, Protocol, TypeAlias, final
+
+Callback: TypeAlias = Callable[[], object]
+
+# Unlike `os.write`, this keeps the GIL. So a thread that has many answers, as after a group
+# commit, hands them all over before the loop can run, and they leave in one send.
+_write_holding_gil: Final = ctypes.PyDLL(None).write
+
+_log: Final = logging.getLogger(__name__)
+
+
+class EventLoop(Protocol):
+    """What a connection needs of its loop. asyncio's loops fit too."""
+
+    def add_reader(self, fd: int, callback: Callback, /) -> None: ...
+    def remove_reader(self, fd: int, /) -> object: ...
+    def add_writer(self, fd: int, callback: Callback, /) -> None: ...
+    def remove_writer(self, fd: int, /) -> object: ...
+    def call_soon(self, callback: Callback, /) -> object: ...
+    def call_soon_threadsafe(self, callback: Callback, /) -> object: ...
+    def call_later(self, delay: float, callback: Callback, /) -> object: ...
+    def is_closed(self) -> bool: ...
+
+
+@final
+class _Watch:
+    def __init__(self) -> None:
+        self.reader: Callback | None = None
+        self.writer: Callback | None = None
+
+    def events(self) -> int:
+        return (EVENT_READ if self.reader else 0) | (EVENT_WRITE if self.writer else 0)
+
+
+@final
+class Loop:
+    """Other threads may use only `call_soon_threadsafe`, `is_current` and `close`."""
+
+    def __init__(self, name: str) -> None:
+        self._selector = selectors.DefaultSelector()
+        self._watches: dict[int, _Watch] = {}
+        self._ready: list[Callback] = []
+        self._timers: list[tuple[float, int, Callback]] = []  # A heap.
+        self._timers_made = 0
+        self._asleep = False
+        self._closed = False
+        self._woken, self._wake = os.pipe()
+        self._ident = 0
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+        self.add_reader(self._woken, self._empty_pipe)
+        self._thread.start()
+
+    def is_current(self) -> bool:
+        return get_ident() == self._ident
+
+    def is_closed(self) -> bool:
+        return self._closed
+
+    def close(self) -> None:
+        """After the callbacks that are already due. Later ones are dropped."""
+        self.call_soon_threadsafe(self._stop)
+        self._thread.join()
+
+    def call_soon(self, callback: Callback) -> None:
+        self._ready.append(callback)
+
+    def call_soon_threadsafe(self, callback: Callback) -> None:
+        if not self._closed:
+            self._ready.append(callback)
+            if self._asleep:
+                self._asleep = False
+                _write_holding_gil(self._wake, b"!", 1)
+
+    def call_later(self, delay: float, callback: Callback) -> None:
+        self._timers_made += 1
+        heapq.heappush(self._timers, (monotonic() + delay, self._timers_made, callback))
+
+    def add_reader(self, fd: int, callback: Callback) -> None:
+        self._change(fd, EVENT_READ, callback)
+
+    def remove_reader(self, fd: int) -> None:
+        self._change(fd, EVENT_READ, None)
+
+    def add_writer(self, fd: int, callback: Callback) -> None:
+        self._change(fd, EVENT_WRITE, callback)
+
+    def remove_writer(self, fd: int) -> None:
+        self._change(fd, EVENT_WRITE, None)
+
+    def _change(self, fd: int, event: int, callback: Callback | None) -> None:
+        watch = self._watches.setdefault(fd, _Watch())
+        before = watch.events()
+        if event == EVENT_READ:
+            watch.reader = callback
+        else:
+            watch.writer = callback
+        if not watch.events():
+            del self._watches[fd]
+            if before:
+                self._selector.unregister(fd)
+        elif before:
+            self._selector.modify(fd, watch.events(), watch)
+        else:
+            self._selector.register(fd, watch.events(), watch)
+
+    def _run(self) -> None:
+        self._ident = get_ident()
+        while not self._closed:
+            self._poll()
+            while self._timers and self._timers[0][0] <= monotonic():
+                self._ready.append(heapq.heappop(self._timers)[2])
+            self._run_ready()
+            self._run_ready()  # What those have written is sent without another poll.
+        self._selector.close()
+        self._watches.clear()
+        self._timers.clear()
+        os.close(self._woken)
+        os.close(self._wake)
+
+    def _poll(self) -> None:
+        self._asleep = True
+        timeout: float | None = None
+        if self._ready:
+            self._asleep, timeout = False, 0.0
+        elif self._timers:
+            timeout = self._timers[0][0] - monotonic()
+        events = self._selector.select(timeout)
+        self._asleep = False
+        for key, happened in events:
+            watch: _Watch = key.data
+            if happened & EVENT_READ and watch.reader is not None:
+                _call(watch.reader)
+            if happened & EVENT_WRITE and watch.writer is not None:
+                _call(watch.writer)
+
+    def _run_ready(self) -> None:
+        if count := len(self._ready):
+            due = self._ready[:count]
+            del self._ready[:count]
+            for callback in due:
+                _call(callback)
+
+    def _empty_pipe(self) -> None:
+        os.read(self._woken, 256)
+
+    def _stop(self) -> None:
+        self._closed = True
+
+
+def _call(callback: Callback) -> None:
+    try:
+        callback()
+    except Exception:
+        _log.exception("a callback of the network loop failed")

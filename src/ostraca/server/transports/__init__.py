@@ -1,1 +1,0 @@
-"""How calls arrive and answers leave."""
