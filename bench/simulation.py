@@ -14,10 +14,10 @@ from ostraca.cluster.master.planner.state import (
     AssignDecision,
     Decision,
     MoveDecision,
-    NodeState,
     PlacementPolicy,
+    PlannerNode,
+    PlannerTablet,
     SplitDecision,
-    TabletState,
 )
 
 GB = 10**9
@@ -52,19 +52,19 @@ class Simulation:
         self.now = 0.0
         self._offloaded_at: dict[str, float] = {}
         self.nodes = {
-            f"n{n}": NodeState(f"n{n}", f"node-{n}:8086", chance.choice((1, 1, 2, 4)))
+            f"n{n}": PlannerNode(f"n{n}", f"node-{n}:8086", chance.choice((1, 1, 2, 4)))
             for n in range(nodes)
         }
         skew = {name: chance.lognormvariate(0, 0.3) for name in self.nodes}
         capacities = [node.capacity for node in self.nodes.values()]
         typical = 0.5 * sum(capacities) / tablets / math.exp(0.5)
-        self.tablets: list[TabletState] = []
+        self.tablets: list[PlannerTablet] = []
         self._loads: dict[int, float] = {}  # The true ones, by the identity of the tablet.
         for n, owner in enumerate(chance.choices(list(self.nodes), capacities, k=tablets)):
             table, place = divmod(n, TABLETS_PER_TABLE)
             size = round(chance.uniform(0.5, 1.5) * GB)
             load = typical * skew[owner] * chance.lognormvariate(0, 1)
-            tablet = TabletState(
+            tablet = PlannerTablet(
                 table, _key(place * _WIDTH), _key((place + 1) * _WIDTH), owner, size
             )
             self._add(tablet, chance.uniform(1, 3) if n % 10_000 == 0 else load)
@@ -75,7 +75,7 @@ class Simulation:
 
     def add_nodes(self, count: int) -> None:
         for n in range(count):
-            self.nodes[f"new{n}"] = NodeState(f"new{n}", f"new-{n}:8086", 2)
+            self.nodes[f"new{n}"] = PlannerNode(f"new{n}", f"new-{n}:8086", 2)
 
     def peak(self) -> float:
         """The most that any node carries, as a multiple of its share. Infinite with orphans."""
@@ -159,23 +159,23 @@ class Simulation:
         tablet.rests_until = self.now + REST
         self._measure(tablet)
 
-    def _split(self, tablet: TabletState, key: bytes) -> None:
+    def _split(self, tablet: PlannerTablet, key: bytes) -> None:
         load, share = self._loads[id(tablet)], self._chance.uniform(0.45, 0.55)
         tablet.size //= 2
         self._add(
-            TabletState(tablet.table, key, tablet.end, tablet.owner, tablet.size), load * share
+            PlannerTablet(tablet.table, key, tablet.end, tablet.owner, tablet.size), load * share
         )
         tablet.end = key
         self._loads[id(tablet)] = load * (1 - share)
         self._measure(tablet)
 
-    def _add(self, tablet: TabletState, load: float) -> None:
+    def _add(self, tablet: PlannerTablet, load: float) -> None:
         self.tablets.append(tablet)
         self._loads[id(tablet)] = load
         tablet.busy_at = math.inf
         self._measure(tablet)
 
-    def _measure(self, tablet: TabletState) -> None:
+    def _measure(self, tablet: PlannerTablet) -> None:
         load = self._loads[id(tablet)]
         tablet.evidence = load * EVIDENCE_PER_CORE
         tablet.load = load * max(0.01, self._chance.gauss(1, tablet.evidence**-0.5))

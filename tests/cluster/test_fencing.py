@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from ostraca.cluster.member import lifecycle, order_executor
-from ostraca.cluster.orders import MoveTablet, Order
+from ostraca.cluster.orders import MoveAction, Order
 from ostraca.cluster.rpcs import STATUS
 from ostraca.model.errors import DataDamaged, NotServing, Unavailable
 from ostraca.model.filters import KEYS_ONLY
@@ -85,7 +85,7 @@ def test_a_tablet_stays_if_its_new_owner_goes_during_the_move(cluster, table, mo
         return release(*arguments)
 
     monkeypatch.setattr(old.session.local, "release", release_and_lose_the_target)
-    cluster.master.master.submit(Order.about(tablet.entry, MoveTablet(target.session.id)))
+    cluster.master.master.submit(Order.about(tablet.entry, MoveAction(target.session.id)))
     assert cluster.owner(table) is old
     assert table.get("row", "f:") == b"old"
 
@@ -101,7 +101,7 @@ def test_a_handover_that_fails_does_not_leave_the_tablet_unserved(cluster, table
     )
     session = old.session
     monkeypatch.setattr(order_executor, "assign", fail)
-    new.host.catalog.put(Order.about(tablet.entry, MoveTablet(new.session.id)))
+    new.host.catalog.put(Order.about(tablet.entry, MoveAction(new.session.id)))
     assert session.ended.wait(60)
     assert table.get("row", "f:") == b"old"
 

@@ -12,7 +12,7 @@ from ostraca.catalog.records import FORMAT_LEVEL, SetAttribute
 from ostraca.cluster.catalog_recovery import checkpoints
 from ostraca.cluster.catalog_recovery.repair import repair
 from ostraca.cluster.catalog_recovery.rollback_detection import serials
-from ostraca.cluster.orders import LoadTablet, Order
+from ostraca.cluster.orders import LoadAction, Order
 from ostraca.cluster.records import Identity, Member
 from ostraca.model.errors import FailedPrecondition
 from ostraca.runtime.world import RealWorld
@@ -37,7 +37,7 @@ def test_the_level_rises_when_the_last_older_member_has_gone(tmp_path):
         with InnerCluster(tmp_path, etcd=etcd) as cluster:
             host, master = cluster.nodes[0].host, cluster.master
             master.master.catch_up()
-            void = Order("gone", 1, b"", 0, LoadTablet())  # The master's next round removes it.
+            void = Order("gone", 1, b"", 0, LoadAction())  # The master's next round removes it.
             host.catalog.put(void)
             eventually(lambda: old.keys.get(key_of(void)) is None)
             assert (

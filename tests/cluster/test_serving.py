@@ -13,7 +13,7 @@ import pytest
 import ostraca
 from ostraca.client.connection import Connection
 from ostraca.client.remote import RemoteBackend
-from ostraca.cluster.orders import MoveTablet, Order
+from ostraca.cluster.orders import MoveAction, Order
 from ostraca.model.errors import Conflict, FamilyNotFound, TableNotFound
 from ostraca.model.filters import KEYS_ONLY
 from ostraca.model.ranges import single_key
@@ -64,7 +64,7 @@ def move(cluster, index, table_id):
         tablet = tablets[index % len(tablets)]
         others = sorted(master.view.members.keys() - {tablet.owner})
     try:
-        master.submit(Order.about(tablet, MoveTablet(others[index % len(others)])))
+        master.submit(Order.about(tablet, MoveAction(others[index % len(others)])))
     except Conflict:
         return
 

@@ -11,23 +11,23 @@ from ostraca.catalog.records import Record, TabletEntry
 from ostraca.cluster.records import Member
 
 
-class LoadTablet(Struct, frozen=True, tag="Load"):
+class LoadAction(Struct, frozen=True, tag="Load"):
     """Serve the tablet. This is written together with the entry that names the new owner."""
 
 
-class MoveTablet(Struct, frozen=True, tag="Move"):
+class MoveAction(Struct, frozen=True, tag="Move"):
     to: str  # A node's id.
 
 
-class SplitTablet(Struct, frozen=True, tag="Split"):
+class SplitAction(Struct, frozen=True, tag="Split"):
     keys: tuple[bytes, ...]
 
 
-class MergeTablets(Struct, frozen=True, tag="Merge"):
+class MergeAction(Struct, frozen=True, tag="Merge"):
     """With the tablet that follows, which must be on the same node."""
 
 
-Action: TypeAlias = LoadTablet | MoveTablet | SplitTablet | MergeTablets
+Action: TypeAlias = LoadAction | MoveAction | SplitAction | MergeAction
 
 
 class Order(Record, frozen=True):
@@ -69,6 +69,6 @@ def assign(
     given = [replace(tablet, owner=to.name, epoch=tablet.epoch + 1) for tablet, to in owners]
     orders: dict[str, Order | None] = {key_of(fulfilled): None} if fulfilled else {}
     orders |= {
-        key_of(load): load for load in (Order.about(tablet, LoadTablet()) for tablet in given)
+        key_of(load): load for load in (Order.about(tablet, LoadAction()) for tablet in given)
     }
     catalog.change([tablet for tablet, _ in owners], given, [to for _, to in owners], orders)

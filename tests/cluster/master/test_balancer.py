@@ -11,7 +11,7 @@ from ostraca.catalog.catalog import encode, key_of
 from ostraca.catalog.records import TableEntry, TabletEntry
 from ostraca.cluster.master.balancer import Balancer, BalancingPaused
 from ostraca.cluster.master.catalog_view import CatalogView
-from ostraca.cluster.orders import MergeTablets, MoveTablet, SplitTablet
+from ostraca.cluster.orders import MergeAction, MoveAction, SplitAction
 from ostraca.cluster.records import Member
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.ranges import contains, single_key
@@ -90,16 +90,16 @@ class Toy:
         self.orders[type(order.action)] += 1
         entry, meter = self.view.tablets[order.tablet], self.meters[order.tablet]
         match order.action:
-            case MoveTablet(to):
+            case MoveAction(to):
                 self.cold[order.tablet] = self.now + 1
                 self.serve(replace(entry, owner=to), LoadMeter())
-            case SplitTablet(keys):
+            case SplitAction(keys):
                 for key in keys:
                     left, meter = meter.split(key)
                     self.serve(replace(entry, end=key), left)
                     entry = replace(entry, start=key, fixed_start=False)
                 self.serve(entry, meter)
-            case MergeTablets():
+            case MergeAction():
                 following = self.holder(entry.end)
                 assert following.owner == entry.owner
                 self.remove(following)
@@ -132,8 +132,8 @@ def test_zipfian_load_is_shared_after_a_jump_and_a_join_and_then_moves_stop(seed
 
 def test_splits_made_for_load_are_merged_once_it_has_gone():
     toy = Toy("abc", [b"5"])
-    assert toy.run(15, zipfian(0))[SplitTablet] >= 2
-    assert not toy.run(250)[MergeTablets]
+    assert toy.run(15, zipfian(0))[SplitAction] >= 2
+    assert not toy.run(250)[MergeAction]
     toy.run(2000)
     assert sorted(tablet.start for tablet in toy.view.tablets.values()) == [b"", b"5"]
 
@@ -168,7 +168,7 @@ def test_load_that_keeps_flapping_is_followed_less_and_less():
         # Always onto two tablets of one node, and onto one row of each.
         owner = toy.owners().most_common(1)[0][0]
         rows = [t.start + b"!" for t in toy.view.tablets.values() if t.owner == owner][:2]
-        moves.append(toy.run(6, lambda rows=rows: chance.choice(rows))[MoveTablet])
+        moves.append(toy.run(6, lambda rows=rows: chance.choice(rows))[MoveAction])
     assert sum(moves[12:]) < sum(moves[:12])
 
 
@@ -187,14 +187,14 @@ def test_an_operators_moves_are_not_undone():
     for entry in list(toy.view.tablets.values()):
         toy.obey(toy.balancer.move_by_hand(toy.view, entry, "a"))
     assert not toy.run(500)
-    assert toy.run(200) == {MoveTablet: 1}
+    assert toy.run(200) == {MoveAction: 1}
 
 
 def test_an_order_that_has_no_effect_is_not_repeated_at_once():
     toy = Toy("a", [b"1"])
     toy.join("b")
-    toy.obey = lambda order: toy.orders.update([MoveTablet])
-    assert toy.run(25) == {MoveTablet: 3}
+    toy.obey = lambda order: toy.orders.update([MoveAction])
+    assert toy.run(25) == {MoveAction: 3}
 
 
 def test_each_decision_is_logged_with_its_reason(caplog):

@@ -8,10 +8,10 @@ from ostraca.cluster.master.planner.state import (
     AssignDecision,
     MergeDecision,
     MoveDecision,
-    NodeState,
     PlacementPolicy,
+    PlannerNode,
+    PlannerTablet,
     SplitDecision,
-    TabletState,
 )
 from ostraca.model.limits import MIB
 
@@ -19,7 +19,7 @@ NOW = 10_000.0
 
 
 def nodes(names, **fields):
-    return [NodeState(name, f"{name}:1", **fields) for name in names]
+    return [PlannerNode(name, f"{name}:1", **fields) for name in names]
 
 
 def table(*specs, id=1, **shared):
@@ -29,7 +29,9 @@ def table(*specs, id=1, **shared):
         owner, load, fields = (*spec, {})[:3] if isinstance(spec, tuple) else (spec, 0.0, {})
         start, end = b"%04d" % n, b"%04d" % (n + 1)
         defaults = {"start": start, "end": end, "fixed_start": True, "evidence": load * 1e6}
-        tablets.append(TabletState(id, owner=owner, load=load, **{**defaults, **shared, **fields}))
+        tablets.append(
+            PlannerTablet(id, owner=owner, load=load, **{**defaults, **shared, **fields})
+        )
     return tablets
 
 

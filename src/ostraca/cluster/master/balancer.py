@@ -13,11 +13,11 @@ from ostraca.cluster.master.planner.state import (
     AssignDecision,
     Decision,
     MergeDecision,
-    NodeState,
     PlacementPolicy,
+    PlannerNode,
     SplitDecision,
 )
-from ostraca.cluster.orders import Action, MergeTablets, MoveTablet, Order, SplitTablet
+from ostraca.cluster.orders import Action, MergeAction, MoveAction, Order, SplitAction
 from ostraca.cluster.records import Member
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.runtime.world import World
@@ -57,13 +57,13 @@ class _TrackedNode:
         if self.streak >= _SUSTAINED:
             self.joined_at = -inf  # From now on, its load says whether it has enough.
 
-    def node(self, member: Member, now: float) -> NodeState:
+    def node(self, member: Member, now: float) -> PlannerNode:
         given = (member.name, member.address, member.capacity, member.pool, member.draining)
         sustained, offloading = (
             self.streak >= _SUSTAINED,
             now < self.offloaded_at + OFFLOADING_SECONDS,
         )
-        return NodeState(*given, self.joined_at, sustained, offloading, self.report.tablet_size)
+        return PlannerNode(*given, self.joined_at, sustained, offloading, self.report.tablet_size)
 
 
 class Balancer:
@@ -84,7 +84,7 @@ class Balancer:
         now = self._world.monotonic()
         nodes = self._observe(view, now)
         if all(node.draining for node in nodes):
-            nodes = [NodeState(node.id, node.address, node.capacity, node.pool) for node in nodes]
+            nodes = [PlannerNode(node.id, node.address, node.capacity, node.pool) for node in nodes]
         tracker = self._tracker
         unowned = [tracker.update(entry.key(), entry, now) for entry in orphans]
         for tablet in unowned:
@@ -119,11 +119,11 @@ class Balancer:
     def move_by_hand(self, view: CatalogView, entry: TabletEntry, to: str) -> Order:
         now = self._world.monotonic()
         self._tracker.update(entry.key(), entry, now).rests_until = now + OPERATOR_REST
-        order = Order.about(entry, MoveTablet(to), "an operator asked")
+        order = Order.about(entry, MoveAction(to), "an operator asked")
         self._note(view, order, now)
         return order
 
-    def _observe(self, view: CatalogView, now: float) -> list[NodeState]:
+    def _observe(self, view: CatalogView, now: float) -> list[PlannerNode]:
         self._tracker.follow(view, now)
         self._members = {
             node: self._members.get(node) or _TrackedNode(now) for node in view.members
@@ -140,10 +140,10 @@ class Balancer:
     def _note(self, view: CatalogView, order: Order, now: float) -> None:
         self._tracker.note_order(order, now)
         entry, action = view.tablets[order.tablet], order.action
-        if isinstance(action, MoveTablet):
+        if isinstance(action, MoveAction):
             self._log(view, "move", entry, action.to, order.reason)
         else:
-            kind: Verb = "split" if isinstance(action, SplitTablet) else "merge"
+            kind: Verb = "split" if isinstance(action, SplitAction) else "merge"
             self._log(view, kind, entry, "", order.reason)
 
     def _log(
@@ -173,9 +173,9 @@ def _order(decision: Decision) -> Order:
     assert isinstance(decision.tablet, TrackedTablet)
     action: Action
     if isinstance(decision, SplitDecision):
-        action = SplitTablet(decision.keys)
+        action = SplitAction(decision.keys)
     elif isinstance(decision, MergeDecision):
-        action = MergeTablets()
+        action = MergeAction()
     else:
-        action = MoveTablet(decision.to.id)
+        action = MoveAction(decision.to.id)
     return Order.about(decision.tablet.entry, action, decision.reason)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from ostraca.backend.placement import TabletLoad
 from ostraca.catalog.records import TabletEntry
 from ostraca.cluster.master.catalog_view import CatalogView
-from ostraca.cluster.master.planner.state import TabletState
-from ostraca.cluster.orders import MergeTablets, MoveTablet, Order
+from ostraca.cluster.master.planner.state import PlannerTablet
+from ostraca.cluster.orders import MergeAction, MoveAction, Order
 from ostraca.tabletserver.load.meter import KEEP
 from ostraca.tabletserver.load.report import LoadReport
 
@@ -21,7 +21,7 @@ _LONGEST_REST = 160.0
 _FADING_REST = 1.5
 
 
-class TrackedTablet(TabletState, kw_only=True):
+class TrackedTablet(PlannerTablet, kw_only=True):
     entry: TabletEntry
     rest: float = 0.0
     reports: int = _REPORTS_COLD  # Since it last moved.
@@ -118,10 +118,10 @@ class LoadTracker:
             if ordered is None or ordered.owner != order.node:
                 continue
             action = order.action
-            ordered.bound_for = action.to if isinstance(action, MoveTablet) else order.node
+            ordered.bound_for = action.to if isinstance(action, MoveAction) else order.node
             self._bound.append(ordered)
             following = self.tablets.get(TabletEntry.prefix(order.table) + ordered.end.hex())
-            if isinstance(action, MergeTablets) and following is not None:
+            if isinstance(action, MergeAction) and following is not None:
                 following.bound_for = following.bound_for or following.owner
                 self._bound.append(following)
 

@@ -20,7 +20,7 @@ from ostraca.cluster.catalog_recovery.rollback_detection import WatermarkedKeyVa
 from ostraca.cluster.master.balancer import Balancer
 from ostraca.cluster.master.catalog_view import CatalogView
 from ostraca.cluster.member.membership import Membership
-from ostraca.cluster.orders import LoadTablet, Order, assign
+from ostraca.cluster.orders import LoadAction, Order, assign
 from ostraca.cluster.records import VIEW_TICK, Identity, LogMark, Mastership, Member
 from ostraca.cluster.rpcs import ClusterStatus, NodeStatus
 from ostraca.model.errors import Conflict, Error, Unavailable
@@ -62,7 +62,7 @@ class Master:
                 tablets = [tablet for tablet in owned if tablet.table in view.tables]
                 orders = (view.orders.get(f"{member.name}/{tablet.key()}") for tablet in tablets)
                 loading = sum(
-                    order is not None and order.action == LoadTablet() for order in orders
+                    order is not None and order.action == LoadAction() for order in orders
                 )
                 size = sum(tablet.size for tablet in tablets)
                 facts = (member.draining, member.name, member.version)

@@ -12,7 +12,7 @@ from ostraca.catalog.etcd_watch import Changes
 from ostraca.catalog.records import TableEntry, TabletEntry
 from ostraca.cluster.member.local_tablets import LocalTablets
 from ostraca.cluster.member.membership import Membership
-from ostraca.cluster.orders import LoadTablet, MergeTablets, MoveTablet, Order, SplitTablet, assign
+from ostraca.cluster.orders import LoadAction, MergeAction, MoveAction, Order, SplitAction, assign
 from ostraca.cluster.records import LogMark, Member
 from ostraca.model.errors import Conflict, DataDamaged, Error, FailedPrecondition, Unavailable
 from ostraca.model.ranges import contains
@@ -55,7 +55,7 @@ class OrderExecutor:
                 if value is None:
                     continue
                 order = self.orders[key] = decode(Order, value)
-                if order.action == LoadTablet():
+                if order.action == LoadAction():
                     self._loading.wake()
                 elif order != old:
                     with suppress(RuntimeError):  # Stopped.
@@ -78,7 +78,7 @@ class OrderExecutor:
             orders = [
                 o
                 for o in self.orders.values()
-                if o.action == LoadTablet() and o not in self._loaded
+                if o.action == LoadAction() and o not in self._loaded
             ]
         orders = [o for o in orders if self._retry_at.get(o.tablet, 0.0) <= self._now()]
         if not orders:
@@ -150,13 +150,13 @@ class OrderExecutor:
         if table is None or tablet is None or tablet.entry.epoch != order.epoch:
             return False
         try:
-            if isinstance(action, MoveTablet):
+            if isinstance(action, MoveAction):
                 return self._move(order, table, action.to)
-            if isinstance(action, SplitTablet):
+            if isinstance(action, SplitAction):
                 for key in action.keys:
                     if contains(tablet.entry.bounds, key):
                         server.split(table, key)
-            elif isinstance(action, MergeTablets):
+            elif isinstance(action, MergeAction):
                 following = (t for t in server.tablets(table.id) if t.start == tablet.end)
                 if tablet.end and not all(t.entry.fixed_start for t in following):
                     server.merge(table, tablet.end)

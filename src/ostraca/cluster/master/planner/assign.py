@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from ostraca.cluster.master.planner.cluster_model import ClusterModel, NodeModel, Receivers
 from ostraca.cluster.master.planner.pools import Pool, describe_pool
-from ostraca.cluster.master.planner.state import TabletState
+from ostraca.cluster.master.planner.state import PlannerTablet
 
 
 class Assigner:
@@ -17,7 +17,7 @@ class Assigner:
         self._by_count = Receivers(pool.nodes, pool.count_room)
 
     def assign_orphans(self) -> None:
-        new: dict[int, list[TabletState]] = defaultdict(list)
+        new: dict[int, list[PlannerTablet]] = defaultdict(list)
         for tablet in _heaviest_first(self._pool.orphans):
             if not (tablet.owner or tablet.warm or tablet.load):
                 new[tablet.table].append(tablet)
@@ -44,7 +44,7 @@ class Assigner:
                 self._model.move_in(tablet, choice[0], f"its table belongs in {home}; {choice[1]}")
 
     def _choose(
-        self, tablet: TabletState, willing: Callable[[NodeModel], bool] | None = None
+        self, tablet: PlannerTablet, willing: Callable[[NodeModel], bool] | None = None
     ) -> tuple[NodeModel, str] | None:
         pool = self._pool
         loaded = pool.busy and tablet.load > 0
@@ -58,7 +58,7 @@ class Assigner:
             return None
         return best, "this one has the least load" if loaded else "this one has the fewest tablets"
 
-    def _assign_new(self, tablets: list[TabletState]) -> None:
+    def _assign_new(self, tablets: list[PlannerTablet]) -> None:
         """A new table's load is unknown, so each node gets one tablet before any gets two."""
         dealt: set[NodeModel] = set()
         fresh = Receivers(self._pool.nodes, self._pool.count_room) if len(tablets) > 1 else None
@@ -69,5 +69,5 @@ class Assigner:
                 self._model.assign(tablet, node, "it is new; spread by count")
 
 
-def _heaviest_first(tablets: list[TabletState]) -> list[TabletState]:
+def _heaviest_first(tablets: list[PlannerTablet]) -> list[PlannerTablet]:
     return sorted(tablets, key=attrgetter("load"), reverse=True)

@@ -4,7 +4,7 @@ from collections import Counter
 
 from ostraca.cluster.master.planner.cluster_model import ClusterModel, NodeModel, Receivers
 from ostraca.cluster.master.planner.pools import Pool
-from ostraca.cluster.master.planner.state import TabletState
+from ostraca.cluster.master.planner.state import PlannerTablet
 
 
 def balance_by_count(model: ClusterModel, pool: Pool) -> None:
@@ -27,7 +27,7 @@ def balance_by_count(model: ClusterModel, pool: Pool) -> None:
 
 def _spare(
     model: ClusterModel, pool: Pool, source: NodeModel, receiver: NodeModel
-) -> list[TabletState]:
+) -> list[PlannerTablet]:
     """The tablets whose moving would undo nothing that was done for the load."""
     policy, now = model.policy, model.now
     rested = [tablet for tablet in source.tablets if tablet.rests_until <= now]
@@ -50,7 +50,7 @@ def _uneven(source: NodeModel, receiver: NodeModel, ratio: float) -> bool:
     )
 
 
-def _pick(idle: list[TabletState], source: NodeModel, receiver: NodeModel) -> TabletState:
+def _pick(idle: list[PlannerTablet], source: NodeModel, receiver: NodeModel) -> PlannerTablet:
     """Even out each table too; then prefer a warm cache, and then a small tablet."""
     surplus = Counter(tablet.table for tablet in source.tablets)
     surplus.subtract(tablet.table for tablet in receiver.tablets)

@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from ostraca.cluster.master.planner.cluster_model import ClusterModel, NodeModel, Receivers
 from ostraca.cluster.master.planner.pools import Pool
-from ostraca.cluster.master.planner.state import SplitDecision, TabletState
+from ostraca.cluster.master.planner.state import PlannerTablet, SplitDecision
 from ostraca.model.limits import MIB
 
 _SIGMAS = 3  # An excess that chance explains is no excess.
@@ -65,7 +65,7 @@ class LoadRebalancer:
         share = self._share(node)
         return node.load + self._noise(share, self._evidence) < self._policy.underloaded * share
 
-    def _movable(self, node: NodeModel) -> list[TabletState]:
+    def _movable(self, node: NodeModel) -> list[PlannerTablet]:
         now = self._model.now
         return [t for t in node.tablets if t.load > 0 and t.rests_until <= now]
 
@@ -85,7 +85,7 @@ class LoadRebalancer:
             tablet = self._pick(fitting, need, -self._pool.load_room(node))
             model.move(tablet, self._former_owner(tablet) or receiver, self._why(node))
 
-    def _worth_moving(self, node: NodeModel, tablets: list[TabletState]) -> list[TabletState]:
+    def _worth_moving(self, node: NodeModel, tablets: list[PlannerTablet]) -> list[PlannerTablet]:
         """Those that some node has room for, unless one split or one wait would save many moves."""
         need = -self._room(node)
         fitting = [tablet for tablet in tablets if tablet.load <= self._widest]
@@ -95,7 +95,7 @@ class LoadRebalancer:
             least = max(least, _NEGLIGIBLE * self._share(node))
         return [tablet for tablet in fitting if tablet.load >= least]
 
-    def _pick(self, tablets: list[TabletState], need: float, excess: float) -> TabletState:
+    def _pick(self, tablets: list[PlannerTablet], need: float, excess: float) -> PlannerTablet:
         """Of those that do the job in the fewest moves, the one that leaves least cache behind."""
         enough = [tablet for tablet in tablets if tablet.load >= need]
         if enough:
@@ -109,7 +109,7 @@ class LoadRebalancer:
             key=lambda t: (self._former_owner(t) is not None, t.load / (t.size + 64 * MIB)),
         )
 
-    def _former_owner(self, tablet: TabletState) -> NodeModel | None:
+    def _former_owner(self, tablet: PlannerTablet) -> NodeModel | None:
         warm = self._pool.by_address.get(tablet.warm)
         if warm is None or not self._model.may_move(warm) or self._room(warm) < tablet.load:
             return None

@@ -7,16 +7,16 @@ from ostraca.cluster.master.planner.state import (
     AssignDecision,
     Decision,
     MoveDecision,
-    NodeState,
     PlacementPolicy,
-    TabletState,
+    PlannerNode,
+    PlannerTablet,
 )
 
 
 class NodeModel:
     __slots__ = ("capacity", "count", "evidence", "load", "moves", "state", "tablets", "waiting")
 
-    def __init__(self, state: NodeState) -> None:
+    def __init__(self, state: PlannerNode) -> None:
         self.state = state
         self.capacity = state.capacity
         self.load = 0.0
@@ -25,20 +25,20 @@ class NodeModel:
         self.moves = 0
         self.waiting = False  # For an earlier decision about one of its busy tablets.
         # Those that it serves now, that belong in its pool, and that no decision is about yet.
-        self.tablets: list[TabletState] = []
+        self.tablets: list[PlannerTablet] = []
 
-    def add(self, tablet: TabletState, sign: int = 1) -> None:
+    def add(self, tablet: PlannerTablet, sign: int = 1) -> None:
         self.load += sign * tablet.load
         self.evidence += sign * tablet.evidence
         self.count += sign
 
-    def exclude(self, tablet: TabletState) -> None:
+    def exclude(self, tablet: PlannerTablet) -> None:
         """Keep further decisions of this round away from `tablet`."""
         self.tablets = [other for other in self.tablets if other is not tablet]
 
 
 class ClusterModel:
-    def __init__(self, nodes: Iterable[NodeState], policy: PlacementPolicy, now: float) -> None:
+    def __init__(self, nodes: Iterable[PlannerNode], policy: PlacementPolicy, now: float) -> None:
         self.nodes = {node.id: NodeModel(node) for node in nodes}
         self.policy = policy
         self.now = now
@@ -53,17 +53,17 @@ class ClusterModel:
         for node in ends:
             node.moves += 1
 
-    def assign(self, tablet: TabletState, to: NodeModel, reason: str) -> None:
+    def assign(self, tablet: PlannerTablet, to: NodeModel, reason: str) -> None:
         to.add(tablet)
         self.decisions.append(AssignDecision(tablet, to.state, reason))
 
-    def move_in(self, tablet: TabletState, to: NodeModel, reason: str) -> None:
+    def move_in(self, tablet: PlannerTablet, to: NodeModel, reason: str) -> None:
         """Move a tablet that is not counted against its owner, because it does not belong there."""
         to.add(tablet)
         self.count_move(self.nodes[tablet.owner], to)
         self.decisions.append(MoveDecision(tablet, to.state, reason))
 
-    def move(self, tablet: TabletState, to: NodeModel, reason: str) -> None:
+    def move(self, tablet: PlannerTablet, to: NodeModel, reason: str) -> None:
         source = self.nodes[tablet.owner]
         source.add(tablet, -1)
         source.exclude(tablet)

@@ -2,7 +2,7 @@
 
 from ostraca.cluster.master.planner.cluster_model import ClusterModel
 from ostraca.cluster.master.planner.pools import Pool
-from ostraca.cluster.master.planner.state import MergeDecision, TabletState
+from ostraca.cluster.master.planner.state import MergeDecision, PlannerTablet
 
 _REASON = "it and its neighbour are small and cold"
 
@@ -33,7 +33,7 @@ def merge(model: ClusterModel, pool: Pool) -> None:
             del cold[keys[0]], cold[keys[1]]
 
 
-def _join(model: ClusterModel, left: TabletState, right: TabletState) -> bool:
+def _join(model: ClusterModel, left: PlannerTablet, right: PlannerTablet) -> bool:
     moving, staying = (left, right) if left.size < right.size else (right, left)
     source, home = model.nodes[moving.owner], model.nodes[staying.owner]
     if not (model.may_move(source) and model.may_move(home)):

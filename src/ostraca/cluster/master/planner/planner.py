@@ -8,12 +8,17 @@ from ostraca.cluster.master.planner.balance_by_load import LoadRebalancer
 from ostraca.cluster.master.planner.cluster_model import ClusterModel
 from ostraca.cluster.master.planner.merge import merge
 from ostraca.cluster.master.planner.pools import sort_into_pools
-from ostraca.cluster.master.planner.state import Decision, NodeState, PlacementPolicy, TabletState
+from ostraca.cluster.master.planner.state import (
+    Decision,
+    PlacementPolicy,
+    PlannerNode,
+    PlannerTablet,
+)
 
 
 def plan(
-    nodes: Iterable[NodeState],
-    tablets: Iterable[TabletState],
+    nodes: Iterable[PlannerNode],
+    tablets: Iterable[PlannerTablet],
     pools: Mapping[int, str],
     now: float,
     policy: PlacementPolicy,

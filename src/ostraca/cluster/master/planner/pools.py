@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from operator import attrgetter
 
 from ostraca.cluster.master.planner.cluster_model import ClusterModel, NodeModel
-from ostraca.cluster.master.planner.state import NodeState, TabletState
+from ostraca.cluster.master.planner.state import PlannerNode, PlannerTablet
 
 
 class Pool:
@@ -13,8 +13,8 @@ class Pool:
         self.nodes: list[NodeModel] = []
         self.by_address: dict[str, NodeModel] = {}
         # These belong here, and are counted against no node.
-        self.orphans: list[TabletState] = []
-        self.misplaced: list[TabletState] = []  # On a node that is draining, or in another pool.
+        self.orphans: list[PlannerTablet] = []
+        self.misplaced: list[PlannerTablet] = []  # On a node that is draining, or in another pool.
         # Fair shares of one unit of capacity.
         self.load = 0.0
         self.count = 0.0
@@ -55,7 +55,7 @@ def describe_pool(name: str) -> str:
     return f"pool {name!r}" if name else "the unnamed pool"
 
 
-def fallback_pool(nodes: Iterable[NodeState]) -> str:
+def fallback_pool(nodes: Iterable[PlannerNode]) -> str:
     """Serves the tables whose pool has no node: the unnamed pool, or else the largest."""
     capacities: dict[str, float] = {}
     for node in nodes:
@@ -65,7 +65,7 @@ def fallback_pool(nodes: Iterable[NodeState]) -> str:
 
 
 def sort_into_pools(
-    model: ClusterModel, tablets: Iterable[TabletState], wanted: Mapping[int, str]
+    model: ClusterModel, tablets: Iterable[PlannerTablet], wanted: Mapping[int, str]
 ) -> list[Pool]:
     """Enter every tablet in the model. `wanted` names the pools of tables that have one."""
     nodes = model.nodes

@@ -23,7 +23,7 @@ class PlacementPolicy(Struct, frozen=True, kw_only=True):
     cold_after: float = 300.0  # Then it may be in any case, and may be merged.
 
 
-class NodeState(Struct, frozen=True):
+class PlannerNode(Struct, frozen=True):
     id: str
     address: str
     capacity: float = 1.0
@@ -35,7 +35,7 @@ class NodeState(Struct, frozen=True):
     tablet_size: int = 256 * MIB  # Above this it splits a tablet by itself.
 
 
-class TabletState(Struct, gc=False):
+class PlannerTablet(Struct, gc=False):
     table: int
     start: bytes
     end: bytes
@@ -55,26 +55,26 @@ class TabletState(Struct, gc=False):
 
 
 class AssignDecision(Struct, frozen=True, gc=False):
-    tablet: TabletState
-    to: NodeState
+    tablet: PlannerTablet
+    to: PlannerNode
     reason: str
 
 
 class MoveDecision(Struct, frozen=True, gc=False):
-    tablet: TabletState
-    to: NodeState
+    tablet: PlannerTablet
+    to: PlannerNode
     reason: str
 
 
 class SplitDecision(Struct, frozen=True):
-    tablet: TabletState
+    tablet: PlannerTablet
     keys: tuple[bytes, ...]
     reason: str
 
 
 class MergeDecision(Struct, frozen=True):
-    tablet: TabletState
-    following: TabletState  # On the same node.
+    tablet: PlannerTablet
+    following: PlannerTablet  # On the same node.
     reason: str
 
 
