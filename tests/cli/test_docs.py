@@ -5,7 +5,6 @@ import shlex
 from pathlib import Path
 
 import pytest
-import typer
 
 from ostraca.cli.main import COMMANDS, app
 
@@ -14,7 +13,7 @@ NAMES = [name for commands in COMMANDS.values() for name in commands]
 
 
 def command_named(name):
-    return typer.main.get_group(app).commands[name]
+    return app.get_command(None, name)
 
 
 @pytest.mark.parametrize("page", ["command-line.md", "import-export.md", "copy.md", "backups.md"])

@@ -69,8 +69,19 @@ def test_text_is_utf8_in_any_locale(users):
 def test_the_shell_completes_commands_and_options():
     def complete(words):
         asked = {"COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
-        environment = os.environ | asked | {"_OSTRACA_COMPLETE": "complete_bash"}
+        environment = os.environ | asked | {"_OSTRACA_COMPLETE": "bash_complete"}
         return subprocess.check_output(COMMAND, env=environment, text=True).split()
 
-    assert complete("ostraca createt") == ["createtable"]
-    assert complete("ostraca read users --pre") == ["--prefix"]
+    assert complete("ostraca createt") == ["plain,createtable"]
+    assert complete("ostraca read users --pre") == ["plain,--prefix"]
+
+
+@pytest.mark.parametrize("program", ["zsh", "fish"])
+def test_completion_is_installed_once(shell, tmp_path, monkeypatch, program):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("SHELL", f"/bin/{program}")
+    for _ in range(2):
+        shell("--install-completion")
+    texts = [path.read_text() for path in sorted(tmp_path.rglob("*")) if path.is_file()]
+    assert texts[0].strip() == shell("--show-completion").strip()
+    assert [text.count("source") for text in texts[1:]] == [1] * (program == "zsh")

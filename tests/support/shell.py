@@ -3,7 +3,7 @@
 import json
 import shlex
 
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from ostraca.cli.main import app
 

@@ -6,9 +6,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+import click
 from msgspec.structs import asdict
 
+from ostraca.cli.parameters import Argument, Group, Option
 from ostraca.cli.printing import print_json, print_table, show_time
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import confirm
@@ -21,16 +22,16 @@ from ostraca.server.access.grants import ROOT, Grant, Right
 from ostraca.server.access.tokens import StoredTokens, Token, Tokens
 from ostraca.tabletserver.options import Options
 
-token = typer.Typer(help="Create and revoke the tokens that callers need.", no_args_is_help=True)
+token = Group("token", help="Create and revoke the tokens that callers need.")
 
-Name = Annotated[str, typer.Argument(metavar="NAME", help="The token's name, which is no secret.")]
+Name = Annotated[str, Argument(metavar="NAME", help="The token's name, which is no secret.")]
 
 
 def _scopes(help: str) -> Any:
-    return typer.Option(metavar="SCOPE", help=help)
+    return Option(metavar="SCOPE", help=help)
 
 
-@token.command()
+@token.subcommand()
 @with_target
 def create(
     target: Target,
@@ -38,18 +39,16 @@ def create(
     read: Annotated[list[str] | None, _scopes("May read rows and schemas.")] = None,
     write: Annotated[list[str] | None, _scopes("May write and delete, but not read.")] = None,
     admin: Annotated[list[str] | None, _scopes("May do both, and change schemas.")] = None,
-    root: Annotated[bool, typer.Option("--root", help="May do anything, anywhere.")] = False,
-    expires: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="Such as 12h or 90d.")
-    ] = None,
+    root: Annotated[bool, Option("--root", help="May do anything, anywhere.")] = False,
+    expires: Annotated[str | None, Option(metavar="DURATION", help="Such as 12h or 90d.")] = None,
     profile: Annotated[
-        str, typer.Option(metavar="ID", help="Count all its calls against this app profile.")
+        str, Option(metavar="ID", help="Count all its calls against this app profile.")
     ] = "",
     certificate: Annotated[
-        str, typer.Option(metavar="NAME", help="No secret: a client certificate with this name.")
+        str, Option(metavar="NAME", help="No secret: a client certificate with this name.")
     ] = "",
     output: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Put the secret in a new, private file.")
+        Path | None, Option(metavar="FILE", help="Put the secret in a new, private file.")
     ] = None,
 ) -> None:
     """Create a token and print its secret, which cannot be shown again.
@@ -97,7 +96,7 @@ def create(
     _reveal(secret, output)
 
 
-@token.command("list")
+@token.subcommand("list")
 @with_target
 def list_(target: Target, json: Json = False) -> None:
     """List the tokens and their rights."""
@@ -119,10 +118,10 @@ def list_(target: Target, json: Json = False) -> None:
     elif found:
         print_table(["NAME", "EXPIRES", "RIGHTS"], [_describe(each, instance) for each in found])
     else:
-        typer.echo("There are no tokens: access control is off.", err=True)
+        click.echo("There are no tokens: access control is off.", err=True)
 
 
-@token.command()
+@token.subcommand()
 @with_target
 def revoke(target: Target, name: Name) -> None:
     """Revoke a token at once, and end its running scans."""
@@ -130,7 +129,7 @@ def revoke(target: Target, name: Name) -> None:
         tokens.revoke(name)
 
 
-@token.command()
+@token.subcommand()
 @with_target
 def disable(target: Target, yes: Yes = False) -> None:
     """Remove every token, and so turn access control off."""

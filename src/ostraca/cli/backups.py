@@ -7,10 +7,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from typing import Annotated
 
-import typer
-
 from ostraca.catalog.records import TableChange
 from ostraca.cli.backup_choice import TableNames, find_copies
+from ostraca.cli.parameters import Argument, Option
 from ostraca.cli.printing import counted, print_json, print_table
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import agrees, progress
@@ -28,21 +27,21 @@ _PLACE_HELP = "A folder, or s3://BUCKET/PREFIX, gs://… or az://…."
 
 Tables = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[TABLE]...", help="By default, every table of every instance."),
+    Argument(metavar="[TABLE]...", help="By default, every table of every instance."),
 ]
 
 
 @with_target
 def backup(
     target: Target,
-    dest: Annotated[str, typer.Argument(metavar="DEST", help=_PLACE_HELP)],
+    dest: Annotated[str, Argument(metavar="DEST", help=_PLACE_HELP)],
     tables: Tables = None,
     keep: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, help="Then remove all but each table's N newest copies."),
+        Option(metavar="N", min=1, help="Then remove all but each table's N newest copies."),
     ] = None,
     quick: Annotated[
-        bool, typer.Option("--quick", help="Do not read back the files of earlier runs.")
+        bool, Option("--quick", help="Do not read back the files of earlier runs.")
     ] = False,
     json: Json = False,
 ) -> None:
@@ -82,24 +81,24 @@ def backup(
 @with_target
 def restore(
     target: Target,
-    src: Annotated[str, typer.Argument(metavar="SRC", help=_PLACE_HELP)],
+    src: Annotated[str, Argument(metavar="SRC", help=_PLACE_HELP)],
     tables: Tables = None,
     new_name: Annotated[
-        str | None, typer.Option("--as", metavar="NAME", help="Give the one table this name.")
+        str | None, Option("--as", metavar="NAME", help="Give the one table this name.")
     ] = None,
     at: Annotated[
-        str | None, typer.Option(metavar="TIME", help=f"The last copy up to then: {TIME_FORMS}.")
+        str | None, Option(metavar="TIME", help=f"The last copy up to then: {TIME_FORMS}.")
     ] = None,
     age_limits: Annotated[
         bool | None,
-        typer.Option(
+        Option(
             "--keep-age-limits/--drop-age-limits",
             help="For families whose age limit would hide restored cells.",
         ),
     ] = None,
-    listing: Annotated[bool, typer.Option("--list", help="Only list the copies.")] = False,
+    listing: Annotated[bool, Option("--list", help="Only list the copies.")] = False,
     verifying: Annotated[
-        bool, typer.Option("--verify", help="Only check every byte that would be restored.")
+        bool, Option("--verify", help="Only check every byte that would be restored.")
     ] = False,
     json: Json = False,
 ) -> None:

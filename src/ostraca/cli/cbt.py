@@ -12,14 +12,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 import ostraca
 from ostraca.api.database import Database
 from ostraca.api.micros import Micros
 from ostraca.api.mutations import add_to_cell, set_cell
 from ostraca.cli.cbt_forms import split_flags, truth
 from ostraca.cli.cbt_output import ValueFormats, show_families
+from ostraca.cli.parameters import Argument
 from ostraca.cli.reading import print_rows
 from ostraca.cli.schema import parse_family
 from ostraca.cli.selection import Cells, Rows
@@ -40,7 +39,7 @@ Options = dict[str, str]
 
 
 def cbt(
-    words: Annotated[list[str], typer.Argument(metavar="[FLAG]... VERB [ARGUMENT]...")],
+    words: Annotated[list[str], Argument(metavar="[FLAG]... VERB [ARGUMENT]...")],
 ) -> None:
     """Run a command of cbt's as cbt would: with its output, all versions, and no questions.
 

@@ -1,8 +1,6 @@
 """Lets every option be written in `cbt`'s way too: `prefix=a` for `--prefix a`."""
 
-from typing import Any
-
-from typer.core import TyperArgument, TyperCommand, TyperOption
+import click
 
 from ostraca.model.errors import InvalidArgument
 
@@ -36,38 +34,34 @@ def split_flags(args: list[str]) -> tuple[dict[str, str], list[str]]:
     return {name: flags[name] for name in _FLAGS if name in flags}, words
 
 
-class CbtCommand(TyperCommand):
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, args if ctx.resilient_parsing else self._as_options(args))
-
-    def _as_options(self, args: list[str]) -> list[str]:
-        options = {name: p for p in self.params if isinstance(p, TyperOption) for name in p.opts}
-        # The first words are names and row keys, whatever they look like.
-        arguments = [p for p in self.params if isinstance(p, TyperArgument)]
-        fixed = sum(p.required and p.nargs == 1 for p in arguments)
-        takes_more = len(arguments) > fixed
-        result: list[str] = []
-        words = iter(args)
-        for word in words:
-            name, equals, value = word.partition("=")
-            option = options.get(f"--{name}")
-            if word == "--":
-                result += [word, *words]
-            elif word.startswith("-") and word != "-":
-                result.append(word)
-                takes_value = word in options and not options[word].is_flag
-                if takes_value and (following := next(words, None)) is not None:
-                    result.append(following)
-            elif fixed > 0 or not equals or (option is None and takes_more):
-                fixed -= 1
-                result.append(word)
-            elif option is None:
-                known = ", ".join(f"{it[2:]}=" for it in options if it.startswith("--"))
-                raise InvalidArgument(f"{self.name} has no option {name}=. It has {known}")
-            elif not option.is_flag:
-                result += [f"--{name}", value]
-            elif truth(name, value):
-                result.append(f"--{name}")
-            else:
-                result += option.secondary_opts[:1]
-        return result
+def as_options(command: click.Command, args: list[str]) -> list[str]:
+    options = {name: p for p in command.params if isinstance(p, click.Option) for name in p.opts}
+    # The first words are names and row keys, whatever they look like.
+    arguments = [p for p in command.params if isinstance(p, click.Argument)]
+    fixed = sum(p.required and p.nargs == 1 for p in arguments)
+    takes_more = len(arguments) > fixed
+    result: list[str] = []
+    words = iter(args)
+    for word in words:
+        name, equals, value = word.partition("=")
+        option = options.get(f"--{name}")
+        if word == "--":
+            result += [word, *words]
+        elif word.startswith("-") and word != "-":
+            result.append(word)
+            takes_value = word in options and not options[word].is_flag
+            if takes_value and (following := next(words, None)) is not None:
+                result.append(following)
+        elif fixed > 0 or not equals or (option is None and takes_more):
+            fixed -= 1
+            result.append(word)
+        elif option is None:
+            known = ", ".join(f"{it[2:]}=" for it in options if it.startswith("--"))
+            raise InvalidArgument(f"{command.name} has no option {name}=. It has {known}")
+        elif not option.is_flag:
+            result += [f"--{name}", value]
+        elif truth(name, value):
+            result.append(f"--{name}")
+        else:
+            result += option.secondary_opts[:1]
+    return result

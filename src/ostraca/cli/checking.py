@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import typer
+import click
 
 from ostraca.backend.interface import Backend
 from ostraca.cli.cluster import repair_cluster
@@ -48,7 +48,7 @@ def check(target: Target, json: Json = False) -> None:
         if found.problems:
             print("Restore from a backup, or save what can be saved with `ostraca repair`.")
     if found.problems:
-        raise typer.Exit(exit_code(DataDamaged()))
+        raise click.exceptions.Exit(exit_code(DataDamaged()))
 
 
 @with_target

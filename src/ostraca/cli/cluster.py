@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
-import typer
 
 from ostraca.cli.cluster_options import Services
+from ostraca.cli.parameters import Argument, Group, Option
 from ostraca.cli.printing import counted, print_json, print_table, show_size
 from ostraca.cli.serve import stop_on_signals
 from ostraca.cli.target import Target, with_target
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from ostraca.client.connection import Connection
     from ostraca.cluster.rpcs import ClusterStatus
 
-cluster = typer.Typer(help="Try a cluster on this machine.", no_args_is_help=True)
+cluster = Group("cluster", help="Try a cluster on this machine.")
 
 
 @with_target
@@ -60,9 +60,9 @@ def status(target: Target, json: Json = False) -> None:
 @with_target
 def drain(
     target: Target,
-    node: Annotated[str, typer.Argument(help="Its address, as 'ostraca status' shows it.")],
-    undo: Annotated[bool, typer.Option("--undo", help="Let it serve tablets again.")] = False,
-    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="How long to wait.")] = 600,
+    node: Annotated[str, Argument(help="Its address, as 'ostraca status' shows it.")],
+    undo: Annotated[bool, Option("--undo", help="Let it serve tablets again.")] = False,
+    timeout: Annotated[float, Option(metavar="SECONDS", help="How long to wait.")] = 600,
 ) -> None:
     """Hand a node's tablets to the others. It goes on forwarding requests until it is stopped.
 
@@ -136,14 +136,14 @@ def repair_cluster(services: Services, json: bool) -> None:
         print("Running nodes rejoin by themselves. Start those that are stopped.")
 
 
-@cluster.command()
+@cluster.subcommand()
 def up(
-    nodes: Annotated[int, typer.Option(min=1, max=50, metavar="N")] = 3,
+    nodes: Annotated[int, Option(min=1, max=50, metavar="N")] = 3,
     port: Annotated[
-        int, typer.Option(min=0, max=65400, help="Of the first node. 0 picks free ones.")
+        int, Option(min=0, max=65400, help="Of the first node. 0 picks free ones.")
     ] = 8086,
     folder: Annotated[
-        Path | None, typer.Option("--dir", help="Keep the data here. Otherwise it is deleted.")
+        Path | None, Option("--dir", help="Keep the data here. Otherwise it is deleted.")
     ] = None,
 ) -> None:
     """Run etcd, MinIO and some nodes on loopback, until Ctrl-C.

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from ostraca.cli.option_groups import option_group
+from ostraca.cli.parameters import Option
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.names import check_id
 from ostraca.tabletserver.options import Options, parse_size
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def _option(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help, rich_help_panel="Cluster")
+    return Option(metavar=metavar, help=help, panel="Cluster")
 
 
 @dataclass(frozen=True)

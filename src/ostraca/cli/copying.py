@@ -6,8 +6,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from ostraca.cli.parameters import Argument, Option
 from ostraca.cli.printing import counted, print_json
 from ostraca.cli.terminal import progress
 from ostraca.cli.transfer import SameMillisecondOption, report_rounding
@@ -23,26 +22,26 @@ _PLACES = "A folder, HOST:PORT, bigtable://PROJECT/INSTANCE or hbase://HOST:PORT
 
 
 def copy(
-    origin: Annotated[str, typer.Option("--from", metavar="PLACE", help=_PLACES)],
-    destination: Annotated[str, typer.Option("--to", metavar="PLACE", help="Likewise.")],
+    origin: Annotated[str, Option("--from", metavar="PLACE", help=_PLACES)],
+    destination: Annotated[str, Option("--to", metavar="PLACE", help="Likewise.")],
     tables: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[TABLE]...", help="By default, all. OLD=NEW renames the copy."),
+        Argument(metavar="[TABLE]...", help="By default, all. OLD=NEW renames the copy."),
     ] = None,
     verify: Annotated[
-        bool, typer.Option("--verify", help="Then compare both sides, and name rows that differ.")
+        bool, Option("--verify", help="Then compare both sides, and name rows that differ.")
     ] = False,
     verify_only: Annotated[
-        bool, typer.Option("--verify-only", help="Only compare; write nothing.")
+        bool, Option("--verify-only", help="Only compare; write nothing.")
     ] = False,
     merge: Annotated[
-        bool, typer.Option("--merge", help="Write into tables that already have rows.")
+        bool, Option("--merge", help="Write into tables that already have rows.")
     ] = False,
     same_millisecond: SameMillisecondOption = "stop",
-    workers: Annotated[int, typer.Option(min=1, max=256, help="Key ranges at a time.")] = 4,
+    workers: Annotated[int, Option(min=1, max=256, help="Key ranges at a time.")] = 4,
     state: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Where to note progress, if not in the current folder."),
+        Option(metavar="FILE", help="Where to note progress, if not in the current folder."),
     ] = None,
     json: Json = False,
 ) -> None:

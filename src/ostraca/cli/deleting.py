@@ -2,8 +2,7 @@
 
 from typing import Annotated
 
-import typer
-
+from ostraca.cli.parameters import Argument, Option
 from ostraca.cli.printing import counted, show_key, show_size
 from ostraca.cli.schema import find_family
 from ostraca.cli.target import Target, with_target
@@ -18,7 +17,7 @@ def deletecolumn(
     table: TableName,
     row: RowKey,
     family: FamilyName,
-    qualifier: Annotated[str, typer.Argument(metavar="QUALIFIER", help="The column's qualifier.")],
+    qualifier: Annotated[str, Argument(metavar="QUALIFIER", help="The column's qualifier.")],
 ) -> None:
     """Delete every version of one column in one row.
 
@@ -46,7 +45,7 @@ def deleterow(target: Target, table: TableName, row: RowKey) -> None:
 def deleteprefix(
     target: Target,
     table: TableName,
-    prefix: Annotated[str, typer.Argument(metavar="PREFIX", help="The start of the rows' keys.")],
+    prefix: Annotated[str, Argument(metavar="PREFIX", help="The start of the rows' keys.")],
     yes: Yes = False,
 ) -> None:
     """Delete every row whose key starts with a prefix.
@@ -97,9 +96,7 @@ def deletefamily(target: Target, table: TableName, family: FamilyName, yes: Yes 
 def deletetable(
     target: Target,
     table: TableName,
-    purge: Annotated[
-        bool, typer.Option("--purge", help="Free the space now, with no way back.")
-    ] = False,
+    purge: Annotated[bool, Option("--purge", help="Free the space now, with no way back.")] = False,
     yes: Yes = False,
 ) -> None:
     """Delete a table. For seven days, undeletetable brings it back.
@@ -120,7 +117,7 @@ def undeletetable(
     target: Target,
     table: TableName,
     new_name: Annotated[
-        str | None, typer.Option("--as", metavar="NAME", help="Bring it back under this name.")
+        str | None, Option("--as", metavar="NAME", help="Bring it back under this name.")
     ] = None,
 ) -> None:
     """Bring back a table that was deleted in the last seven days.

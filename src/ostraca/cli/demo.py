@@ -10,9 +10,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from ostraca.api.table import Table
+from ostraca.cli.parameters import Argument
 from ostraca.cli.printing import counted, print_table, show_key, show_size, show_value
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import progress
@@ -32,7 +31,7 @@ def demo(
     target: Target,
     pages: Annotated[
         Path | None,
-        typer.Argument(
+        Argument(
             metavar="[PAGES]",
             help="A folder of HTML files. By default, Python's own reference pages.",
         ),

@@ -5,10 +5,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import typer
+import click
 
 from ostraca.model import errors
 
+INTERRUPTED = 130  # As if by SIGINT.
 CLOSED_PIPE = 141  # As if SIGPIPE had ended the process.
 
 # The first match counts. Every other failure is 1.
@@ -40,10 +41,10 @@ def reported() -> Iterator[None]:
     except BrokenPipeError:
         # Python flushes standard output once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise typer.Exit(CLOSED_PIPE) from None
+        raise click.exceptions.Exit(CLOSED_PIPE) from None
     except (errors.Error, OSError) as error:
         _say(f"error: {_explain(error)}", *getattr(error, "__notes__", ()))
-        raise typer.Exit(exit_code(error)) from None
+        raise click.exceptions.Exit(exit_code(error)) from None
     except KeyboardInterrupt as error:
         _say(*getattr(error, "__notes__", ()))
         raise

@@ -3,19 +3,19 @@
 import io
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-from typer.core import TyperGroup
+import click
 
 import ostraca
-from ostraca.cli.cbt_forms import CbtCommand, split_flags
-from ostraca.cli.failures import reported
+from ostraca.cli.cbt_forms import split_flags
+from ostraca.cli.failures import INTERRUPTED, reported
+from ostraca.cli.parameters import Command, write_panels
 from ostraca.model import packed_row as run
 
-# By heading in the help: each command's module in this package, and its function or Typer app.
+# By heading in the help: each command's module in this package, and its function or Group.
 COMMANDS = {
     "Start here": {
         "demo": "demo:demo",
@@ -74,37 +74,27 @@ COMMANDS = {
 }
 
 
-class _LazyCommands(Mapping[str, Any]):
-    def __init__(self) -> None:
-        self._places = {
-            name: (heading, *f"{__package__}.{place}".split(":"))
-            for heading, commands in COMMANDS.items()
-            for name, place in commands.items()
-        }
+class _Root(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for commands in COMMANDS.values() for name in commands]
 
-    def __getitem__(self, name: str) -> Any:
-        heading, module, attribute = self._places[name]
-        found = getattr(import_module(module), attribute)
-        holder = typer.Typer()
-        if isinstance(found, typer.Typer):
-            for command in found.registered_commands:
-                command.cls = CbtCommand
-            holder.add_typer(found, name=name, rich_help_panel=heading)
-        else:
-            holder.command(name, cls=CbtCommand, rich_help_panel=heading)(found)
-        return typer.main.get_group(holder).commands[name]
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for commands in COMMANDS.values():
+            if cmd_name in commands:
+                module, attribute = commands[cmd_name].split(":")
+                found = getattr(import_module(f"{__package__}.{module}"), attribute)
+                return found if isinstance(found, click.Group) else Command(cmd_name, found)
+        if ctx.resilient_parsing:
+            return None
+        alike = get_close_matches(cmd_name, self.list_commands(ctx))
+        guess = f" Did you mean {' or '.join(map(repr, alike))}?" if alike else ""
+        raise click.UsageError(f"No such command {cmd_name!r}.{guess}", ctx)
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._places)
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        def row(name: str) -> tuple[str, str]:
+            return name, str(getattr(self.get_command(ctx, name), "help", "")).partition("\n")[0]
 
-    def __len__(self) -> int:
-        return len(self._places)
-
-
-class _Root(TyperGroup):
-    def __init__(self, **settings: Any) -> None:
-        settings["commands"] = _LazyCommands()
-        super().__init__(**settings)
+        write_panels(formatter, [(it, list(map(row, names))) for it, names in COMMANDS.items()])
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Meets habits from `cbt`: its `help` and `version`, and flags before the command."""
@@ -129,36 +119,35 @@ class _Root(TyperGroup):
         return [name for option in self.get_params(ctx) for name in option.opts]
 
     def invoke(self, ctx: Any) -> Any:
-        with reported():
-            return super().invoke(ctx)
+        try:
+            with reported():
+                return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
 
 
-app = typer.Typer(
+@click.group(
     cls=_Root,
+    invoke_without_command=True,
+    subcommand_metavar="COMMAND [ARGS]...",
     no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        build = "interpreted" if str(run.__file__).endswith(".py") else "compiled"
-        print(f"ostraca {ostraca.__version__} ({build})")
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    version: Annotated[
-        bool,
-        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
-    ] = False,
-) -> None:
+@click.option("--version", is_flag=True, help="Show the version.")
+@click.option("--install-completion", is_flag=True, help="Let your shell complete commands.")
+@click.option("--show-completion", is_flag=True, help="Print the script that does so.")
+def app(version: bool, install_completion: bool, show_completion: bool) -> None:
     """Bigtable for anyone to run: sorted, versioned tables in a folder, a server or a cluster.
 
     After a command, say where the tables are: --data DIR or --server HOST:PORT.
     """
+    if version:
+        build = "interpreted" if str(run.__file__).endswith(".py") else "compiled"
+        print(f"ostraca {ostraca.__version__} ({build})")
+    if install_completion or show_completion:
+        from ostraca.cli.completion import install, script
+
+        print(script(app) if show_completion else f"Wrote {install(app)}. Open a new terminal.")
 
 
 def main() -> None:

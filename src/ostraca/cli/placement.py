@@ -2,12 +2,12 @@
 
 from typing import Annotated, Any, Literal
 
-import typer
 from msgspec.structs import asdict
 
 from ostraca.api.database import Database
 from ostraca.backend.placement import POOL, Event, Overview
 from ostraca.catalog.records import SetAttribute, TableEntry
+from ostraca.cli.parameters import Argument, Option
 from ostraca.cli.printing import print_json, print_table, show_key, show_size, show_time
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.words import Json, RowKey, TableName, parse_bytes
@@ -22,7 +22,7 @@ _RATES = ("reads", "writes", "traffic", "cpu", "load")
 def tablets(
     target: Target,
     table: TableName,
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON list.")] = False,
+    json: Annotated[bool, Option("--json", help="Print one JSON list.")] = False,
 ) -> None:
     """Show a table's tablets: their ranges, owners, sizes and load.
 
@@ -68,7 +68,7 @@ def tablets(
 def hot(
     target: Target,
     table: TableName,
-    count: Annotated[int, typer.Option(min=1, max=20, help="How many rows to show.")] = 10,
+    count: Annotated[int, Option(min=1, max=20, help="How many rows to show.")] = 10,
     json: Json = False,
 ) -> None:
     """Show the rows that have had the most load in the last few seconds.
@@ -118,7 +118,7 @@ def move(
     target: Target,
     table: TableName,
     row: RowKey,
-    node: Annotated[str, typer.Argument(metavar="NODE", help="The node's HOST:PORT.")],
+    node: Annotated[str, Argument(metavar="NODE", help="The node's HOST:PORT.")],
 ) -> None:
     """Move the tablet that holds a row to another node. An empty row means the first tablet.
 
@@ -138,8 +138,8 @@ def move(
 def pool(
     target: Target,
     table: TableName,
-    name: Annotated[str | None, typer.Argument(metavar="[POOL]", help="The pool's name.")] = None,
-    clear: Annotated[bool, typer.Option("--clear", help="Keep it on no named pool.")] = False,
+    name: Annotated[str | None, Argument(metavar="[POOL]", help="The pool's name.")] = None,
+    clear: Annotated[bool, Option("--clear", help="Keep it on no named pool.")] = False,
 ) -> None:
     """Keep a table on the nodes that were started with --pool POOL, or show its pool.
 
@@ -171,10 +171,8 @@ def pool(
 @with_target
 def balancing(
     target: Target,
-    action: Annotated[
-        Literal["pause", "resume"] | None, typer.Argument(metavar="[pause|resume]")
-    ] = None,
-    count: Annotated[int, typer.Option(min=0, help="How many decisions to show.")] = 20,
+    action: Annotated[Literal["pause", "resume"] | None, Argument(metavar="[pause|resume]")] = None,
+    count: Annotated[int, Option(min=0, help="How many decisions to show.")] = 20,
     json: Json = False,
 ) -> None:
     """Show each node's load and the master's latest decisions, or pause or resume balancing.

@@ -6,9 +6,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from msgspec.structs import asdict
 
+from ostraca.cli.parameters import Argument, Group, Option
 from ostraca.cli.printing import print_json, print_table, show_size
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import confirm
@@ -22,25 +22,25 @@ from ostraca.tabletserver.options import Options, parse_size
 if TYPE_CHECKING:
     from ostraca.server.admission.settings import Profiles
 
-profile = typer.Typer(help="Give app profiles priorities, shares and limits.", no_args_is_help=True)
+profile = Group("profile", help="Give app profiles priorities, shares and limits.")
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="What clients give as their app profile.")]
+Id = Annotated[str, Argument(metavar="ID", help="What clients give as their app profile.")]
 
 
-@profile.command("set")
+@profile.subcommand("set")
 @with_target
 def set_(
     target: Target,
     id: Id,
-    priority: Annotated[Priority | None, typer.Option(help="At first, high.")] = None,
+    priority: Annotated[Priority | None, Option(help="At first, high.")] = None,
     share: Annotated[
-        str | None, typer.Option(metavar="PERCENT", help="Reserve this much of each node.")
+        str | None, Option(metavar="PERCENT", help="Reserve this much of each node.")
     ] = None,
     max_requests: Annotated[
-        int | None, typer.Option(metavar="N", help="Per second, over all nodes. 0 is no limit.")
+        int | None, Option(metavar="N", help="Per second, over all nodes. 0 is no limit.")
     ] = None,
     max_bytes: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="Likewise, of reads and writes together.")
+        str | None, Option(metavar="SIZE", help="Likewise, of reads and writes together.")
     ] = None,
     json: Json = False,
 ) -> None:
@@ -62,7 +62,7 @@ def set_(
         _show({id: profiles.set(instance, id, change)}, json)
 
 
-@profile.command("list")
+@profile.subcommand("list")
 @with_target
 def list_(target: Target, json: Json = False) -> None:
     """List the instance's app profiles."""
@@ -70,7 +70,7 @@ def list_(target: Target, json: Json = False) -> None:
         _show(profiles.all(instance), json)
 
 
-@profile.command()
+@profile.subcommand()
 @with_target
 def delete(target: Target, id: Id, yes: Yes = False) -> None:
     """Delete an app profile."""

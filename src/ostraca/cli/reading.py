@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from ostraca.api.row import Row
 from ostraca.api.table import Table
 from ostraca.cli.cbt_output import ValueFormats
+from ostraca.cli.parameters import Option
 from ostraca.cli.printing import RowPrinter, print_json, show_key
 from ostraca.cli.selection import Cells, Rows, with_cells, with_rows
 from ostraca.cli.target import Target, with_target
@@ -20,12 +19,12 @@ from ostraca.integrations.files.json_rows import key_line, row_line
 from ostraca.model.errors import InvalidArgument, NotFound
 from ostraca.model.filters import KEYS_ONLY, chain
 
-KeysOnly = Annotated[bool, typer.Option("--keys-only", help="Print only the rows' keys.")]
+KeysOnly = Annotated[bool, Option("--keys-only", help="Print only the rows' keys.")]
 FormatFile = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Print as cbt does, by one of its format files.")
+    Path | None, Option(metavar="FILE", help="Print as cbt does, by one of its format files.")
 ]
 IncludeStats = Annotated[
-    str, typer.Option(metavar="full", help="Then print how much was read.", show_default=False)
+    str, Option(metavar="full", help="Then print how much was read.", show_default=False)
 ]
 
 
@@ -67,9 +66,9 @@ def read(
     cells: Cells,
     table: TableName,
     count: Annotated[
-        int | None, typer.Option(metavar="N", min=0, help="Stop after this many rows.")
+        int | None, Option(metavar="N", min=0, help="Stop after this many rows.")
     ] = None,
-    reverse: Annotated[bool, typer.Option("--reversed", help="Last row first.")] = False,
+    reverse: Annotated[bool, Option("--reversed", help="Last row first.")] = False,
     keys_only: KeysOnly = False,
     format_file: FormatFile = None,
     include_stats: IncludeStats = "",

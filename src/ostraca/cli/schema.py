@@ -3,13 +3,12 @@
 from dataclasses import asdict
 from typing import Annotated
 
-import typer
-
 from ostraca.api.arguments import to_micros
 from ostraca.api.database import DeletedTable
 from ostraca.api.family import Family
 from ostraca.api.table import Table
 from ostraca.cli.gc_words import explain
+from ostraca.cli.parameters import Argument, Option
 from ostraca.cli.printing import print_json, print_table, show_size, show_time
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import confirm
@@ -33,10 +32,10 @@ _FAMILY_HELP = (
 def ls(
     target: Target,
     table: Annotated[
-        str | None, typer.Argument(metavar="[TABLE]", help="List this table's families.")
+        str | None, Argument(metavar="[TABLE]", help="List this table's families.")
     ] = None,
     deleted: Annotated[
-        bool, typer.Option("--deleted", help="List the tables that undeletetable can bring back.")
+        bool, Option("--deleted", help="List the tables that undeletetable can bring back.")
     ] = False,
     json: Json = False,
 ) -> None:
@@ -65,13 +64,13 @@ def createtable(
     target: Target,
     table: TableName,
     families: Annotated[
-        list[str] | None, typer.Option(metavar=f"{_FAMILY_FORM},...", help=_FAMILY_HELP)
+        list[str] | None, Option(metavar=f"{_FAMILY_FORM},...", help=_FAMILY_HELP)
     ] = None,
     splits: Annotated[
-        list[str] | None, typer.Option(metavar="KEY,...", help="Start tablets at these keys.")
+        list[str] | None, Option(metavar="KEY,...", help="Start tablets at these keys.")
     ] = None,
-    key_order: Annotated[KeyOrderName, typer.Option(help="How row keys sort.")] = "bytewise",
-    granularity: Annotated[Granularity, typer.Option(help="Of timestamps.")] = "micros",
+    key_order: Annotated[KeyOrderName, Option(help="How row keys sort.")] = "bytewise",
+    granularity: Annotated[Granularity, Option(help="Of timestamps.")] = "micros",
 ) -> None:
     """Create a table, and the data folder if there is none.
 
@@ -94,7 +93,7 @@ def createtable(
 def createfamily(
     target: Target,
     table: TableName,
-    family: Annotated[str, typer.Argument(metavar=_FAMILY_FORM, help=_FAMILY_HELP)],
+    family: Annotated[str, Argument(metavar=_FAMILY_FORM, help=_FAMILY_HELP)],
 ) -> None:
     """Add a column family to a table.
 
@@ -113,7 +112,7 @@ def setgcpolicy(
     family: FamilyName,
     policy: Annotated[
         list[str],
-        typer.Argument(
+        Argument(
             metavar="POLICY...",
             help="maxversions=N and maxage=DURATION, joined by 'and' or 'or'; or never.",
         ),
@@ -151,13 +150,13 @@ def updatetable(
     table: TableName,
     protected: Annotated[
         bool | None,
-        typer.Option(
+        Option(
             "--deletion-protection/--no-deletion-protection",
             help="Refuse to delete the table or its families.",
         ),
     ] = None,
     cache_reservation: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="Keep this much of each node's cache for it.")
+        str | None, Option(metavar="SIZE", help="Keep this much of each node's cache for it.")
     ] = None,
 ) -> None:
     """Change a table's deletion protection, or its reserved cache memory.
@@ -179,7 +178,7 @@ def updatetable(
 def renametable(
     target: Target,
     table: TableName,
-    new_name: Annotated[str, typer.Argument(metavar="NAME", help="Its new name.")],
+    new_name: Annotated[str, Argument(metavar="NAME", help="Its new name.")],
 ) -> None:
     """Give a table another name. No rows are copied.
 

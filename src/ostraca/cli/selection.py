@@ -5,11 +5,10 @@ import sys
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import typer
-
 from ostraca.api.arguments import Versions
 from ostraca.api.table import Table
 from ostraca.cli.option_groups import option_group
+from ostraca.cli.parameters import Option
 from ostraca.cli.schema import find_family
 from ostraca.cli.words import TIME_FORMS, parse_bytes, parse_list, parse_time
 from ostraca.model import filters
@@ -17,7 +16,7 @@ from ostraca.model.errors import InvalidArgument
 
 
 def _option(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help, rich_help_panel="What to read")
+    return Option(metavar=metavar, help=help, panel="What to read")
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from ostraca.cli.cluster_options import NodeOptions, Services, with_node_options, with_services
+from ostraca.cli.parameters import Option
 from ostraca.host.host import Host
 from ostraca.local.folder import open_folder
 from ostraca.model.errors import InvalidArgument
@@ -38,7 +37,7 @@ _MAX_FILES = 65_536
 
 
 def _option(heading: str, help: str, *names: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=heading)
+    return Option(*names, help=help, metavar=metavar, panel=heading)
 
 
 def _pem(help: str) -> Any:
@@ -70,7 +69,7 @@ def serve(
     ] = "127.0.0.1",
     port: Annotated[
         int,
-        typer.Option(min=0, max=65535, help="0 picks a free one.", rich_help_panel="Network"),
+        Option(min=0, max=65535, help="0 picks a free one.", panel="Network"),
     ] = 8086,
     advertise: Annotated[
         str | None, _option("Network", "Where others reach this server.", metavar="HOST[:PORT]")
@@ -83,11 +82,11 @@ def serve(
     ] = None,
     http_port: Annotated[
         int | None,
-        typer.Option(
+        Option(
             min=0,
             max=65535,
             help="For the console, /metrics and /healthz. By default, --port plus 1000.",
-            rich_help_panel="Network",
+            panel="Network",
         ),
     ] = None,
     http_name: Annotated[
@@ -98,7 +97,7 @@ def serve(
     log_level: Annotated[LogLevel, _option("Logs", "The least that is logged.")] = "info",
     slow_ms: Annotated[
         float,
-        typer.Option(min=0, help="Log requests that take this long.", rich_help_panel="Logs"),
+        Option(min=0, help="Log requests that take this long.", panel="Logs"),
     ] = 1000,
     tls_cert: Annotated[Path | None, _pem("The server's PEM certificate chain.")] = None,
     tls_key: Annotated[Path | None, _pem("Its unencrypted PEM key.")] = None,

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+import click
 
 import ostraca
 from ostraca.cli.option_groups import option_group
+from ostraca.cli.parameters import Option
 from ostraca.model.errors import InvalidArgument
 
 if TYPE_CHECKING:
@@ -16,20 +17,18 @@ if TYPE_CHECKING:
 
 
 def _option(metavar: str, help: str, envvar: str | None = None, **more: Any) -> Any:
-    return typer.Option(metavar=metavar, help=help, envvar=envvar, rich_help_panel="Where", **more)
+    return Option(metavar=metavar, help=help, envvar=envvar, panel="Where", **more)
 
 
 def _folder(word: str) -> Path:
     if not word:  # As from a variable that is not set. `Path` would take it for the current folder.
-        raise typer.BadParameter("it is empty: not a folder")
+        raise click.BadParameter("it is empty: not a folder")
     return Path(word)
 
 
 def _security(name: str, help: str, metavar: str | None = "FILE") -> Any:
     envvar = f"OSTRACA_{name.upper().replace('-', '_')}"
-    return typer.Option(
-        f"--{name}", metavar=metavar, help=help, envvar=envvar, rich_help_panel="With a server"
-    )
+    return Option(f"--{name}", metavar=metavar, help=help, envvar=envvar, panel="With a server")
 
 
 @dataclass(frozen=True)

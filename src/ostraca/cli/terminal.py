@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeAlias
 
-import typer
+import click
 
 from ostraca.model.errors import FailedPrecondition
 
@@ -15,7 +15,7 @@ Progress: TypeAlias = Callable[[int, int | None], None]
 
 def agrees(question: str) -> bool:
     """Without a terminal to ask at, the answer is no."""
-    return sys.stdin.isatty() and typer.confirm(question, err=True)
+    return sys.stdin.isatty() and click.confirm(question, err=True)
 
 
 def confirm(consequence: str, yes: bool) -> None:

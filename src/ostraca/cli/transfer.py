@@ -8,10 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Annotated, Any, Literal
 
-import typer
-
 from ostraca.api.arguments import to_cell_time
 from ostraca.api.key_parts import KeyParts
+from ostraca.cli.parameters import Argument, Option
 from ostraca.cli.printing import counted, print_json
 from ostraca.cli.selection import Cells, Rows, with_cells, with_rows
 from ostraca.cli.target import Target, with_target
@@ -40,18 +39,16 @@ _KEYS, _TIMES, _FILE, _RUN = "Keys and values", "Times", "How the file is writte
 
 SameMillisecondOption = Annotated[
     SameMillisecond,
-    typer.Option(help="For versions of a column that a millisecond table cannot tell apart."),
+    Option(help="For versions of a column that a millisecond table cannot tell apart."),
 ]
 
 
 def _option(panel: str, metavar: str, help: str, **settings: Any) -> Any:
-    return typer.Option(
-        metavar=metavar, help=help, show_default=False, rich_help_panel=panel, **settings
-    )
+    return Option(metavar=metavar, help=help, show_default=False, panel=panel, **settings)
 
 
 def _flag(panel: str, name: str, help: str) -> Any:
-    return typer.Option(name, help=help, rich_help_panel=panel)
+    return Option(name, help=help, panel=panel)
 
 
 @with_target
@@ -60,7 +57,7 @@ def import_(
     table: TableName,
     files: Annotated[
         list[str],
-        typer.Argument(
+        Argument(
             metavar="FILE...",
             help="CSV, JSON, Parquet, Avro or .xlsx, perhaps compressed or in a .zip; "
             "a folder of them; s3://… or gs://…; or - for a pipe.",
@@ -94,7 +91,7 @@ def import_(
         str, _option(_TIMES, "ZONE", "For those with none: UTC, Europe/Paris or +05:30.")
     ] = "",
     allow_expired: AllowExpired = False,
-    format: Annotated[Format | None, typer.Option(help=_FORMAT_HELP, rich_help_panel=_FILE)] = None,
+    format: Annotated[Format | None, Option(help=_FORMAT_HELP, panel=_FILE)] = None,
     columns: Annotated[
         str, _option(_FILE, "NAME,...", "The columns' names, if the file has no header.")
     ] = "",
@@ -123,8 +120,8 @@ def import_(
         int, _option(_RUN, "N", "Go on from this line.", min=0, max=_MOST_LINES, clamp=True)
     ] = 0,
     # These tune cbt's own writes. Its scripts may pass them, and they have no effect.
-    batch_size: Annotated[int, typer.Option(hidden=True, min=1)] = 1,
-    workers: Annotated[int, typer.Option(hidden=True, min=1)] = 1,
+    batch_size: Annotated[int, Option(hidden=True, min=1)] = 1,
+    workers: Annotated[int, Option(hidden=True, min=1)] = 1,
     json: Json = False,
 ) -> None:
     """Write the rows of files into a table, which is created if it is missing.
@@ -225,27 +222,27 @@ def export(
     table: TableName,
     file: Annotated[
         str,
-        typer.Argument(
+        Argument(
             metavar="FILE",
             help="A .csv or .jsonl file, which may end in .gz, .zst, .bz2 or .xz; a .parquet or "
             ".avro file; s3://… or gs://…; or - for a pipe.",
         ),
     ],
     wide: Annotated[
-        bool, typer.Option("--wide", help="One line for each row, with only the newest values.")
+        bool, Option("--wide", help="One line for each row, with only the newest values.")
     ] = False,
     raw_formulas: Annotated[
-        bool, typer.Option("--raw-formulas", help="In wide CSV, put no ' before =, +, - and @.")
+        bool, Option("--raw-formulas", help="In wide CSV, put no ' before =, +, - and @.")
     ] = False,
     text: Annotated[
-        bool, typer.Option("--text", help="In Parquet, write strings rather than bytes.")
+        bool, Option("--text", help="In Parquet, write strings rather than bytes.")
     ] = False,
     dataflow: Annotated[
-        bool, typer.Option("--dataflow", help="Parquet that Google's Dataflow template imports.")
+        bool, Option("--dataflow", help="Parquet that Google's Dataflow template imports.")
     ] = False,
     same_millisecond: SameMillisecondOption = "stop",
     format: Annotated[
-        Literal["csv", "jsonl", "parquet", "avro"] | None, typer.Option(help=_FORMAT_HELP)
+        Literal["csv", "jsonl", "parquet", "avro"] | None, Option(help=_FORMAT_HELP)
     ] = None,
     yes: Yes = False,
 ) -> None:

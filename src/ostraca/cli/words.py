@@ -6,23 +6,22 @@ import re
 import time
 from typing import Annotated
 
-import typer
-
 from ostraca.api.arguments import mistaken_unit
 from ostraca.api.micros import Micros
+from ostraca.cli.parameters import Argument, Option
 from ostraca.integrations.files.times import TimeReader
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.escapes import unescape
 from ostraca.model.gc import parse_duration
 
-TableName = Annotated[str, typer.Argument(metavar="TABLE", help="The table's name.")]
-FamilyName = Annotated[str, typer.Argument(metavar="FAMILY", help="The column family's name.")]
-RowKey = Annotated[str, typer.Argument(metavar="ROW", help=r"The row's key. \xNN is any byte.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+TableName = Annotated[str, Argument(metavar="TABLE", help="The table's name.")]
+FamilyName = Annotated[str, Argument(metavar="FAMILY", help="The column family's name.")]
+RowKey = Annotated[str, Argument(metavar="ROW", help=r"The row's key. \xNN is any byte.")]
+Json = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 AllowExpired = Annotated[
     bool,
-    typer.Option("--allow-expired", help="Accept cells that are past their family's age limit."),
+    Option("--allow-expired", help="Accept cells that are past their family's age limit."),
 ]
 
 TIME_FORMS = "2027-01-02T15:04:05Z, 90m (that long ago), or microseconds since 1970"

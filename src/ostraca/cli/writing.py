@@ -3,9 +3,8 @@
 import re
 from typing import Annotated
 
-import typer
-
 from ostraca.api.mutations import add_to_cell, set_cell
+from ostraca.cli.parameters import Argument, Option
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.words import TIME_FORMS, AllowExpired, RowKey, TableName, parse_bytes, parse_time
 from ostraca.model.errors import InvalidArgument
@@ -14,13 +13,13 @@ _CELL = re.compile(r"([^:=]+:[^=]*)=(.*?)(?:@(-?[0-9]+))?", re.DOTALL)
 
 Assignments = Annotated[
     list[str],
-    typer.Argument(
+    Argument(
         metavar="FAMILY:QUALIFIER=VALUE...",
         help=r"Each may end in @ and a date in microseconds. \xNN is any byte: \x40 is a plain @.",
     ),
 ]
 Timestamp = Annotated[
-    str | None, typer.Option(metavar="TIME", help=f"For cells that have no @: {TIME_FORMS}.")
+    str | None, Option(metavar="TIME", help=f"For cells that have no @: {TIME_FORMS}.")
 ]
 
 
