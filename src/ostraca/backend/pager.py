@@ -38,6 +38,7 @@ class Pager:
         self._limit = min(limit, NO_LIMIT)
         self._budget = min(FIRST_BUDGET, max_budget)
         self._max_budget = max_budget
+        self._charged = 0
         ranges = union(ranges)
         self._left = ranges.copy() if reverse else ranges[::-1]  # The next range is the last.
 
@@ -49,7 +50,10 @@ class Pager:
         return self.fetch(BLOCKING).result()
 
     def fetch(self, context: Context) -> Future[Page]:
-        """Like `next`. The last one must be done."""
+        """Like `next`. The last one must be done, and its page no longer needed."""
+        if self._charged:
+            context.charge(-self._charged)
+            self._charged = 0
         ranges = self._left[-_RANGES_PER_PAGE:]
         ranges.reverse()
         request = ReadRequest(
@@ -63,6 +67,7 @@ class Pager:
 
     def _passed(self, page: Page) -> Page:
         self._limit -= len(page.keys)
+        self._charged = page.charged
         self._budget = min(2 * self._budget, self._max_budget)
         if page.reached is None:
             del self._left[-_RANGES_PER_PAGE:]

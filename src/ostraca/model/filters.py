@@ -217,6 +217,8 @@ Filter: TypeAlias = (
     | Label
 )
 
+DECODED_BYTES = 24  # The most that a byte of an encoded filter becomes.
+
 PASS_ALL = PassAll()
 KEYS_ONLY = Chain((FirstCells(1), StripValue()))
 

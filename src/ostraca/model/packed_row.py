@@ -232,10 +232,7 @@ def unpack(packed: bytes) -> list[StoredCell]:
 
 
 def pack(cells: list[StoredCell]) -> bytes:
-    return pack_into(cells, PackedRowWriter())
-
-
-def pack_into(cells: list[StoredCell], out: PackedRowWriter) -> bytes:
+    out = PackedRowWriter()
     for cell in cells:
         out.add(cell.family, cell.qualifier, cell.timestamp, cell.value, 0, cell.label)
     return out.take()

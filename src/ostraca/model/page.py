@@ -23,3 +23,4 @@ class Page:
         self.rows_seen: i64 = 0
         self.bytes_seen: i64 = 0
         self.cells_dropped: i64 = 0  # Cells that were read, and then filtered out.
+        self.charged: i64 = 0  # To the context of its read, which may give that back.

@@ -41,7 +41,10 @@ class Context:
         return future
 
     def charge(self, size: i64) -> None:
-        """Deferred work is about to allocate `size` more bytes. May wait, or refuse them."""
+        """Deferred work is about to allocate `size` more bytes. May wait, or refuse them.
+
+        They count until the request ends, or until a negative size gives them back.
+        """
 
     def waiting(self) -> "Context":
         """This context, for calls that deferred work makes and waits for."""

@@ -48,7 +48,7 @@ def read_rows(call: Call, table: TableEntry) -> Reply:
 def _one_row(call: Call, order: KeyOrder, page: Page) -> Reply:
     if not page.keys:
         return b""
-    chunks = ChunkWriter(page, order)
+    chunks = ChunkWriter(page, order, call)
     response = _next_response(call, chunks)
     return response if chunks.done() else _rest_of_row(call, response, chunks)
 
@@ -119,7 +119,7 @@ class _RowStream:
         if not page.keys:
             return self._progress(page.last_seen)
         self._passed = page.keys[-1]
-        return self._next_chunks(ChunkWriter(page, self._order))
+        return self._next_chunks(ChunkWriter(page, self._order, self._call))
 
     def _next_chunks(self, chunks: ChunkWriter) -> bytes:
         response = _next_response(self._call, chunks)

@@ -10,15 +10,13 @@ from typing import Final, final
 from librt.threading import Lock
 from mypy_extensions import i64
 
-from ostraca.storage.filter.plan import Plan
-
 _MOST: Final = 16
 
 
 @final
 class _EmptyRange:
-    def __init__(self, plan: Plan, start: bytes, end: bytes, time: i64) -> None:
-        self.plan = plan
+    def __init__(self, plan: i64, start: bytes, end: bytes, time: i64) -> None:
+        self.plan = plan  # Its id. The plan itself would outlive its cache.
         self.time = time  # Before this, which a clock can step back to, cells had yet to expire.
         self.start = start
         self.end = end
@@ -33,21 +31,21 @@ class EmptyRangeCache:
         self.writes: i64 = 0
         self._known: list[_EmptyRange] = []
 
-    def skip(self, plan: Plan, start: bytes, now: i64) -> bytes:
+    def skip(self, plan: i64, start: bytes, now: i64) -> bytes:
         """Where a forward scan from `start` may begin."""
         for known in self._known:
-            if known.plan is plan and known.start <= start < known.end and known.time <= now:
+            if known.plan == plan and known.start <= start < known.end and known.time <= now:
                 return known.end
         return start
 
-    def note(self, plan: Plan, start: bytes, end: bytes, writes: i64, now: i64) -> None:
+    def note(self, plan: i64, start: bytes, end: bytes, writes: i64, now: i64) -> None:
         """A scan that began when the count was `writes` found nothing from `start` up to `end`."""
         with self.lock:
             if writes != self.writes:
                 return
             kept: list[_EmptyRange] = []
             for known in self._known:
-                if known.plan is plan and known.start <= start <= known.end:
+                if known.plan == plan and known.start <= start <= known.end:
                     start, end = known.start, max(end, known.end)
                     now = max(now, known.time)
                 else:

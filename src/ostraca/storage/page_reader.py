@@ -6,13 +6,14 @@ from typing import Final, final
 from mypy_extensions import i64, mypyc_attr
 
 from ostraca.model.errors import RowTooLarge
-from ostraca.model.limits import MAX_ROW_READ_BYTES
-from ostraca.model.packed_row import PackedRowReader, PackedRowWriter, pack_into, unpack
+from ostraca.model.limits import MAX_ROW_READ_BYTES, MIB
+from ostraca.model.packed_row import PackedRowReader, PackedRowWriter
 from ostraca.model.page import Page
 from ostraca.model.ranges import KeyRange, before_end, intersect, is_single_key
 from ostraca.storage.empty_range_cache import EmptyRangeCache
 from ostraca.storage.filter.plan import Plan
-from ostraca.storage.filter.steps import Context
+from ostraca.storage.filter.selection import UNLIMITED
+from ostraca.storage.filter.steps import RowTrip, Step
 from ostraca.storage.read_options import ROW_COST, ReadOptions
 from ostraca.storage.row.sources import RowParts, next_row
 from ostraca.storage.version import Version
@@ -21,15 +22,39 @@ from ostraca.storage.version import Version
 _LONG_ROW_COST: Final = 8192
 _CELL_COST: Final = 16
 _WORTH_NOTING: Final = 64  # Rows without a result, at the start of a range.
+_PART_BYTES: Final = MIB
+_GROWTH: Final = 8
 
 
 @final
 class _Result(PackedRowWriter):
-    def __init__(self) -> None:
-        super().__init__(MAX_ROW_READ_BYTES)
+    """Builds a long row in parts, since joining those does not hold the GIL, as a copy would."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        super().__init__(_PART_BYTES)
+        self._options = options
+        self._parts: list[bytes] = []
+        self._size: i64 = 0
 
     def overflow(self) -> None:
-        raise RowTooLarge(f"it has over {MAX_ROW_READ_BYTES} bytes: select fewer cells")
+        self._size += len(self._out)
+        if self._size > MAX_ROW_READ_BYTES:
+            raise RowTooLarge(f"it has over {MAX_ROW_READ_BYTES} bytes: select fewer cells")
+        self._options.allocate(2 * len(self._out))
+        self._parts.append(self._out.getvalue())
+        self._out.truncate(0)
+
+    def take(self) -> bytes:
+        if not self._parts:
+            return super().take()
+        self.overflow()
+        self.clear()
+        packed = b"".join(self._parts)
+        while self._parts:
+            self._options.spend(len(self._parts.pop()))
+        self._options.held -= 2 * self._size
+        self._size = 0
+        return packed
 
 
 @final
@@ -82,39 +107,46 @@ class PageReader:
         return page
 
     def result(self, row: RowParts) -> bytes:
-        """The packed row that the plan makes of a row's parts, of which there must be some."""
+        """The packed cells that the plan makes of a row that some source has."""
         plan = self._plan
-        for test in plan.row_tests:
-            if not test.accepts(row.key):
-                return b""
         try:
-            packed = self._select(row)
-            if plan.rest is None or not packed:
-                return packed
-            cells = unpack(packed)
-            context = Context(row.key, len(cells))
-            kept = plan.rest.apply(cells, context)
-            if context.sunk:
-                kept = sorted(context.sunk + kept)
-            self.page.bytes_seen += context.work * _CELL_COST
-            self.page.cells_dropped += max(0, len(cells) - len(kept))
-            return pack_into(kept, self._writer())
+            for test in plan.row_tests:
+                if not test.accepts(row.key, self._options):
+                    return b""
+            return self._select(row) if plan.rest is None else self._filter(row, plan.rest)
         except RowTooLarge as error:
             key = plan.layout.order.decode(row.key)
             raise RowTooLarge(f"cannot read row {key[:200]!r}: {error}", key) from None
 
-    def _select(self, row: RowParts) -> bytes:
+    def _select(self, row: RowParts, most: i64 = UNLIMITED) -> bytes:
         selection = self._plan.selection
         packed = row.only_part(MAX_ROW_READ_BYTES)
         if packed is not None and selection.passes_whole(packed, self._skimmer, self._now):
             return packed
         out = self._writer()
-        selection.select(row, self._now, out, self._options)
+        selection.select(row, self._now, out, self._options, most)
         return out.take()
+
+    def _filter(self, row: RowParts, step: Step) -> bytes:
+        """If a few cells are enough, it looks for them in ever longer starts of a long row."""
+        enough = self._plan.enough
+        long = enough < UNLIMITED and not all(isinstance(part, bytes) for part in row.parts())
+        most = enough if long else i64(UNLIMITED)
+        while packed := self._select(row, most):
+            out = self._writer()
+            trip = RowTrip(row.key, self._options)
+            trip.run(step, packed, out)
+            given, packed = out.entries, out.take()
+            self.page.bytes_seen += trip.work * _CELL_COST
+            if given >= enough or trip.cells < most:
+                self.page.cells_dropped += max(0, trip.cells - given)
+                return packed
+            most *= _GROWTH
+        return b""
 
     def _writer(self) -> PackedRowWriter:
         if self._out is None:
-            self._out = _Result()
+            self._out = _Result(self._options)
         return self._out
 
     def _scan(
@@ -127,7 +159,7 @@ class PageReader:
     ) -> bool:
         """Returns whether it came to the end of `part`."""
         plan, page = self._plan, self.page
-        start = part[0] if reverse else empty_ranges.skip(plan, part[0], self._now)
+        start = part[0] if reverse else empty_ranges.skip(plan.id, part[0], self._now)
         if not before_end(start, part[1]):
             return True
         sources = version.sources((start, part[1]), plan.selection.groups, reverse, self._options)
@@ -144,7 +176,7 @@ class PageReader:
                 ended = False
                 break
         if not reverse and plan.repeatable and empty >= (_WORTH_NOTING if start == part[0] else 1):
-            empty_ranges.note(plan, part[0], last_empty + b"\0", writes, self._now)
+            empty_ranges.note(plan.id, part[0], last_empty + b"\0", writes, self._now)
         return ended
 
     def _take(self) -> None:
@@ -156,6 +188,7 @@ class PageReader:
         self._options.spend(ROW_COST + len(packed))
         page.last_seen = row.key
         if packed:
+            self._options.allocate(2 * len(packed))  # With its copy in an answer.
             page.keys.append(row.key)
             page.rows.append(packed)
 

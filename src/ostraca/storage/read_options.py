@@ -1,5 +1,5 @@
 # Compiled by mypyc.
-"""How far one read may go: whether it may wait, and for how long it may compute."""
+"""How far one read may go: whether it may wait, how long it may compute, and what it may hold."""
 
 from time import monotonic
 from typing import Final, final
@@ -18,10 +18,12 @@ _STRETCH: Final = 64 * KIB  # Of work, between two looks at the clock.
 _LARGEST_QUICK_STEP: Final = 2 * MIB
 _LATE_SECONDS: Final = 0.002
 _TOO_LATE_SECONDS: Final = 0.004
+# Room for an ordinary page and its answer. Only as many reads as there are threads use it at once.
+_UNCHARGED: Final = 3 * MIB
 
 
 class Incomplete(Exception):
-    """A quick read needs a disk or the network, or more time. It has changed nothing."""
+    """A quick read needs a disk, the network, more time or more memory. It has changed nothing."""
 
 
 @final
@@ -37,6 +39,8 @@ class ReadOptions:
         self.quick = quick
         self.fill_cache = fill_cache
         self.late = False  # A quick read had better end before its next row.
+        self.held: i64 = 0  # Bytes allocated. Whoever frees some lowers it.
+        self.charged: i64 = 0  # To the context, for the most that was held at once.
         self._left: i64 = _STRETCH
         self._began = 0.0
 
@@ -47,10 +51,20 @@ class ReadOptions:
             self._end_stretch(work)
 
     def allocate(self, size: i64) -> None:
-        """Call this before a read comes to hold a further large amount of memory."""
+        """Call this before the read comes to hold `size` more bytes."""
+        self.borrow(size)
+        self.held += size
+
+    def borrow(self, size: i64) -> None:
+        """Like `allocate`, for bytes that are freed before anything else is allocated."""
+        if self.held + size > self.charged + _UNCHARGED:
+            self._charge(self.held + size - self.charged)
+
+    def _charge(self, size: i64) -> None:
         if self.quick:
             raise Incomplete
         self.context.charge(size)
+        self.charged += size
 
     def _end_stretch(self, work: i64) -> None:
         self._left = _STRETCH

@@ -12,6 +12,7 @@ from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.records import TableEntry, TabletEntry
 from ostraca.model.errors import Conflict, Error, OutcomeUnknown
 from ostraca.model.layout import Expiries
+from ostraca.runtime.sized_cache import SizedCache
 from ostraca.storage.memtable.memtable import Memtable
 from ostraca.storage.sstable.reader import SSTable
 from ostraca.storage.version import Version
@@ -55,6 +56,7 @@ class Manifest:
         sstables: SSTableStore,
         collect: bool,
         expiries: Expiries,
+        plans: SizedCache,
         lost: Callable[[Error], None],
     ) -> None:
         self._catalog = catalog
@@ -62,11 +64,12 @@ class Manifest:
         self._sstables = sstables
         self._collect = collect
         self._expiries = expiries
+        self._plans = plans
         self._lost = lost
 
     def set_table(self, table: TableEntry, add: bool = True) -> None:
         """Obey a table's entry from now on, unless a later version is known."""
-        rules = TableRules(table, self._collect, self._expiries)
+        rules = TableRules(table, self._collect, self._expiries, self._plans)
         with self._registry.lock:
             served = self._registry.tables.get(table.id)
             if served is None and add:

@@ -60,6 +60,11 @@ class Options(Struct, frozen=True, kw_only=True):
         return self.memory * 45 // 100
 
     @property
+    def plan_bytes(self) -> int:
+        """For planned filters and compiled regular expressions. The largest of those must fit."""
+        return max(self.memory * 4 // 100, 4 * MIB)
+
+    @property
     def request_bytes(self) -> int:
         """For requests and responses in flight."""
-        return self.memory * 20 // 100
+        return self.memory * 16 // 100

@@ -49,7 +49,7 @@ class TabletReader:
         served = self._registry.served(request.table)
         while True:
             rules = served.rules
-            plan = rules.plan(request.filter)
+            plan = rules.plan(request.filter, options)
             if not request.ranges:
                 return Page(plan.layout.names)
             tablet = self._registry.tablet(request.table, request.first_key(), request.reverse)
@@ -82,4 +82,5 @@ class TabletReader:
             self._untimed, self._small_nanos = 0, nanos
         key = page.keys[0] if page.keys else max(request.ranges[0][0], tablet.start)
         tablet.load.record(key, page.bytes_seen, nanos, False)
+        page.charged = options.charged
         return page

@@ -3,7 +3,7 @@
 
 import threading
 from collections.abc import Callable
-from typing import Final, final
+from typing import final
 
 from mypy_extensions import i64
 
@@ -11,14 +11,15 @@ from ostraca.catalog.records import TableEntry
 from ostraca.model.errors import Error
 from ostraca.model.filters import Filter
 from ostraca.model.layout import Expiries, Layout
+from ostraca.runtime.sized_cache import SizedCache
 from ostraca.runtime.tasks import Stopped
 from ostraca.storage.filter.checking import check_filter, too_deep
 from ostraca.storage.filter.plan import Plan
+from ostraca.storage.filter.planning import Planning
+from ostraca.storage.read_options import ReadOptions
 from ostraca.storage.sstable.block_cache import Share
 from ostraca.tabletserver.latches import RowLatches
 from ostraca.tabletserver.tablet import Tablet, TabletMap
-
-_REMEMBERED_TERMS: Final = 1024
 
 
 class TableGone(Stopped):
@@ -27,28 +28,28 @@ class TableGone(Stopped):
 
 @final
 class TableRules:
-    """One version of a table's schema, with the filters lately planned for it."""
+    """One version of a table's schema. All tables share `plans`, which also has their regexes."""
 
-    def __init__(self, entry: TableEntry, collect: bool, expiries: Expiries) -> None:
+    def __init__(
+        self, entry: TableEntry, collect: bool, expiries: Expiries, plans: SizedCache
+    ) -> None:
         self.entry = entry
         self.layout = Layout(entry.schema, collect, expiries)
-        self._plans: dict[Filter, Plan] = {}
-        self._terms: i64 = 0
+        self._plans = plans
 
-    def plan(self, filter: Filter) -> Plan:
+    def plan(self, filter: Filter, options: ReadOptions, predicate: bool = False) -> Plan:
+        key: object = (self.layout, filter, predicate)
         try:
-            plan = self._plans.get(filter)
+            plan: Plan | None = self._plans.get(key)
         except RecursionError:
             raise too_deep() from None
         except TypeError:  # It cannot be hashed, so something in it is not a filter.
             check_filter(filter)
             raise
         if plan is None:
-            plan = Plan(filter, self.layout)
-            if self._terms > _REMEMBERED_TERMS:
-                self._plans, self._terms = {}, 0
-            self._plans[filter] = plan
-            self._terms += plan.terms
+            planning = Planning(self.layout, self._plans, options)
+            plan = Plan(filter, planning, predicate)
+            self._plans.put(key, plan, planning.size)
         return plan
 
 

@@ -14,6 +14,7 @@ from ostraca.model.mutations import Written
 from ostraca.model.ranges import EVERYTHING, KeyRange, before_end
 from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future
+from ostraca.runtime.sized_cache import SizedCache
 from ostraca.runtime.world import World
 from ostraca.storage.files import FileStore
 from ostraca.storage.log.interface import Log
@@ -87,7 +88,10 @@ class TabletServer:
         self.sstables = sstables = SSTableStore(files, log.name, options.cache_bytes, world)
         self._registry = registry = TabletRegistry(missing, log.position)
         self.load_monitor = LoadMonitor(registry, world, options.tablet_size)
-        manifest = Manifest(catalog, registry, sstables, options.collect, clock.expiries, lost)
+        self.plans = SizedCache(options.plan_bytes)
+        manifest = Manifest(
+            catalog, registry, sstables, options.collect, clock.expiries, self.plans, lost
+        )
         self._manifest = manifest
         self._flusher = flusher = Flusher(registry, sstables, manifest, clock)
         self._compactor = compactor = Compactor(registry, sstables, manifest, flusher)

@@ -217,7 +217,7 @@ class Writer:
         evaluator = RowEvaluator(row, layout, version, unapplied, now, misdated, options)
         mutations = row.mutations
         if row.predicate is not None:
-            answer.matched = evaluator.matches(rules.plan(row.predicate))
+            answer.matched = evaluator.matches(rules.plan(row.predicate, options, True))
             if not answer.matched:
                 mutations = row.otherwise or []
         change = evaluator.apply(mutations)

@@ -11,7 +11,9 @@ from typing import Any, Final, get_args, get_type_hints
 from ostraca.model import filters as f
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.limits import MAX_FILTER_DEPTH, MAX_FILTER_TERMS
+from ostraca.storage.filter.planning import Planning
 
+_TERM_BYTES: Final = 384  # For a term, and its step or test.
 _LABEL: Final = re.compile(r"[a-z0-9-]{1,15}")
 _SEVERAL: Final = (f.Chain, f.Interleave)
 _RANGES: Final = (f.ColumnRange, f.ValueRange)
@@ -28,11 +30,9 @@ def _field_types(kind: type) -> list[tuple[str, Any]]:
 _FIELD_TYPES: Final = {kind: _field_types(kind) for kind in get_args(f.Filter)}
 
 
-def check_filter(filter: f.Filter) -> int:
-    """Returns the number of its terms."""
-    checker = _Checker()
-    checker.visit(filter, 0, False)
-    return checker.terms
+def check_filter(filter: f.Filter, planning: Planning | None = None) -> None:
+    """`planning` is charged for each term."""
+    _Checker(planning).visit(filter, 0, False)
 
 
 def too_deep() -> InvalidArgument:
@@ -40,8 +40,9 @@ def too_deep() -> InvalidArgument:
 
 
 class _Checker:
-    def __init__(self) -> None:
+    def __init__(self, planning: Planning | None) -> None:
         self.terms = 0
+        self._planning = planning
 
     def visit(self, filter: object, depth: int, in_condition: bool) -> bool:
         """Returns whether the filter contains a label."""
@@ -50,7 +51,9 @@ class _Checker:
             raise InvalidArgument(f"a filter may have at most {MAX_FILTER_TERMS} terms")
         if depth > MAX_FILTER_DEPTH:
             raise too_deep()
-        _check_types(filter)
+        size = _check_types(filter)
+        if self._planning is not None:
+            self._planning.allocate(_TERM_BYTES + 2 * size)
         if isinstance(filter, _SEVERAL):
             members = filter.filters
             if len(members) < 2:
@@ -76,14 +79,19 @@ def _bad(filter: object, problem: str) -> InvalidArgument:
     return InvalidArgument(f"bad {type(filter).__name__} filter: {problem}")
 
 
-def _check_types(filter: object) -> None:
+def _check_types(filter: object) -> int:
+    """Returns the length of its patterns and bounds."""
     fields = _FIELD_TYPES.get(type(filter))
     if fields is None:
         raise TypeError(f"expected a filter from ostraca.filters, not {filter!r}")
+    size = 0
     for name, kind in fields:
-        if not isinstance(getattr(filter, name), kind):
+        value = getattr(filter, name)
+        size += len(value) if isinstance(value, bytes | str) else 0
+        if not isinstance(value, kind):
             wanted = getattr(kind, "__name__", kind)
             raise TypeError(f"{type(filter).__name__}'s {name} must be {wanted}: {filter!r}")
+    return size
 
 
 def _problem(filter: object) -> str:

@@ -8,17 +8,23 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from ostraca.model import filters as f
-from ostraca.model.layout import Layout
-from ostraca.model.limits import MAX_TIMESTAMP
+from ostraca.model.limits import MAX_TIMESTAMP, MIB
 from ostraca.model.ranges import before_end
 from ostraca.storage.filter.columns import Columns
-from ostraca.storage.filter.patterns import matcher, needle
+from ostraca.storage.filter.patterns import needle
+from ostraca.storage.filter.planning import Planning
+from ostraca.storage.read_options import CELL_COST, ReadOptions
 
 _REMEMBERED: Final = 256
+_REMEMBERED_BYTES: Final = 144  # For each.
 
 
 class CellTest:
-    def accepts(self, family: i64, qualifier: bytes, timestamp: i64, value: bytes) -> bool:
+    """Its caller pays `CELL_COST` for each call, and a test itself for what more it costs."""
+
+    def accepts(
+        self, family: i64, qualifier: bytes, timestamp: i64, value: bytes, options: ReadOptions
+    ) -> bool:
         raise NotImplementedError
 
 
@@ -28,7 +34,9 @@ class InColumns(CellTest):
         self._starts = {id: [start for start, _ in spans] for id, spans in columns.items()}
         self._columns = columns
 
-    def accepts(self, family: i64, qualifier: bytes, timestamp: i64, value: bytes) -> bool:
+    def accepts(
+        self, family: i64, qualifier: bytes, timestamp: i64, value: bytes, options: ReadOptions
+    ) -> bool:
         starts = self._starts.get(family)
         index = 0 if starts is None else bisect_right(starts, qualifier)
         return index > 0 and before_end(qualifier, self._columns[family][index - 1][1])
@@ -36,15 +44,19 @@ class InColumns(CellTest):
 
 @final
 class _QualifierMatches(CellTest):
-    def __init__(self, pattern: bytes) -> None:
-        self._match = matcher(pattern)
+    def __init__(self, pattern: bytes, planning: Planning) -> None:
+        self._regex = planning.regex(pattern)
         self._known: dict[bytes, bool] = {}  # Most tables use the same few in every row.
+        self._room = _REMEMBERED if planning.size < MIB else 0
+        planning.allocate(self._room * _REMEMBERED_BYTES)
 
-    def accepts(self, family: i64, qualifier: bytes, timestamp: i64, value: bytes) -> bool:
+    def accepts(
+        self, family: i64, qualifier: bytes, timestamp: i64, value: bytes, options: ReadOptions
+    ) -> bool:
         known = self._known.get(qualifier)
         if known is None:
-            known = bool(self._match(qualifier))
-            if len(self._known) < _REMEMBERED and len(qualifier) <= 64:
+            known = self._regex.matches(qualifier, options)
+            if len(self._known) < self._room and len(qualifier) <= 64:
                 self._known[qualifier] = known
         return known
 
@@ -56,18 +68,23 @@ class InTime(CellTest):
         self.oldest: i64 = min(filter.start, MAX_TIMESTAMP)
         self.newest: i64 = last if filter.start <= last else -1
 
-    def accepts(self, family: i64, qualifier: bytes, timestamp: i64, value: bytes) -> bool:
+    def accepts(
+        self, family: i64, qualifier: bytes, timestamp: i64, value: bytes, options: ReadOptions
+    ) -> bool:
         return self.oldest <= timestamp <= self.newest
 
 
 @final
 class _ValueMatches(CellTest):
-    def __init__(self, pattern: bytes) -> None:
-        self._match = matcher(pattern)
+    def __init__(self, pattern: bytes, planning: Planning) -> None:
+        self._regex = planning.regex(pattern)
         self._needle = needle(pattern)  # Looking for it costs a tenth of a call to RE2.
 
-    def accepts(self, family: i64, qualifier: bytes, timestamp: i64, value: bytes) -> bool:
-        return value.find(self._needle) >= 0 and bool(self._match(value))
+    def accepts(
+        self, family: i64, qualifier: bytes, timestamp: i64, value: bytes, options: ReadOptions
+    ) -> bool:
+        options.spend(len(value))
+        return value.find(self._needle) >= 0 and self._regex.matches(value, options)
 
 
 @final
@@ -76,7 +93,10 @@ class _ValueInRange(CellTest):
         self._start = start
         self._end = end
 
-    def accepts(self, family: i64, qualifier: bytes, timestamp: i64, value: bytes) -> bool:
+    def accepts(
+        self, family: i64, qualifier: bytes, timestamp: i64, value: bytes, options: ReadOptions
+    ) -> bool:
+        options.spend(len(self._start))
         return self._start <= value and (self._end is None or value < self._end)
 
 
@@ -86,18 +106,21 @@ class _ValueHasBits(CellTest):
         self._length = len(mask)
         self._bits = int.from_bytes(mask, "big")
 
-    def accepts(self, family: i64, qualifier: bytes, timestamp: i64, value: bytes) -> bool:
+    def accepts(
+        self, family: i64, qualifier: bytes, timestamp: i64, value: bytes, options: ReadOptions
+    ) -> bool:
+        options.spend(self._length)
         bits = self._bits
         return len(value) == self._length and int.from_bytes(value, "big") & bits == bits
 
 
-def cell_test(filter: f.Filter) -> CellTest | None:
+def cell_test(filter: f.Filter, planning: Planning) -> CellTest | None:
     if type(filter) is f.QualifierRegex:
-        return _QualifierMatches(filter.pattern)
+        return _QualifierMatches(filter.pattern, planning)
     if type(filter) is f.TimeRange:
         return InTime(filter)
     if type(filter) is f.ValueRegex:
-        return _ValueMatches(filter.pattern)
+        return _ValueMatches(filter.pattern, planning)
     if type(filter) is f.ValueRange:
         return _ValueInRange(filter.start, filter.end)
     if type(filter) is f.ValueBitmask:
@@ -109,14 +132,16 @@ def cell_test(filter: f.Filter) -> CellTest | None:
 class RowTest:
     """Judges a row by its key, as the user wrote it, or by chance."""
 
-    def __init__(self, filter: f.KeyRegex | f.KeyPrefix | f.Sample, layout: Layout) -> None:
-        self._order = layout.order
-        self._match = matcher(filter.pattern) if isinstance(filter, f.KeyRegex) else None
+    def __init__(self, filter: f.KeyRegex | f.KeyPrefix | f.Sample, planning: Planning) -> None:
+        self._order = planning.layout.order
+        self._regex = planning.regex(filter.pattern) if isinstance(filter, f.KeyRegex) else None
         self._prefix = filter.prefix if isinstance(filter, f.KeyPrefix) else b""
         self.probability: float = filter.probability if isinstance(filter, f.Sample) else 1.0
 
-    def accepts(self, stored_key: bytes) -> bool:
+    def accepts(self, stored_key: bytes, options: ReadOptions) -> bool:
+        options.spend(CELL_COST + len(stored_key))
         if self.probability < 1.0:
             return random() < self.probability
         key = self._order.decode(stored_key)
-        return key.startswith(self._prefix) if self._match is None else bool(self._match(key))
+        regex = self._regex
+        return key.startswith(self._prefix) if regex is None else regex.matches(key, options)

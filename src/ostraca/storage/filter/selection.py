@@ -82,7 +82,16 @@ class Selection:
                 return False
         return cells <= self.last
 
-    def select(self, row: RowParts, now: i64, out: PackedRowWriter, options: ReadOptions) -> None:
+    def select(
+        self,
+        row: RowParts,
+        now: i64,
+        out: PackedRowWriter,
+        options: ReadOptions,
+        most: i64 = UNLIMITED,
+    ) -> None:
+        """Writes no more than the first `most` cells."""
+        last = min(self.last, self.first + most)
         # A delete in one locality group's files says nothing of another's, so each merges alone.
         only = row.merged() if len(self.groups) == 1 else None
         merges: dict[int, RowMerger] | None = None
@@ -95,8 +104,8 @@ class Selection:
                 if merge is None:
                     parts = row.parts(span.family.group)
                     merge = merges[span.family.group] = RowMerger(parts or [b""])
-            count = self._select_span(span, merge, now, count, out, options)
-            if count >= self.last:
+            count = self._select_span(span, merge, now, count, last, out, options)
+            if count >= last:
                 return
 
     def _select_span(
@@ -105,6 +114,7 @@ class Selection:
         merge: RowMerger,
         now: i64,
         count: i64,
+        last: i64,
         out: PackedRowWriter,
         options: ReadOptions,
     ) -> i64:
@@ -137,14 +147,17 @@ class Selection:
                 value = b""
                 if tested or not self.strip:
                     options.spend(top.value_end - top.value_start)
+                    options.borrow(2 * (top.value_end - top.value_start))
                     value = top.value()
-                if not tested or _accept(self.early_tests, id, column, timestamp, value):
+                if not tested or _accept(self.early_tests, id, column, timestamp, value, options):
                     taken += 1
-                    if not tested or _accept(self.late_tests, id, column, timestamp, value):
+                    if not tested or _accept(
+                        self.late_tests, id, column, timestamp, value, options
+                    ):
                         if count >= self.first:
                             out.add(id, column, timestamp, b"" if self.strip else value)
                         count += 1
-                        if count >= self.last:
+                        if count >= last:
                             return count
                 if taken < self.versions:
                     merge.step(top)
@@ -154,8 +167,11 @@ class Selection:
             merge.seek(id, column, -1)
 
 
-def _accept(tests: list[CellTest], family: i64, column: bytes, time: i64, value: bytes) -> bool:
+def _accept(
+    tests: list[CellTest], family: i64, column: bytes, time: i64, value: bytes, options: ReadOptions
+) -> bool:
     for test in tests:
-        if not test.accepts(family, column, time, value):
+        options.spend(CELL_COST)
+        if not test.accepts(family, column, time, value, options):
             return False
     return True

@@ -9,6 +9,7 @@ from mypy_extensions import i64, mypyc_attr
 from ostraca.model.key_orders import KeyOrder
 from ostraca.model.packed_row import LABELLED, NEW_COLUMN, NEW_FAMILY, PackedRowReader
 from ostraca.model.page import Page
+from ostraca.runtime.context import BLOCKING, Context
 from ostraca.runtime.gil import give_way
 from ostraca.wire.v2.fields import (
     SIZED,
@@ -51,7 +52,8 @@ _spare_buffers: Final[list[BytesWriter]] = []
 class ChunkWriter:
     """The responses for one page."""
 
-    def __init__(self, page: Page, order: KeyOrder) -> None:
+    def __init__(self, page: Page, order: KeyOrder, context: Context = BLOCKING) -> None:
+        self._context = context
         self._page = page
         self._order = order
         self._row: i64 = 0
@@ -129,16 +131,23 @@ class ChunkWriter:
                 cell.restart(packed)
                 self._in_row = with_key = True
                 self._row_at, self._cells_before_row = used, self.cells
-                if self._row & 127 == 127:
-                    give_way()
             if not self._in_cell:
                 cell.next()
                 self.cells += 1
                 self._in_cell = True
+                if self.cells & 511 == 0:
+                    self._pause(out, limit)
             if not self._write_piece(out, with_key, cell.value_end, limit - used):
                 if used == 0:
                     self._write_piece(out, with_key, self._cut(), limit)
                 return
+
+    def _pause(self, out: BytesWriter, limit: i64) -> None:
+        give_way()
+        if limit == _UNLIMITED:
+            self._context.check()
+            if len(out) > RESPONSE_BYTES:
+                self._set_aside(out, b"")
 
     def _cut(self) -> i64:
         """Where the value's next piece ends: never inside a UTF-8 character, for a client may
@@ -198,7 +207,10 @@ class ChunkWriter:
             write_part(out, _VALUE, cell.packed, start, end)
         else:
             write_number(out, _VALUE, end - start)
-            self._set_aside(out, memoryview(cell.packed)[start:end])
+            # A join holds the GIL unless all its parts are bytes.
+            row = cell.packed if room > _MAX_RESPONSE_BYTES else memoryview(cell.packed)
+            self._set_aside(out, row[start:end])
+            give_way()
         if total:
             write_number(out, _VALUE_SIZE, total)
         if commit:
@@ -212,7 +224,7 @@ class ChunkWriter:
             self._in_cell = False
         return True
 
-    def _set_aside(self, out: BytesWriter, value: memoryview) -> None:
+    def _set_aside(self, out: BytesWriter, value: bytes | memoryview) -> None:
         if self._parts is None:
             self._parts = []
         self._parts += [out.getvalue(), value]

@@ -1,6 +1,5 @@
 """RowFilter messages to filters. What holds for filters in any form, the engine checks."""
 
-from functools import lru_cache
 from typing import Any
 
 from google.cloud.bigtable_v2.types import RowFilter
@@ -9,9 +8,13 @@ from google.protobuf.message import DecodeError
 from ostraca.model import filters
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.filters import Filter
+from ostraca.model.limits import MIB
 from ostraca.model.names import check_family_id
+from ostraca.runtime.sized_cache import SizedCache
 
 MAX_FILTER_BYTES = 20_480
+
+_parsed = SizedCache(2 * MIB)
 
 _FLAGS: dict[str, Filter] = {
     "sink": filters.Sink(),
@@ -32,17 +35,20 @@ _WITH_ONE_VALUE: dict[str, Any] = {
 }
 
 
-@lru_cache(maxsize=256)
 def parse_filter(message: bytes) -> Filter:
     """An empty message passes everything."""
     if len(message) > MAX_FILTER_BYTES:
         raise InvalidArgument(f"a filter has at most {MAX_FILTER_BYTES} bytes, not {len(message)}")
     if not message:
         return filters.PASS_ALL
-    try:
-        return _convert(RowFilter.pb().FromString(message))
-    except DecodeError as error:
-        raise InvalidArgument("the filter is malformed, or is nested too deep") from error
+    filter: Filter | None = _parsed.get(message)
+    if filter is None:
+        try:
+            filter = _convert(RowFilter.pb().FromString(message))
+        except DecodeError as error:
+            raise InvalidArgument("the filter is malformed, or is nested too deep") from error
+        _parsed.put(message, filter, len(message) * filters.DECODED_BYTES)
+    return filter
 
 
 def _convert(message: Any) -> Filter:
