@@ -44,7 +44,7 @@ JUMPS = [while_running, while_closed, while_dead]
 def free_all_that_can_be(place):
     place.db.table("t").compact()
     place.tidy()
-    place.folder.keep_up()
+    place.folder.maintain()
 
 
 def stored_cells(place):
