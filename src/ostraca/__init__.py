@@ -6,6 +6,7 @@ from ostraca.api.database import Database, DeletedTable
 from ostraca.api.family import Family
 from ostraca.api.micros import Micros
 from ostraca.api.opening import connect, open
+from ostraca.api.query import QueryResult, QueryRow
 from ostraca.api.row import Cell, Row
 from ostraca.api.scan import Scan
 from ostraca.api.table import Table
@@ -19,6 +20,7 @@ from ostraca.model.errors import (
     InvalidArgument,
     NotFound,
     OutcomeUnknown,
+    OutOfRange,
     Overloaded,
     PermissionDenied,
     RowTooLarge,
@@ -45,9 +47,12 @@ __all__ = [
     "LocalityGroup",
     "Micros",
     "NotFound",
+    "OutOfRange",
     "OutcomeUnknown",
     "Overloaded",
     "PermissionDenied",
+    "QueryResult",
+    "QueryRow",
     "Row",
     "RowTooLarge",
     "Scan",

@@ -5,7 +5,8 @@ Each call runs the blocking API on a thread, so there is no second copy of its l
 
 from ostraca.aio.batch import Batch
 from ostraca.aio.database import Database, connect, open
+from ostraca.aio.query import QueryResult
 from ostraca.aio.scan import Scan
 from ostraca.aio.table import Table
 
-__all__ = ["Batch", "Database", "Scan", "Table", "connect", "open"]
+__all__ = ["Batch", "Database", "QueryResult", "Scan", "Table", "connect", "open"]

@@ -6,6 +6,7 @@ from functools import partial, wraps
 from typing import Any, Concatenate, Self
 
 import ostraca
+from ostraca.aio.query import QueryResult
 from ostraca.aio.table import Table
 from ostraca.aio.threads import P, Wrapper, awaited, run
 
@@ -34,7 +35,15 @@ class Database(Wrapper[ostraca.Database]):
     tables = awaited(ostraca.Database.tables)
     deleted_tables = awaited(ostraca.Database.deleted_tables)
     delete_table = awaited(ostraca.Database.delete_table)
+    explain = awaited(ostraca.Database.explain)
+    views = awaited(ostraca.Database.views)
+    create_view = awaited(ostraca.Database.create_view)
+    delete_view = awaited(ostraca.Database.delete_view)
     close = awaited(ostraca.Database.close)
+
+    async def sql(self, query: str, /, **parameters: Any) -> QueryResult:
+        """As `ostraca.Database.sql`."""
+        return QueryResult(await run(self.sync.sql, query, **parameters))
 
     async def __aenter__(self) -> Self:
         return self

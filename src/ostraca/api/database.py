@@ -3,19 +3,24 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Self
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Self
 
 from ostraca.api.arguments import EPOCH, MICROSECOND, Text, to_name
 from ostraca.api.family import FamilySpec, to_addition
 from ostraca.api.point_reads import to_keys
+from ostraca.api.query import QueryResult, queries_of, to_request
 from ostraca.api.table import Table
 from ostraca.backend.interface import Backend
-from ostraca.catalog.records import SetProtection
+from ostraca.catalog.records import LogicalViewRecord, SetProtection
 from ostraca.model.errors import AlreadyExists
 from ostraca.model.gc import clauses
 from ostraca.model.key_orders import KEY_ORDERS
-from ostraca.model.names import instance_path, table_path
+from ostraca.model.names import instance_path, table_path, view_path
 from ostraca.model.schema import Granularity, KeyOrderName, LocalityGroup, Schema, SetGroup
+
+if TYPE_CHECKING:
+    from ostraca.sql.messages import Queries
 
 
 @dataclass(frozen=True)
@@ -108,6 +113,52 @@ class Database:
         """Copies no rows. A `Table` goes by its name, so use the one that this returns."""
         renamed = self._backend.admin.rename_table(self._path_of(name), self._path_of(new_name))
         return Table(self._backend, renamed.name)
+
+    def sql(
+        self,
+        query: str,
+        /,
+        *,
+        view_parameters: Mapping[str, str] | None = None,
+        **parameters: object,
+    ) -> QueryResult:
+        """Run a GoogleSQL query, in which `@name` stands for the keyword argument of that name."""
+        request = to_request(self.path, query, parameters, view_parameters)
+        return QueryResult(partial(self._queries.query, request))
+
+    def explain(
+        self,
+        query: str,
+        /,
+        *,
+        view_parameters: Mapping[str, str] | None = None,
+        **parameters: object,
+    ) -> str:
+        """The keys and cells that `sql` would read, and what it would do with them."""
+        request = to_request(self.path, query, parameters, view_parameters)
+        request.explain = True
+        return "\n".join(line for rows in self._queries.query(request)[1] for (line,) in rows)
+
+    def views(self) -> dict[str, str]:
+        """The query of each logical view, by name."""
+        return {view.name.rpartition("/")[2]: view.query for view in self._queries.views(self.path)}
+
+    def create_view(
+        self, name: str, query: str, *, deletion_protection: bool = False, replace: bool = False
+    ) -> None:
+        """Store a query, which other queries can then read as they would a table."""
+        path = view_path(self.path, to_name(name, "view"))
+        text = to_request(self.path, query, {}, None).text
+        self._queries.put_view(
+            LogicalViewRecord(path, text, bool(deletion_protection)), bool(replace)
+        )
+
+    def delete_view(self, name: str) -> None:
+        self._queries.delete_view(view_path(self.path, to_name(name, "view")))
+
+    @cached_property
+    def _queries(self) -> "Queries":
+        return queries_of(self._backend)
 
     def close(self) -> None:
         self._backend.close()

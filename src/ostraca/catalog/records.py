@@ -96,6 +96,15 @@ class TableEntry(NamedRecord, frozen=True):
         return table
 
 
+class LogicalViewRecord(NamedRecord, frozen=True):
+    """A stored SQL query. Its name is its full path, and no table has the same short name."""
+
+    KIND = "logical_views"
+
+    query: str
+    protected: bool = False
+
+
 class TabletEntry(Record, frozen=True):
     """A range of a table or snapshot. Its data is `files` plus its log from `position` on."""
 

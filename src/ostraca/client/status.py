@@ -10,11 +10,11 @@ from datetime import timedelta
 from typing import Final
 
 from google.rpc import code_pb2
-from google.rpc.error_details_pb2 import ErrorInfo, RetryInfo
+from google.rpc.error_details_pb2 import ErrorInfo, PreconditionFailure, RetryInfo
 from google.rpc.status_pb2 import Status
 
 from ostraca.model import errors
-from ostraca.model.errors import Error, Overloaded, RowTooLarge
+from ostraca.model.errors import Error, Overloaded, QueryExpired, RowTooLarge
 
 _DETAILS_KEY: Final = "grpc-status-details-bin"
 _OWN_KEY: Final = "ostraca-status-bin"
@@ -35,6 +35,7 @@ _CODES: Final[dict[type[Error], int]] = {
     errors.NotFound: code_pb2.NOT_FOUND,
     errors.AlreadyExists: code_pb2.ALREADY_EXISTS,
     errors.FailedPrecondition: code_pb2.FAILED_PRECONDITION,
+    errors.OutOfRange: code_pb2.OUT_OF_RANGE,
     errors.Unauthenticated: code_pb2.UNAUTHENTICATED,
     errors.PermissionDenied: code_pb2.PERMISSION_DENIED,
     errors.Conflict: code_pb2.ABORTED,
@@ -67,6 +68,9 @@ def to_status(error: Error) -> Status:
     status.details.add().Pack(info)
     if isinstance(error, Overloaded):
         status.details.add().Pack(RetryInfo(retry_delay=timedelta(seconds=error.retry_after)))
+    if isinstance(error, QueryExpired):  # Google's clients then prepare the query again.
+        violation = PreconditionFailure.Violation(type="PREPARED_QUERY_EXPIRED")
+        status.details.add().Pack(PreconditionFailure(violations=[violation]))
     return status
 
 
@@ -75,7 +79,7 @@ def trailer_key(error: Error) -> str:
 
     Python's classic client raises a TypeError from `commit` for an error with any other detail.
     """
-    return _DETAILS_KEY if isinstance(error, RowTooLarge | Overloaded) else _OWN_KEY
+    return _DETAILS_KEY if isinstance(error, RowTooLarge | Overloaded | QueryExpired) else _OWN_KEY
 
 
 def own_error(trailers: Mapping[str, bytes]) -> Error | None:

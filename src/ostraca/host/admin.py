@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ostraca.catalog.catalog import Catalog, in_batches, key_of
 from ostraca.catalog.records import (
+    LogicalViewRecord,
     Record,
     SetProtection,
     Snapshot,
@@ -24,7 +25,7 @@ from ostraca.model.errors import (
     Unavailable,
 )
 from ostraca.model.limits import MAX_INITIAL_SPLITS, MAX_TABLES_PER_INSTANCE
-from ostraca.model.names import split_table_path
+from ostraca.model.names import split_table_path, view_path
 from ostraca.model.schema import Schema
 from ostraca.runtime.interrupts import uninterrupted
 from ostraca.runtime.world import World
@@ -245,6 +246,8 @@ class CatalogAdmin(ABC):
     def refuse_if_taken(self, name: str) -> None:
         if self.catalog.get(TableEntry, name) is not None:
             raise AlreadyExists(f"table {split_table_path(name)[1]!r} already exists")
+        if self.catalog.get(LogicalViewRecord, view_path(*split_table_path(name))) is not None:
+            raise AlreadyExists(f"a logical view has the name {split_table_path(name)[1]!r}")
 
     def _not_found(self, name: str) -> TableNotFound:
         instance, short = split_table_path(name)

@@ -41,6 +41,14 @@ class FailedPrecondition(Error):
     """The request does not fit the present state of the database."""
 
 
+class QueryExpired(FailedPrecondition):
+    """A table or view has changed since a query was prepared, or began."""
+
+
+class OutOfRange(Error):
+    """A query met data that it cannot work with, as in an overflow or a division by zero."""
+
+
 class RowTooLarge(FailedPrecondition):
     """A read selects more of one row than can be returned."""
 

@@ -40,6 +40,20 @@ def table_path(instance: str, table: str) -> str:
     return f"{instance}/tables/{check_id('table', table)}"
 
 
+def view_path(instance: str, view: str) -> str:
+    return f"{instance}/logicalViews/{check_id('logical view', view, 128)}"
+
+
+def split_view_path(path: str) -> tuple[str, str]:
+    """The instance's path and the view's own name."""
+    instance, _, view = path.partition("/logicalViews/")
+    if not _TABLE_PATH.fullmatch(f"{instance}/tables/"):
+        raise InvalidArgument(
+            f"{path[:400]!r} is not a view's full name: projects/P/instances/I/logicalViews/V"
+        )
+    return instance, check_id("logical view", view, 128)
+
+
 def split_table_path(path: str) -> tuple[str, str]:
     """The instance's path and the table's own name."""
     match = _TABLE_PATH.fullmatch(path)

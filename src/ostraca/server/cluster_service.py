@@ -20,6 +20,7 @@ from ostraca.server.backend_service import INLINE_BUDGET, serve
 from ostraca.server.calls import Call, Method, Reply
 from ostraca.server.table_lookup import resolve
 from ostraca.server.threads import Threads
+from ostraca.sql.distributed import ClusterDistributor
 
 _OURS: Final = f"/{SERVICE}/"
 
@@ -29,6 +30,7 @@ class ClusterService:
 
     def __init__(self, host: ClusterHost) -> None:
         self.host = host
+        self.distributor = ClusterDistributor(host)
         self._lifecycle = host.lifecycle
         # The usual workers may all be waiting for a node whose own are waiting for this one.
         self._workers = Threads()

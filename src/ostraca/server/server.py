@@ -26,9 +26,12 @@ from ostraca.server.backend_service import backend_methods
 from ostraca.server.calls import Interceptor, Method
 from ostraca.server.data_service import data_methods
 from ostraca.server.dispatcher import Dispatcher
+from ostraca.server.execute_query import google_query_methods
 from ostraca.server.grpc_calls import GrpcCalls
 from ostraca.server.peers import Peers
 from ostraca.server.placement_service import placement_methods
+from ostraca.server.queries import QueryService
+from ostraca.server.query_methods import query_methods
 
 if TYPE_CHECKING:  # A single server need not load the clients of etcd and object stores.
     from ostraca.server.cluster_service import ClusterService
@@ -47,6 +50,7 @@ class Server:
     profiles: ProfileCheck
     gate: Gate
     admission: Admission
+    queries: QueryService
 
     def __init__(
         self,
@@ -82,7 +86,10 @@ class Server:
         self.gate = Gate(host.catalog, host.world, peers, needs_tokens)
         self.admission = Admission(host.catalog, host.options.request_bytes, peers)
         self.profiles.listeners.append(self.admission.reload)
+        self.queries = QueryService(host, self.profiles, cluster.distributor if cluster else None)
         served = [
+            *google_query_methods(self.queries),
+            *query_methods(self.queries),
             *data_methods(host.world, self.profiles),
             *admin_methods(host, self.profiles),
             *backend_methods(self.profiles),

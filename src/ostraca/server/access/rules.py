@@ -18,14 +18,16 @@ _OPERATIONS = "/google.longrunning.Operations"
 
 # These reach tables only through `Call.backend`, which does the checking.
 _NARROWED = {
-    _DATA: """ReadRows SampleRowKeys MutateRow MutateRows CheckAndMutateRow ReadModifyWriteRow""",
+    _DATA: """ReadRows SampleRowKeys MutateRow MutateRows CheckAndMutateRow ReadModifyWriteRow
+        PrepareQuery ExecuteQuery""",
     _TABLES: """CreateTable GetTable ListTables UpdateTable DeleteTable UndeleteTable
         ModifyColumnFamilies DropRowRange GenerateConsistencyToken CheckConsistency
         CreateBackup GetBackup ListBackups UpdateBackup DeleteBackup RestoreTable""",
     f"/{SERVICE}": """Read Write DropRange Describe Tables CreateTable AlterTable DeleteTable
         DeletedTables UndeleteTable RenameTable Tablets Split Flush Compact
         CreateSnapshot Snapshots DeleteSnapshot
-        RestoreSnapshot SnapshotTablets ReadFile Upload ImportTable Locate Members""",
+        RestoreSnapshot SnapshotTablets ReadFile Upload ImportTable Locate Members
+        Query Views PutView DeleteView""",
 }
 
 # These need the admin right to the resource that a field of the request names.
@@ -48,6 +50,11 @@ _MANAGED = {
         "ListAppProfiles": "parent",
         "UpdateAppProfile": "app_profile.name",
         "DeleteAppProfile": "name",
+        "CreateLogicalView": "parent",
+        "GetLogicalView": "name",
+        "ListLogicalViews": "parent",
+        "UpdateLogicalView": "logical_view.name",
+        "DeleteLogicalView": "name",
         **_IAM,
     },
     _OPERATIONS: {"GetOperation": "name", "CancelOperation": "name", "DeleteOperation": "name"},

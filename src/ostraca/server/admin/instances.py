@@ -2,6 +2,7 @@
 
 import re2
 
+from ostraca.catalog.records import LogicalViewRecord
 from ostraca.model.errors import AlreadyExists, FailedPrecondition, InvalidArgument
 from ostraca.server.admin import iam, instance_store, paths
 from ostraca.server.admin import protos as pb
@@ -81,6 +82,11 @@ def delete_instance(admin: Admin, request: Proto) -> Proto:
         raise FailedPrecondition(
             f"cannot delete an instance that has backups: first delete {backups[0].name}"
         )
+    views = admin.host.catalog.scan(LogicalViewRecord, f"{name}/logicalViews/")
+    if protected := [view.name for view in views if view.protected]:
+        raise FailedPrecondition(f"cannot delete an instance that has the protected {protected[0]}")
+    for view in views:
+        admin.host.catalog.change([view])
     for table in tables:
         admin.backend.admin.delete_table(table.name)
         iam.drop_policy(admin, table.name)

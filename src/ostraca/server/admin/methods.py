@@ -4,7 +4,16 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from ostraca.host.host import Host
-from ostraca.server.admin import app_profiles, backups, clusters, iam, instances, operations, tables
+from ostraca.server.admin import (
+    app_profiles,
+    backups,
+    clusters,
+    iam,
+    instances,
+    logical_views,
+    operations,
+    tables,
+)
 from ostraca.server.admin import protos as pb
 from ostraca.server.admin.context import Admin
 from ostraca.server.admin.fields import pack
@@ -57,6 +66,11 @@ _SERVICES: dict[str, list[Handler]] = {
         app_profiles.list_app_profiles,
         app_profiles.update_app_profile,
         app_profiles.delete_app_profile,
+        logical_views.create_logical_view,
+        logical_views.get_logical_view,
+        logical_views.list_logical_views,
+        logical_views.update_logical_view,
+        logical_views.delete_logical_view,
         *_IAM,
     ],
     "google.longrunning.Operations": [

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from ostraca.catalog.catalog import Catalog
-from ostraca.catalog.records import NamedRecord
+from ostraca.catalog.records import LogicalViewRecord, NamedRecord
 from ostraca.server.admission.reservation import Reservation
 
 
@@ -45,7 +45,7 @@ class OperationRecord(NamedRecord, frozen=True):
 
 
 def forget_everything(catalog: Catalog) -> None:
-    """Remove every instance, policy and operation, as for a server that is emptied."""
-    for kind in (InstanceRecord, PolicyRecord, OperationRecord):
+    """Remove every instance, view, policy and operation, as for a server that is emptied."""
+    for kind in (InstanceRecord, LogicalViewRecord, PolicyRecord, OperationRecord):
         for record in catalog.scan(kind):
             catalog.change(old=[record])

@@ -1,0 +1,1 @@
+"""GoogleSQL for Bigtable. Text becomes syntax, then a typed plan, then a pipeline of operators."""

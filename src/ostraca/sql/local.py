@@ -1,0 +1,36 @@
+"""Queries that run in the process that holds the data, on the caller's thread."""
+
+from ostraca.catalog.records import LogicalViewRecord
+from ostraca.host.host import Host
+from ostraca.runtime.context import BLOCKING
+from ostraca.sql.access import QueryAccess
+from ostraca.sql.engine import QueryEngine
+from ostraca.sql.execution.run import QueryRun
+from ostraca.sql.messages import Batches, Columns, QueryRequest
+from ostraca.sql.views import LogicalViews
+
+
+class LocalQueries:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._engine = QueryEngine(host.options.memory)
+        self._views = LogicalViews(host)
+
+    def query(self, request: QueryRequest) -> tuple[Columns, Batches]:
+        access = QueryAccess(request.instance, self._host.catalog, self._host, self._host)
+        query = self._engine.open_request(request, access, BLOCKING)
+        return query.statement.columns, _batches(query.run)
+
+    def views(self, instance: str) -> list[LogicalViewRecord]:
+        return self._views.of(instance)
+
+    def put_view(self, view: LogicalViewRecord, replace: bool) -> None:
+        self._views.put(view, replace)
+
+    def delete_view(self, name: str) -> None:
+        self._views.delete(self._views.get(name))
+
+
+def _batches(run: QueryRun) -> Batches:
+    while not run.done:
+        yield run.next_rows(BLOCKING)

@@ -1,0 +1,1 @@
+"""Rewrites a plan so that it reads less, and describes the result."""
