@@ -5,8 +5,8 @@ import psutil
 import pytest
 
 import ostraca
-from ostraca.server.access.startup import check_tokens, check_transport
-from ostraca.server.access.tokens import StoredTokens
+from ostraca.server.startup import check_tokens, check_transport
+from ostraca.service.access.tokens import StoredTokens
 from tests.support.servers import Authority, serve_folder, serve_process
 from tests.support.tokens import issue
 

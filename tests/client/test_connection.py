@@ -11,8 +11,8 @@ from ostraca.client.connection import Connection
 from ostraca.client.link import Unreachable
 from ostraca.client.methods import Rpc
 from ostraca.client.status import Unimplemented
+from ostraca.frontends.native.backend import serve
 from ostraca.model.errors import StorageFailed
-from ostraca.server.backend_service import serve
 from tests.support.servers import serve_folder
 
 CHANGE = Rpc("Change", float, str)

@@ -9,8 +9,8 @@ import ostraca
 from ostraca.catalog.catalog import key_of
 from ostraca.cluster.master import master as mastering
 from ostraca.model.errors import DataDamaged, FailedPrecondition
-from ostraca.server.admin.profile_check import ProfileCheck
-from ostraca.server.admission.settings import stored_reservations
+from ostraca.service.instances import stored_reservations
+from ostraca.service.profile_check import ProfileCheck
 from tests.support.clusters import eventually
 
 

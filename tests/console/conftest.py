@@ -10,8 +10,8 @@ from playwright.sync_api import sync_playwright
 from ostraca.client.credentials import new_secret
 from ostraca.console.listener import Console
 from ostraca.console.site import Site
-from ostraca.server.access.tokens import Token
-from ostraca.server.request_stats import RequestStats
+from ostraca.service.access.tokens import Token
+from ostraca.service.request_stats import RequestStats
 from tests.support.servers import Running, serve_folder
 
 
@@ -41,7 +41,7 @@ class Served:
 
     def token(self, name, *grants):
         secret, digest = new_secret()
-        gate = self.server.server.gate
+        gate = self.server.server.authenticator
         gate.tokens.add(Token(name=name, grants=grants, digest=digest))
         gate.reload()
         return secret
@@ -53,7 +53,9 @@ def _serve(folder, transport="plain", **site):
     with serve_folder(folder, transport, interceptors=[stats]) as server:
         tls = server.authority and server.authority.server_tls(mutual=transport == "mutual")
         with Console("127.0.0.1", tls=tls) as console:
-            console.start(Site(server.host, server.server.gate, stats, server.address, **site))
+            console.start(
+                Site(server.host, server.server.authenticator, stats, server.address, **site)
+            )
             yield Served(server, console, stats)
 
 

@@ -2,7 +2,7 @@ import ssl
 
 import pytest
 
-from ostraca.server.access.grants import ROOT, Grant
+from ostraca.service.access.grants import ROOT, Grant
 
 ROOT_ONLY = ["/nodes", "/requests", "/metrics", "/heat"]
 OF_A_TABLE = ["/schema", "/rows", "/row", "/value", "/tablets", "/heat"]
@@ -56,8 +56,8 @@ def test_with_access_control_only_health_is_open(served, db):
     for path in OF_A_TABLE:
         assert served.get(f"{path}?table={other.path}", Authorization=reader)[0] == 403
     assert served.get(f"/rows?table={mine.path}", Authorization=reader)[0] == 200
-    served.server.server.gate.tokens.revoke("reader")
-    served.server.server.gate.reload()
+    served.server.server.authenticator.tokens.revoke("reader")
+    served.server.server.authenticator.reload()
     assert served.get(f"/rows?table={mine.path}", Authorization=reader)[0] == 401
 
 

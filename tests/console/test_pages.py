@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import ostraca
-from ostraca.server.access.grants import ROOT, Grant
+from ostraca.service.access.grants import ROOT, Grant
 from tests.support.clusters import eventually
 
 HOSTILE = "\"'><script>document.title='x'</script><img src=//evil.example/>&amp;{{7*7}}"

@@ -9,8 +9,8 @@ import pytest
 import ostraca
 from ostraca.client.credentials import new_secret
 from ostraca.integrations.dask import read_frame, read_rows, write_frame, write_rows
-from ostraca.server.access.grants import ROOT
-from ostraca.server.access.tokens import Token
+from ostraca.service.access.grants import ROOT
+from ostraca.service.access.tokens import Token
 from tests.support.servers import serve_folder
 
 
@@ -97,8 +97,8 @@ def test_another_process_is_told_that_it_cannot_use_a_folder(table):
 def test_a_token_is_not_sent_with_the_job_and_workers_use_their_own(tmp_path, monkeypatch):
     secret, digest = new_secret()
     with serve_folder(tmp_path) as server:
-        server.server.gate.tokens.add(Token(name="root", grants=(ROOT,), digest=digest))
-        server.server.gate.reload()
+        server.server.authenticator.tokens.add(Token(name="root", grants=(ROOT,), digest=digest))
+        server.server.authenticator.reload()
         with server.connect(token=secret) as db:
             table = db.create_table("t", ["f"])
             table.put("k", {"f:": "v"})

@@ -3,7 +3,7 @@
 import pytest
 
 import ostraca
-from ostraca.server import query_methods
+from ostraca.frontends.native import queries as query_methods
 from tests.support.clusters import InnerCluster
 
 ROWS = 900

@@ -19,7 +19,7 @@ from ostraca.cluster.host import join_cluster
 from ostraca.cluster.master.balancer import BalancingPaused
 from ostraca.cluster.member.settings import NodeSettings
 from ostraca.cluster.rpcs import STATUS
-from ostraca.server.cluster_service import ClusterService
+from ostraca.frontends.native.cluster import ClusterService
 from ostraca.server.server import Server
 from ostraca.storage.objects.bucket import Bucket
 from ostraca.tabletserver.options import Options

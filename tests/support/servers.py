@@ -69,14 +69,16 @@ class Running:
 
 
 @contextmanager
-def serve_folder(folder: Path, transport="plain", options=None, methods=(), interceptors=()):
+def serve_folder(
+    folder: Path, transport="plain", options=None, methods=(), interceptors=(), world=None
+):
     """A server in this process, with its data under `folder`.
 
     `transport` is "plain", "tls" or "mutual".
     """
     authority = None if transport == "plain" else Authority(folder / "pem")
     tls = authority and authority.server_tls(mutual=transport == "mutual")
-    host = open_folder(folder / "data", options or Options())
+    host = open_folder(folder / "data", options or Options(), world=world)
     with closing(host), Server(tls=tls) as server:
         server.start(host, methods, interceptors)
         yield Running(server.address, authority, host, server)

@@ -3,8 +3,8 @@
 import secrets
 
 from ostraca.client.credentials import new_secret
-from ostraca.server.access.grants import ROOT, Grant
-from ostraca.server.access.tokens import Token
+from ostraca.service.access.grants import ROOT, Grant
+from ostraca.service.access.tokens import Token
 
 INSTANCE = "projects/local/instances/local"
 
@@ -20,8 +20,8 @@ def issue(running, *rights, name=None, **settings):
     token = Token(
         name=name or f"t{secrets.token_hex(4)}", grants=grants(*rights), digest=digest, **settings
     )
-    running.server.gate.tokens.add(token)
-    running.server.gate.reload()
+    running.server.authenticator.tokens.add(token)
+    running.server.authenticator.reload()
     return secret
 
 

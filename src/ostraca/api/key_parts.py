@@ -8,7 +8,7 @@ from typing import Final, NamedTuple, final
 from librt.strings import BytesWriter
 
 from ostraca.model.errors import InvalidArgument
-from ostraca.wire.v2.fields import SIZED, fields_of, write_blob
+from ostraca.model.protobuf import SIZED, fields_of, write_blob
 
 # The table's attributes. The first is Google's `row_key_schema`, which SQL reads too. It has no
 # type for a number that is written in digits, so their widths are kept beside it.

@@ -18,8 +18,8 @@ from ostraca.local.folder import open_folder
 from ostraca.model.errors import Error, InvalidArgument, OutcomeUnknown
 from ostraca.model.gc import parse_duration
 from ostraca.model.names import instance_path
-from ostraca.server.access.grants import ROOT, Grant, Right
-from ostraca.server.access.tokens import StoredTokens, Token, Tokens
+from ostraca.service.access.grants import ROOT, Grant, Right
+from ostraca.service.access.tokens import StoredTokens, Token, Tokens
 from ostraca.tabletserver.options import Options
 
 token = Group("token", help="Create and revoke the tokens that callers need.")
@@ -61,7 +61,7 @@ def create(
       ostraca token create crawler --read webtable:anchor --write webtable --expires 90d
     """
     from ostraca.client.credentials import new_secret
-    from ostraca.server.access.startup import write_secret
+    from ostraca.server.startup import write_secret
 
     instance = instance_path(target.project, target.instance)
     asked: dict[Right, list[str] | None] = {"read": read, "write": write, "admin": admin}
@@ -144,7 +144,7 @@ def _tokens(target: Target, create: bool = False) -> Iterator[Tokens]:
         with closing(open_folder(place, Options(), create=create)) as host:
             yield StoredTokens(host.catalog)
     else:
-        from ostraca.server.access.remote import RemoteTokens
+        from ostraca.frontends.native.tokens import RemoteTokens
 
         with closing(target.connection()) as connection:
             yield RemoteTokens(connection)

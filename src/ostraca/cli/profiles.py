@@ -16,11 +16,11 @@ from ostraca.cli.words import Json, Yes
 from ostraca.local.folder import open_folder
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.names import instance_path
-from ostraca.server.admission.reservation import Priority, Reservation
+from ostraca.service.instances import Priority, Reservation
 from ostraca.tabletserver.options import Options, parse_size
 
 if TYPE_CHECKING:
-    from ostraca.server.admission.settings import Profiles
+    from ostraca.frontends.bigtable.admin.reservations import Profiles
 
 profile = Group("profile", help="Give app profiles priorities, shares and limits.")
 
@@ -50,9 +50,9 @@ def set_(
       ostraca profile set serving --share 50%
       ostraca profile set batch --priority low --max-requests 500 --max-bytes 20MiB
     """
-    from ostraca.server.admission.settings import Change
+    from ostraca.frontends.bigtable.admin.reservations import ReservationChange
 
-    change = Change(
+    change = ReservationChange(
         priority,
         None if share is None else _parse_share(share),
         max_requests,
@@ -83,16 +83,16 @@ def delete(target: Target, id: Id, yes: Yes = False) -> None:
 @contextmanager
 def _profiles(target: Target) -> Iterator[tuple["Profiles", str]]:
     # Imported here, so that listing the commands does not load gRPC.
-    from ostraca.server.admin.context import Admin
-    from ostraca.server.admin.profile_check import ProfileCheck
-    from ostraca.server.admission.service import RemoteProfiles
-    from ostraca.server.admission.settings import StoredProfiles
+    from ostraca.frontends.bigtable.admin.context import AdminContext
+    from ostraca.frontends.bigtable.admin.reservations import StoredProfiles
+    from ostraca.frontends.native.profiles import RemoteProfiles
+    from ostraca.service.profile_check import ProfileCheck
 
     instance = instance_path(target.project, target.instance)
     if isinstance(place := target.resolved(), Path):
         with closing(open_folder(place, Options(), create=False)) as host:
             check = ProfileCheck(host.catalog)
-            yield StoredProfiles(Admin(host, host, check, host.world.micros())), instance
+            yield StoredProfiles(AdminContext(host, host, check, host.world.micros())), instance
     else:
         with closing(target.connection()) as connection:
             yield RemoteProfiles(connection), instance

@@ -121,9 +121,9 @@ def serve(
     from ostraca.console.listener import Console
     from ostraca.console.site import Site
     from ostraca.rpc.tls import ServerTls
-    from ostraca.server.access.startup import check_tokens, check_transport
-    from ostraca.server.request_stats import RequestStats
     from ostraca.server.server import Server
+    from ostraca.server.startup import check_tokens, check_transport
+    from ostraca.service.request_stats import RequestStats
 
     if (largest := parse_size(tablet_size)) < MIB:
         raise InvalidArgument(f"--tablet-size must be at least 1MiB, not {largest} bytes")
@@ -154,7 +154,7 @@ def serve(
             backend.announce(address)
         else:
             from ostraca.cluster.host import join_cluster
-            from ostraca.server.cluster_service import ClusterService
+            from ostraca.frontends.native.cluster import ClusterService
 
             if advertise is None and address != server.address:
                 raise InvalidArgument(f"with --host {host}, give other nodes --advertise HOST")
@@ -168,10 +168,12 @@ def serve(
         name = host_of(address)
         names = (name, host, *(http_name or ()))
         public, lifecycle = not is_loopback(host), cluster.host.lifecycle if cluster else None
-        console.start(Site(backend, server.gate, requests, address, names, public, lifecycle, tls))
+        console.start(
+            Site(backend, server.authenticator, requests, address, names, public, lifecycle, tls)
+        )
         stack.callback(console.stop)
         print(f"Ostraca is serving {place} on {server.address}{' with TLS' if tls else ''}")
-        if server.gate.enforcing:
+        if server.authenticator.enforcing:
             print("Access control is on: callers need tokens")
         elif not tls:
             print(f"export BIGTABLE_EMULATOR_HOST={address}")

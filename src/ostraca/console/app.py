@@ -51,7 +51,9 @@ def make_app(site: Site) -> ASGIApp:
         def answer(request: Request) -> Response:
             visit = None
             try:
-                visit = Visit(site, site.gate.authenticate(token_of(request.headers)), request)
+                visit = Visit(
+                    site, site.authenticator.authenticate(token_of(request.headers)), request
+                )
                 made = page(visit)
                 if isinstance(made, Response):
                     return made

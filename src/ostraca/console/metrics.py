@@ -18,7 +18,7 @@ from starlette.responses import PlainTextResponse, Response
 import ostraca
 from ostraca.console.site import Site
 from ostraca.console.visit import Visit
-from ostraca.server.request_stats import BOUNDS, RequestStats, method_name
+from ostraca.service.request_stats import BOUNDS, RequestStats, method_name
 from ostraca.tabletserver.server import TabletServerStats
 
 # By the field of `TabletServerStats`, which is also the metric's name.

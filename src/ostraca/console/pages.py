@@ -13,7 +13,7 @@ from ostraca.model.errors import InvalidArgument, NotFound
 from ostraca.model.escapes import escape, unescape
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.names import split_table_path
-from ostraca.server.request_stats import method_name
+from ostraca.service.request_stats import method_name
 
 Context = dict[str, Any]
 

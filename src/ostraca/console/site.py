@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from ostraca.host.host import Host
 from ostraca.rpc.tls import ServerTls
-from ostraca.server.access.gate import Gate
-from ostraca.server.request_stats import RequestStats
+from ostraca.service.access.authenticator import Authenticator
+from ostraca.service.request_stats import RequestStats
 
 if TYPE_CHECKING:
     from ostraca.cluster.member.lifecycle import Lifecycle
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Site:
     host: Host
-    gate: Gate
+    authenticator: Authenticator
     requests: RequestStats
     address: str  # Where clients reach gRPC.
     names: tuple[str, ...] = ()  # Host names that the console goes by, besides `localhost`.

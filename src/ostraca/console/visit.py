@@ -12,7 +12,8 @@ from ostraca.api.table import Table
 from ostraca.console.site import Site
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.escapes import escape, unescape
-from ostraca.server.access.caller import Caller
+from ostraca.service.access.authorized_backend import authorized
+from ostraca.service.access.caller import Caller
 
 
 class Visit:
@@ -21,7 +22,7 @@ class Visit:
     def __init__(self, site: Site, caller: Caller, request: Request) -> None:
         self.site = site
         self.caller = caller
-        self.backend = caller.narrow(site.host)
+        self.backend = authorized(site.host, caller)
         self.path = request.url.path
         self.query = request.query_params
 

@@ -10,8 +10,8 @@ from contextlib import closing
 from pathlib import Path
 
 from ostraca.catalog.records import SetProtection, Snapshot
+from ostraca.frontends.bigtable.admin.records import forget_everything
 from ostraca.local.folder import Folder, open_folder
-from ostraca.server.admin.records import forget_everything
 from ostraca.server.server import Server
 from ostraca.tabletserver.options import Options
 
@@ -26,8 +26,8 @@ def _empty(host: Folder, server: Server) -> None:
         host.admin.remove_leftovers()
     forget_everything(host.catalog)
     server.profiles.reload()
-    server.gate.tokens.disable()
-    server.gate.reload()
+    server.authenticator.tokens.disable()
+    server.authenticator.reload()
 
 
 def main() -> None:

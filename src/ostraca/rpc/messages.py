@@ -69,6 +69,10 @@ class MessageStream(Stream):
     def within_message(self) -> bool:
         return self._left != _BETWEEN_MESSAGES or len(self.unread) > 0
 
+    def awaited(self) -> i64:
+        """The bytes of a reserved message that have yet to come."""
+        return max(self._left, 0) if self.reading and not self.paused else 0
+
     def stop_reading(self) -> None:
         self.reading = False
         self.unread, self._body, self._inflater = b"", None, None

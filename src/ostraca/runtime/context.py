@@ -4,9 +4,9 @@
 import math
 from collections.abc import Callable
 from time import monotonic
-from typing import Final, TypeVar, final
+from typing import Any, Final, TypeVar, final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from ostraca.model.errors import Cancelled, DeadlineExceeded
 from ostraca.runtime.future import Future
@@ -14,6 +14,7 @@ from ostraca.runtime.future import Future
 T = TypeVar("T")
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Context:
     """For whom work is done, for how long they wait, and where its slow parts run.
 
@@ -23,6 +24,7 @@ class Context:
 
     def __init__(self, deadline: float = math.inf, profile: str = "") -> None:
         self.deadline = deadline  # On the clock of `time.monotonic`.
+        self.caller: Any = None  # Whom a server has authenticated, if anyone.
         self.profile = profile  # The id of the app profile to name to other nodes, if any.
         self.cancelled = False  # Set by anyone, when the caller has left.
         self.may_wait = True  # Whether `defer` uses the caller's thread.
@@ -55,6 +57,7 @@ class Context:
 class _Waiting(Context):
     def __init__(self, parent: Context) -> None:
         super().__init__(parent.deadline, parent.profile)
+        self.caller = parent.caller
         self._parent = parent
 
     def check(self) -> None:

@@ -1,1 +1,1 @@
-"""gRPC handlers, access control and admission."""
+"""Puts the service and its front ends together, behind a port."""

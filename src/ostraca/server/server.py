@@ -7,6 +7,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ostraca.client.methods import MAX_REQUEST_BYTES
+from ostraca.frontends.access_rules import RULES
+from ostraca.frontends.bigtable.admin.automated_backups import AutomatedBackups
+from ostraca.frontends.bigtable.admin.methods import admin_methods
+from ostraca.frontends.bigtable.data import data_methods
+from ostraca.frontends.bigtable.execute_query import google_query_methods
+from ostraca.frontends.grpc_calls import GrpcCalls
+from ostraca.frontends.native.backend import backend_methods, placement_methods
+from ostraca.frontends.native.profiles import profile_methods
+from ostraca.frontends.native.queries import query_methods
+from ostraca.frontends.native.tokens import token_methods
+from ostraca.frontends.reflection import SERVICE_NAMES, reflection_services
 from ostraca.host.host import Host
 from ostraca.model.errors import FailedPrecondition
 from ostraca.rpc.addresses import join_address, listen, listen_at_path
@@ -14,27 +25,17 @@ from ostraca.rpc.health import Health
 from ostraca.rpc.listener import Listener
 from ostraca.rpc.server import Limits
 from ostraca.rpc.tls import ServerTls
-from ostraca.server.access.gate import Gate
-from ostraca.server.access.service import token_methods
-from ostraca.server.admin.automated_backups import AutomatedBackups
-from ostraca.server.admin.methods import admin_methods
-from ostraca.server.admin.profile_check import ProfileCheck
-from ostraca.server.admin.reflection import SERVICE_NAMES, reflection_services
-from ostraca.server.admission.admission import Admission
-from ostraca.server.admission.service import profile_methods
-from ostraca.server.backend_service import backend_methods
-from ostraca.server.calls import Interceptor, Method
-from ostraca.server.data_service import data_methods
-from ostraca.server.dispatcher import Dispatcher
-from ostraca.server.execute_query import google_query_methods
-from ostraca.server.grpc_calls import GrpcCalls
-from ostraca.server.peers import Peers
-from ostraca.server.placement_service import placement_methods
-from ostraca.server.queries import QueryService
-from ostraca.server.query_methods import query_methods
+from ostraca.service.access.authenticator import Authenticator
+from ostraca.service.admission.admission import Admission
+from ostraca.service.calls import Interceptor, Method
+from ostraca.service.dispatcher import Dispatcher
+from ostraca.service.memory_budget import MemoryBudget
+from ostraca.service.peers import Peers
+from ostraca.service.profile_check import ProfileCheck
+from ostraca.service.queries import QueryService
 
 if TYPE_CHECKING:  # A single server need not load the clients of etcd and object stores.
-    from ostraca.server.cluster_service import ClusterService
+    from ostraca.frontends.native.cluster import ClusterService
 
 _READS_GRACE = 1.0  # Clients resume a longer scan elsewhere.
 _LAST_ANSWERS_SECONDS = 1.0
@@ -48,8 +49,10 @@ class Server:
 
     # Once started.
     profiles: ProfileCheck
-    gate: Gate
+    authenticator: Authenticator
     admission: Admission
+    memory: MemoryBudget
+    methods: dict[str, Method]
     queries: QueryService
 
     def __init__(
@@ -83,8 +86,9 @@ class Server:
             methods, interceptors = [*cluster.methods(), *methods], [*interceptors, cluster]
             peers = cluster.host
         self.profiles = ProfileCheck(host.catalog, peers)
-        self.gate = Gate(host.catalog, host.world, peers, needs_tokens)
-        self.admission = Admission(host.catalog, host.options.request_bytes, peers)
+        self.authenticator = Authenticator(host.catalog, host.world, RULES, peers, needs_tokens)
+        self.memory = MemoryBudget(host.options.request_bytes, host.world.monotonic)
+        self.admission = Admission(host, self.memory, peers)
         self.profiles.listeners.append(self.admission.reload)
         self.queries = QueryService(host, self.profiles, cluster.distributor if cluster else None)
         served = [
@@ -94,17 +98,17 @@ class Server:
             *admin_methods(host, self.profiles),
             *backend_methods(self.profiles),
             *placement_methods(),
-            *token_methods(self.gate),
+            *token_methods(self.authenticator),
             *profile_methods(host, self.profiles),
             *methods,
         ]
-        by_path = {method.path: method for method in served}
-        guarded = [*interceptors, self.gate, self.admission]
-        self._dispatcher = Dispatcher(host, list(by_path.values()), guarded, observers)
+        guarded = [*interceptors, self.authenticator, self.admission]
+        self._dispatcher = Dispatcher(host, self.memory, guarded, observers)
         self._backups = AutomatedBackups(host, self.profiles)
         self._health = Health(self._listener.loop, SERVICE_NAMES)
-        others = self._health.services() | reflection_services(self._dispatcher.threads)
-        calls = GrpcCalls(self._dispatcher, self.gate, others)
+        others = self._health.services() | reflection_services(self._dispatcher.workers)
+        calls = GrpcCalls(self._dispatcher, self.authenticator, served, others)
+        self.methods = calls.methods
         self._listener.start(calls.accept, Limits(request_bytes=MAX_REQUEST_BYTES))
 
     def stop(self, grace: float = 10.0) -> None:

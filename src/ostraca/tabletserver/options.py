@@ -66,5 +66,5 @@ class Options(Struct, frozen=True, kw_only=True):
 
     @property
     def request_bytes(self) -> int:
-        """For requests and responses in flight."""
-        return self.memory * 16 // 100
+        """For requests and responses in flight. With less, a few scans would crowd each other."""
+        return max(self.memory * 16 // 100, 32 * MIB)

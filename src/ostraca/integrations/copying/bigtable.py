@@ -18,6 +18,8 @@ from ostraca.api.key_parts import ROW_KEY_SCHEMA, stored_parts
 from ostraca.api.row import Cell
 from ostraca.client.credentials import read_token
 from ostraca.client.status import from_status
+from ostraca.frontends.bigtable.admin import protos as admin
+from ostraca.frontends.bigtable.admin.families import creation, schema_message
 from ostraca.integrations.copying.bigtable_rows import ChunkMerger, entries
 from ostraca.integrations.copying.places import TableSpec
 from ostraca.integrations.copying.rows import Batcher, RowCopy, writes
@@ -26,8 +28,6 @@ from ostraca.model.layout import Layout
 from ostraca.model.mutations import unpack_int
 from ostraca.model.names import instance_path, table_path
 from ostraca.model.schema import AddFamily, Schema
-from ostraca.server.admin import protos as admin
-from ostraca.server.admin.families import creation, schema_message
 
 _DATA = "/google.bigtable.v2.Bigtable/"
 _ADMIN = "/google.bigtable.admin.v2.BigtableTableAdmin/"

@@ -9,7 +9,7 @@ from mypy_extensions import i64
 from ostraca.api.row import Cell
 from ostraca.integrations.copying.rows import Batcher, RowCopy
 from ostraca.model.errors import Unavailable
-from ostraca.wire.v2.fields import (
+from ostraca.model.protobuf import (
     SIZED,
     VARINT,
     Fields,

@@ -19,7 +19,7 @@ from ostraca.integrations.files.records import Place, Record, whole_row
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.limits import MIB
 from ostraca.model.mutations import ADD, SET, Mutation
-from ostraca.wire.v2.fields import SIZED, VARINT, Fields
+from ostraca.model.protobuf import SIZED, VARINT, Fields
 
 _RESULT: Final = b"org.apache.hadoop.hbase.client.Result"
 _SYNC_ESCAPE: Final = -1

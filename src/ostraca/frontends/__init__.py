@@ -1,0 +1,1 @@
+"""The protocols that a server speaks. Each turns messages into requests to a backend, and back."""

@@ -1,0 +1,1 @@
+"""Google's Bigtable v2 API, for data and for administration."""

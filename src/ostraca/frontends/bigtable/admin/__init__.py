@@ -1,0 +1,1 @@
+"""Google's table and instance admin services, with their operations."""

@@ -1,0 +1,15 @@
+"""What every admin handler is given."""
+
+from dataclasses import dataclass
+
+from ostraca.backend.interface import Backend
+from ostraca.host.host import Host
+from ostraca.service.profile_check import ProfileCheck
+
+
+@dataclass(frozen=True)
+class AdminContext:
+    backend: Backend  # The call's own, which access control may have narrowed.
+    host: Host  # For what a `Backend` cannot do.
+    profiles: ProfileCheck
+    started: int  # When the call arrived, in microseconds.

@@ -1,1 +1,0 @@
-"""Google's table and instance admin services, with operations, health and reflection."""

@@ -1,0 +1,1 @@
+"""What is done for every call, in any protocol: access control, admission and statistics."""

@@ -1,0 +1,270 @@
+"""A backend as one caller may see and use it. Nothing passes through unchecked."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TypeVar
+
+from ostraca.backend.admin import Admin, TabletStatus
+from ostraca.backend.backups import Backups
+from ostraca.backend.data import Data, ReadRequest, WriteRequest
+from ostraca.backend.interface import Backend
+from ostraca.backend.placement import Placement
+from ostraca.catalog.records import SetAttribute, Snapshot, TableChange, TableEntry, TabletEntry
+from ostraca.model.errors import InvalidArgument, NotFound, TableNotFound
+from ostraca.model.mutations import Written
+from ostraca.model.names import split_table_path
+from ostraca.model.page import Page
+from ostraca.model.ranges import EVERYTHING, KeyRange
+from ostraca.model.schema import DEFAULT_GROUP, AddFamily, DropFamily, Schema, SetGcRule
+from ostraca.runtime.context import Context
+from ostraca.runtime.future import Future
+from ostraca.service.access.caller import Caller
+from ostraca.service.access.grants import Right
+from ostraca.service.access.table_view import FAMILY_ATTRIBUTE, TableView
+
+T = TypeVar("T")
+
+
+def authorized(backend: Backend, caller: Caller) -> Backend:
+    last = caller.authorized
+    if not isinstance(last, AuthorizedBackend) or last.inner is not backend:
+        last = caller.authorized = AuthorizedBackend(backend, caller)
+    return last
+
+
+class AuthorizedBackend(Backend):
+    """Rights go by a table's name. Of an entry that it is given, it trusts nothing else."""
+
+    def __init__(self, inner: Backend, caller: Caller) -> None:
+        self.inner = inner
+        admin = _AuthorizedAdmin(inner.admin, caller)
+        backups = _AuthorizedBackups(inner.backups, admin, caller)
+        super().__init__(_AuthorizedData(inner.data, admin), admin, backups)
+
+
+class _AuthorizedData:
+    def __init__(self, inner: Data, admin: "_AuthorizedAdmin") -> None:
+        self._inner = inner
+        self._admin = admin
+
+    def read(self, request: ReadRequest, context: Context) -> Future[Page]:
+        def read(view: TableView) -> Future[Page]:
+            return view.read(self._inner, request.with_table(view.real), context)
+
+        return self._with_view(request.table, context, read)
+
+    def write(self, request: WriteRequest, context: Context) -> Future[Written]:
+        """If any row is not allowed, none is written."""
+
+        def write(view: TableView) -> Future[Written]:
+            view.rights.require_some(view.rights.write, "write right")
+            if view.rights.read.whole and view.rights.write.whole:
+                return self._inner.write(WriteRequest(view.real, request.rows), context)
+            checked = WriteRequest(view.real, [view.checked(row) for row in request.rows])
+            return self._inner.write(checked, context).then(partial(_naming, view.names))
+
+        return self._with_view(request.table, context, write)
+
+    def _with_view(
+        self, table: TableEntry, context: Context, use: Callable[[TableView], Future[T]]
+    ) -> Future[T]:
+        view = self._admin.cached_view(table.name)
+        if view is not None and view.real.id == table.id and view.real.version >= table.version:
+            return use(view)
+        return context.defer(partial(self._admin.current, table)).then(use)
+
+
+class _AuthorizedAdmin:
+    def __init__(self, inner: Admin, caller: Caller) -> None:
+        self._inner = inner
+        self._caller = caller
+
+    def cached_table(self, name: str) -> TableEntry | None:
+        view = self.cached_view(name)
+        return None if view is None else view.shown
+
+    def cached_view(self, name: str) -> TableView | None:
+        rights = self._caller.rights(name)
+        rights.require_some(rights.see)
+        table = self._inner.cached_table(name)
+        return None if table is None else self._caller.view(table)
+
+    def drop_range(self, table: TableEntry, bounds: KeyRange) -> None:
+        self._inner.drop_range(self._whole(table, "write"), bounds)
+
+    def describe(self, name: str) -> TableEntry:
+        return self._look_up(name, self._inner.describe).shown
+
+    def tables(self, prefix: str = "") -> list[TableEntry]:
+        everything = self._inner.tables(prefix)
+        return [
+            self._caller.view(t).shown for t in everything if self._caller.rights(t.name).see.names
+        ]
+
+    def create_table(
+        self,
+        name: str,
+        schema: Schema,
+        splits: Sequence[bytes] = (),
+        changes: Sequence[TableChange] = (),
+    ) -> TableEntry:
+        self.check_changes(name, changes, whole=True)
+        return self._inner.create_table(name, schema, splits, changes)
+
+    def alter_table(self, name: str, changes: Sequence[TableChange]) -> TableEntry:
+        self.check_changes(name, changes, whole=not changes)
+        return self._caller.view(self._inner.alter_table(self.describe(name).name, changes)).shown
+
+    def delete_table(self, name: str, purge: bool = False) -> None:
+        self._caller.rights(name).require("admin")
+        self._plainly(name, lambda name: self._inner.delete_table(name, purge))
+
+    def deleted_tables(self, prefix: str) -> list[Snapshot]:
+        manages = self._caller.administers
+        return [one for one in self._inner.deleted_tables(prefix) if manages(one.table.name)]
+
+    def undelete_table(self, name: str, new_name: str) -> TableEntry:
+        self._caller.rights(name).require("admin")
+        self._caller.rights(new_name).require("admin")
+        return self._inner.undelete_table(name, new_name)
+
+    def rename_table(self, name: str, new_name: str) -> TableEntry:
+        self._caller.rights(name).require("admin")
+        self._caller.rights(new_name).require("admin")
+        return self._plainly(name, lambda name: self._inner.rename_table(name, new_name))
+
+    def tablets(self, table: TableEntry) -> list[TabletStatus]:
+        """Bounds and sizes tell of every family, so others are shown one empty tablet."""
+        view = self.current(table)
+        if view.rights.read.whole:
+            return self._inner.tablets(view.real)
+        return [TabletStatus(*EVERYTHING, size=0, files=0)]
+
+    def split(self, table: TableEntry, key: bytes) -> None:
+        self._inner.split(self._whole(table, "admin"), key)
+
+    def flush(self, table: TableEntry) -> None:
+        self._inner.flush(self._whole(table, "admin"))
+
+    def compact(self, table: TableEntry) -> None:
+        self._inner.compact(self._whole(table, "admin"))
+
+    def placement(self) -> Placement:
+        self._caller.require_root("seeing load or placing tablets")
+        return self._inner.placement()
+
+    def check_changes(self, table: str, changes: Sequence[TableChange], whole: bool) -> None:
+        rights = self._caller.rights(table)
+        if whole:
+            rights.require("admin")
+        for change in changes:
+            rights.require("admin", _family_of(change))
+            if isinstance(change, SetAttribute) and _reserves(change.name):
+                self._caller.require_root(f"setting {change.name[:100]!r}")
+
+    def _whole(self, table: TableEntry, right: Right) -> TableEntry:
+        view = self.current(table)
+        view.rights.require(right)
+        return view.real
+
+    def current(self, table: TableEntry) -> TableView:
+        view = self.cached_view(table.name)
+        if view is None or view.real.id != table.id or view.real.version < table.version:
+            view = self._look_up(table.name, self._inner.describe)
+        if view.real.id != table.id:
+            raise TableNotFound(f"table {table.name} has been deleted")
+        return view
+
+    def _look_up(self, name: str, find: Callable[[str], TableEntry]) -> TableView:
+        rights = self._caller.rights(name)
+        rights.require_some(rights.see)
+        return self._caller.view(self._plainly(name, find))
+
+    @staticmethod
+    def _plainly(name: str, use: Callable[[str], T]) -> T:
+        """The engine's own message says which other instances have a table of that name."""
+        try:
+            return use(name)
+        except TableNotFound:
+            raise TableNotFound(f"table {name} not found") from None
+
+
+class _AuthorizedBackups:
+    """Snapshots hold every family, so they are for those who administer the whole table."""
+
+    def __init__(self, inner: Backups, admin: _AuthorizedAdmin, caller: Caller) -> None:
+        self._inner = inner
+        self._admin = admin
+        self._caller = caller
+
+    def create_snapshot(
+        self, table: str, name: str, expires: int, attributes: Mapping[str, bytes]
+    ) -> Snapshot:
+        self._caller.rights(table).require("admin")
+        if not name.startswith(f"{split_table_path(table)[0]}/"):
+            raise InvalidArgument("a snapshot's name must lie within its table's instance")
+        return self._inner.create_snapshot(
+            self._admin.describe(table).name, name, expires, attributes
+        )
+
+    def snapshots(self, prefix: str) -> list[Snapshot]:
+        manages = self._caller.administers
+        return [
+            s for s in self._inner.snapshots(prefix) if manages(s.table.name) or manages(s.name)
+        ]
+
+    def delete_snapshot(self, name: str) -> None:
+        self._inner.delete_snapshot(self._snapshot(name).name)
+
+    def restore_snapshot(self, name: str, table: str, changes: Sequence[TableChange]) -> TableEntry:
+        self._admin.check_changes(table, changes, whole=True)
+        changes = [*_unreserving(self._snapshot(name).table), *changes]
+        return self._inner.restore_snapshot(name, table, changes)
+
+    def snapshot_tablets(self, name: str) -> list[TabletEntry]:
+        return self._inner.snapshot_tablets(self._snapshot(name).name)
+
+    def read_file(self, snapshot: str, file: str, offset: int, length: int) -> bytes:
+        return self._inner.read_file(self._snapshot(snapshot).name, file, offset, length)
+
+    def upload(self, file: str, data: bytes, last: bool) -> str:
+        """Only the uploader learns the file's name, which cannot be guessed."""
+        self._caller.require_some_admin()
+        return self._inner.upload(file, data, last)
+
+    def import_table(
+        self, table: TableEntry, tablets: Sequence[TabletEntry], changes: Sequence[TableChange]
+    ) -> TableEntry:
+        self._admin.check_changes(table.name, changes, whole=True)
+        return self._inner.import_table(table, tablets, [*_unreserving(table), *changes])
+
+    def _snapshot(self, name: str) -> Snapshot:
+        for snapshot in self.snapshots(name):
+            if snapshot.name == name:
+                return snapshot
+        raise NotFound(f"snapshot {name[:400]!r} does not exist")
+
+
+def _naming(families: dict[int, str], written: Written) -> Written:
+    written.families = families
+    return written
+
+
+def _reserves(attribute: str) -> bool:
+    """Our own attributes claim what all tables share: cache memory, pools of nodes."""
+    return not attribute.startswith("google.")
+
+
+def _unreserving(table: TableEntry) -> list[TableChange]:
+    return [SetAttribute(name, None) for name in table.attributes if _reserves(name)]
+
+
+def _family_of(change: TableChange) -> str:
+    """The one family that a change concerns, or nothing if it concerns the table."""
+    if isinstance(change, AddFamily) and change.group == DEFAULT_GROUP:
+        return change.name
+    if isinstance(change, SetGcRule | DropFamily):
+        return change.family
+    if isinstance(change, SetAttribute) and change.name.startswith(FAMILY_ATTRIBUTE):
+        return change.name.removeprefix(FAMILY_ATTRIBUTE)
+    return ""

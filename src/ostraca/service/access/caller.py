@@ -1,0 +1,52 @@
+"""Someone who has been recognized."""
+
+from collections.abc import Sequence
+from functools import lru_cache, partial
+
+from ostraca.backend.interface import Backend
+from ostraca.catalog.records import TableEntry
+from ostraca.service.access.grants import ROOT, Grant
+from ostraca.service.access.rights import TableRights, refusal
+from ostraca.service.access.table_view import TableView
+
+
+class Caller:
+    """Its name is safe to log."""
+
+    def __init__(
+        self, name: str, grants: Sequence[Grant], expires: int = 0, profile: str = ""
+    ) -> None:
+        self.name = name
+        self.expires = expires
+        self.profile = profile
+        self.is_root = ROOT in grants
+        self.rights = lru_cache(256)(partial(TableRights, name, grants))
+        self._grants = grants
+        self.authorized: Backend | None = None  # The last backend that was made for it.
+        self._views: dict[str, TableView] = {}
+
+    def view(self, table: TableEntry) -> TableView:
+        view = self._views.get(table.name)
+        if view is None or view.real is not table:
+            view = self._views[table.name] = TableView(table, self.rights(table.name))
+        return view
+
+    def administers(self, name: str) -> bool:
+        """Whether the resource with this full name is the caller's to manage."""
+        return any(g.right == "admin" and not g.family and g.covers(name) for g in self._grants)
+
+    def require_admin(self, name: str) -> None:
+        if not self.administers(name):
+            raise refusal(self.name, f"admin right to {name[:400] or 'the whole server'}")
+
+    def require_some_admin(self) -> None:
+        if not any(self.administers(grant.resource) for grant in self._grants):
+            raise refusal(self.name, "admin right to any table")
+
+    def require_root(self, what: str) -> None:
+        if not self.is_root:
+            raise refusal(self.name, f"root right, which {what} needs")
+
+
+ANYONE = Caller("anyone", [ROOT])  # While access control is off.
+NODE = Caller("node", [ROOT])
