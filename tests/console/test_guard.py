@@ -78,6 +78,7 @@ def test_mistaken_addresses_are_explained(served, db):
         (f"/rows?table={table}x", 404, "tx"),
         (f"/rows?table={table}&columns=g", 404, "family not found"),
         (f"/rows?table={table}&versions=0", 400, "versions"),
+        (f"/rows?table={table}&show=g=hex", 400, "no family 'g'"),
         (f"/rows?table={table}&at=1900-01-01", 400, "before 1970"),
         (f"/rows?table={table}&site=a", 400, "key_order='url'"),
         (f"/row?table={table}", 400, "non-empty"),

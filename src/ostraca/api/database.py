@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from ostraca.api.arguments import EPOCH, MICROSECOND, Text, to_name
 from ostraca.api.family import FamilySpec, to_addition
+from ostraca.api.placement import PlacementAdmin
 from ostraca.api.point_reads import to_keys
 from ostraca.api.query import QueryResult, queries_of, to_request
 from ostraca.api.table import Table
@@ -159,6 +160,11 @@ class Database:
     @cached_property
     def _queries(self) -> "Queries":
         return queries_of(self._backend)
+
+    @property
+    def placement(self) -> PlacementAdmin:
+        """Load, hot rows and the moving of tablets."""
+        return PlacementAdmin(self._backend)
 
     def close(self) -> None:
         self._backend.close()

@@ -4,7 +4,7 @@ Keys are in stored form. Rates are per second, over roughly the last few seconds
 cores, as `ostraca.tabletserver.load.meter` counts it.
 """
 
-from typing import Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from msgspec import Struct
 
@@ -22,12 +22,29 @@ class HotRow(Struct, frozen=True, array_like=True, gc=False):
     load: float
 
 
-class TabletLoad(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
-    table: int
+class Band(Struct, frozen=True, array_like=True, gc=False):
+    """Either reads or writes in a range of keys, which may be part of a tablet or several."""
+
     start: bytes
     end: bytes
     reads: float
     writes: float
+    load: float
+
+    @property
+    def last(self) -> bytes:
+        """Its last key if it ends with a sampled row, and otherwise its end."""
+        return self.end.removesuffix(b"\0")
+
+
+class TabletLoad(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """Nodes of different versions exchange these by position, so new fields go last."""
+
+    table: int
+    start: bytes
+    end: bytes
+    reads: float  # Keys looked up, and pages scanned.
+    writes: float  # Rows.
     traffic: float  # Bytes.
     cpu: float
     load: float
@@ -35,23 +52,15 @@ class TabletLoad(Struct, frozen=True, array_like=True, omit_defaults=True, gc=Fa
     fading: bool = False  # The last interval had far less load than they say.
     # The rest is given only for a node's busiest tablets.
     hot: tuple[HotRow, ...] = ()
-    shape: tuple[tuple[bytes, float], ...] = ()  # Keys, each with the share of load from it on.
+    reserved: tuple[Any, ...] = ()
     cuts: tuple[bytes, ...] = ()  # Where splitting would spread the load.
     hot_row: bytes | None = None  # The row that `cuts` isolate, if they do.
-
-
-class Band(Struct, frozen=True, array_like=True):
-    """A range of keys, which may be part of a tablet or several tablets."""
-
-    start: bytes
-    end: bytes
-    reads: float
-    writes: float
-    load: float
+    quantiles: tuple[bytes, ...] = ()  # If they do not: keys that part the load equally.
+    bands: tuple[Band, ...] = ()
 
 
 class Frame(Struct, frozen=True):
-    """A table's load at one time. Bands are in key order, and keys outside them had none."""
+    """A table's load at one time. Keys outside its bands had none."""
 
     time: int  # In microseconds.
     bands: list[Band]
@@ -60,7 +69,7 @@ class Frame(Struct, frozen=True):
 class NodeLoad(Struct, frozen=True):
     address: str  # Empty for a single server.
     tablets: int
-    size: int
+    size: int  # In SSTables and memtables.
     reads: float
     writes: float
     load: float
@@ -71,14 +80,15 @@ class NodeLoad(Struct, frozen=True):
     def of(
         cls,
         address: str,
-        sizes: list[int],
+        tablets: int,
+        size: int,
         loads: list[TabletLoad],
         capacity: float = 1.0,
         pool: str = "",
     ) -> "NodeLoad":
         reads, writes = sum(t.reads for t in loads), sum(t.writes for t in loads)
         load = sum(tablet.load for tablet in loads)
-        return cls(address, len(sizes), sum(sizes), reads, writes, load, capacity, pool)
+        return cls(address, tablets, size, reads, writes, load, capacity, pool)
 
 
 class Event(Struct, frozen=True):
@@ -94,10 +104,20 @@ class Event(Struct, frozen=True):
     reason: str
 
 
+class LostNode(Struct, frozen=True):
+    """A node that stopped answering, and did not hand its tablets over first."""
+
+    time: int
+    address: str
+    was_master: bool
+
+
 class Overview(Struct, frozen=True):
     balancing: bool  # False while it is paused, and on a single server.
     nodes: list[NodeLoad]
     decisions: list[Event]  # The latest ones of the present master, oldest first.
+    master: str = ""  # Its address, in a cluster.
+    lost: list[LostNode] = []  # The latest that have not come back, oldest first.
 
 
 class Placement(Protocol):

@@ -1,21 +1,20 @@
 """Commands that show where tablets are and what load they carry, and that change it."""
 
+import dataclasses
 from typing import Annotated, Any, Literal
 
 from msgspec.structs import asdict
 
-from ostraca.api.database import Database
-from ostraca.backend.placement import POOL, Event, Overview
-from ostraca.catalog.records import SetAttribute, TableEntry
+from ostraca.api.placement import TabletRates
+from ostraca.backend.placement import Event, Overview
 from ostraca.cli.parameters import Argument, Option
 from ostraca.cli.printing import print_json, print_table, show_key, show_size, show_time
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.words import Json, RowKey, TableName, parse_bytes
-from ostraca.model.errors import FailedPrecondition, InvalidArgument, PermissionDenied
-from ostraca.model.key_orders import KEY_ORDERS
-from ostraca.model.names import check_id, split_table_path
+from ostraca.model.errors import InvalidArgument, PermissionDenied
+from ostraca.model.names import split_table_path
 
-_RATES = ("reads", "writes", "traffic", "cpu", "load")
+_STANDS_OUT = 0.02  # Of a table's load. A lighter row is hard to tell from chance.
 
 
 @with_target
@@ -32,21 +31,19 @@ def tablets(
       ostraca tablets users
     """
     with target.open() as db:
-        entry = _entry(db, table)
-        statuses = db._backend.admin.tablets(entry)
+        source = db.table(table)
+        found = source.tablets()
         try:
-            loads = {load.start: load for load in db._backend.admin.placement().load(entry)}
+            loads = db.placement.load(source).tablets
         except PermissionDenied:
             loads = None
-    order = KEY_ORDERS[entry.schema.key_order]
     listed: list[dict[str, Any]] = []
-    for status in statuses:
-        start, end = (key and order.decode(key) for key in (status.start, status.end))
-        load = None if loads is None else loads.get(status.start)
+    for tablet in found:
+        rates = dataclasses.asdict((loads or {}).get(tablet.start, TabletRates()))
         listed.append(
-            {**_key("start", start), **_key("end", end)}
-            | {"owner": status.owner, "size": status.size, "files": status.files}
-            | {name: None if loads is None else getattr(load, name, 0.0) for name in _RATES}
+            {**_key("start", tablet.start), **_key("end", tablet.end)}
+            | {"owner": tablet.owner, "size": tablet.size, "files": tablet.files}
+            | (dict.fromkeys(rates) if loads is None else rates)
         )
     if json:
         print_json(listed)
@@ -73,7 +70,7 @@ def hot(
 ) -> None:
     """Show the rows that have had the most load in the last few seconds.
 
-    The figures come from a sample. A scan counts against the first row of each page.
+    The figures come from a sample. Each row of a scan, multi-get or batch has its own share.
 
     Examples:
       ostraca hot users --server 127.0.0.1:8086
@@ -81,14 +78,11 @@ def hot(
     if not isinstance(target.resolved(), str):
         raise InvalidArgument("only a running server knows its load: give --server HOST:PORT")
     with target.open() as db:
-        entry = _entry(db, table)
-        loads = db._backend.admin.placement().load(entry)
-    order, total = KEY_ORDERS[entry.schema.key_order], sum(load.load for load in loads)
-    rows = sorted((row for load in loads for row in load.hot), key=lambda row: -row.load)
+        load = db.placement.load(db.table(table))
     listed: list[dict[str, Any]] = [
-        _key("key", order.decode(row.key))
-        | {"requests": row.requests, "load": row.load, "share": row.load / total}
-        for row in rows[:count]
+        _key("key", row.key)
+        | {"requests": row.requests, "load": row.load, "share": row.load / load.load}
+        for row in load.hot_rows[:count]
     ]
     if json:
         for row in listed:
@@ -98,6 +92,9 @@ def hot(
             ("ROW", "REQUESTS/S", "SHARE OF LOAD"),
             ((row["key"], _rate(row["requests"]), f"{row['share']:.1%}") for row in listed),
         )
+        if load.busy_rows and listed[0]["share"] < _STANDS_OUT:
+            first, last = map(show_key, load.busy_rows)
+            print(f"No row stands out. Nine tenths of the load is on rows {first} to {last}.")
     else:
         print(f"Table {table!r} has had no requests lately.")
 
@@ -128,10 +125,7 @@ def move(
       ostraca move users m 10.0.0.7:8086
     """
     with target.open() as db:
-        entry, key = _entry(db, table), parse_bytes(row)
-        db._backend.admin.placement().move(
-            entry, KEY_ORDERS[entry.schema.key_order].bound(key), node
-        )
+        db.placement.move(db.table(table), parse_bytes(row), node)
 
 
 @with_target
@@ -152,17 +146,14 @@ def pool(
     if clear and name is not None:
         raise InvalidArgument("give a pool's name or --clear, not both")
     with target.open() as db:
-        entry = _entry(db, table)
-        nodes = db._backend.admin.placement().overview().nodes
-        if name is not None and not any(node.address for node in nodes):
-            raise FailedPrecondition("this is not a cluster, so it has no pools of nodes")
+        source, nodes = db.table(table), db.placement.overview().nodes
         if clear or name is not None:
-            value = None if name is None else check_id("pool", name).encode()
-            entry = db._backend.admin.alter_table(entry.name, [SetAttribute(POOL, value)])
-        if POOL not in entry.attributes:
-            print(f"Table {table!r} is kept on no named pool.")
-            return
-        name = show_key(entry.attributes[POOL])
+            db.placement.set_pool(source, name)
+        name = db.placement.pool(source)
+    if name is None:
+        print(f"Table {table!r} is kept on no named pool.")
+        return
+    name = show_key(name.encode())
     addresses = ", ".join(node.address for node in nodes if node.pool == name)
     where = addresses or f"it has no node yet; start one with --pool {name}"
     print(f"Table {table!r} is kept on pool {name}: {where}")
@@ -185,8 +176,8 @@ def balancing(
     """
     with target.open() as db:
         if action is not None:
-            db._backend.admin.placement().set_balancing(action == "resume")
-        overview = db._backend.admin.placement().overview()
+            db.placement.set_balancing(action == "resume")
+        overview = db.placement.overview()
     decisions = [_decision(event) for event in overview.decisions[-count:] if count]
     if json:
         nodes = [asdict(node) for node in overview.nodes]
@@ -219,10 +210,6 @@ def _print_nodes(overview: Overview) -> None:
 
 def _decision(event: Event) -> dict[str, Any]:
     return asdict(event) | _key("start", event.start) | _key("end", event.end)
-
-
-def _entry(db: Database, table: str) -> TableEntry:
-    return db._backend.admin.describe(db.table(table).path)
 
 
 def _key(name: str, key: bytes) -> dict[str, Any]:

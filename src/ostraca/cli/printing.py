@@ -10,8 +10,9 @@ from typing import Final, final
 from ostraca.api.row import Cell, Row
 from ostraca.model.display import show_size as show_size
 from ostraca.model.display import show_time as show_time
-from ostraca.model.escapes import escape, spell
+from ostraca.model.escapes import escape, spell, with_visible_ends
 from ostraca.model.mutations import unpack_int
+from ostraca.model.value_formats import ColumnFormats
 
 # What has a meaning where a qualifier, or a value, is typed.
 _IN_QUALIFIER: Final = re.compile(r'[=,*"]| \Z')
@@ -20,7 +21,7 @@ _WIDEST_PADDING: Final = 40
 
 
 def show_key(key: bytes) -> str:
-    text = _with_visible_ends(escape(key))
+    text = with_visible_ends(escape(key))
     return "\\x2d" + text[1:] if text.startswith("-") else text
 
 
@@ -31,17 +32,19 @@ def show_column(family: str, qualifier: bytes) -> str:
 
 def show_value(value: bytes) -> str:
     text = escape(value)
-    return _with_visible_ends(_spelled(_IN_VALUE, text) if "@" in text else text)
+    return with_visible_ends(_spelled(_IN_VALUE, text) if "@" in text else text)
+
+
+def _show_as(format: str, value: bytes) -> str:
+    if format == "text":
+        return show_value(value)
+    if format == "hex":
+        return value.hex()
+    return str(unpack_int(value)) if len(value) == 8 else f"{show_value(value)} (not 8 bytes)"
 
 
 def _spelled(special: re.Pattern[str], text: str) -> str:
     return special.sub(lambda match: spell(match[0]), text)
-
-
-def _with_visible_ends(text: str) -> str:
-    if text.startswith(" "):
-        text = "\\x20" + text[1:]
-    return text[:-1] + "\\x20" if text.endswith(" ") else text
 
 
 def counted(count: int, noun: str) -> str:
@@ -50,13 +53,12 @@ def counted(count: int, noun: str) -> str:
 
 @final
 class RowPrinter:
-    """Cells of the `aggregates` families are shown as numbers."""
-
-    def __init__(self, aggregates: set[str]) -> None:
-        self._aggregates = aggregates
+    def __init__(self, formats: ColumnFormats) -> None:
+        self._formats = formats
         # Most rows have the columns of the one before, and so can share its labels.
         self._columns: list[tuple[str, bytes]] = []
         self._labels: list[str] = []
+        self._shown_as: list[str] = []
 
     def show(self, row: Row) -> str:
         """The key, then a line for each cell."""
@@ -73,9 +75,8 @@ class RowPrinter:
             parts.append(self._labels[at])
             parts.append(time)
             if value := cell.value:
-                number = cell.family in self._aggregates
                 parts.append("  ")
-                parts.append(str(unpack_int(value)) if number else show_value(value))
+                parts.append(_show_as(self._shown_as[at], value))
         return "".join(parts)
 
     def _has_labels_for(self, cells: list[Cell]) -> bool:
@@ -90,6 +91,7 @@ class RowPrinter:
     def _make_labels(self, cells: list[Cell]) -> None:
         self._columns = [(cell.family, cell.qualifier) for cell in cells]
         names: list[str] = [show_column(cell.family, cell.qualifier) for cell in cells]
+        self._shown_as = [self._formats.of(cell.family, cell.qualifier) for cell in cells]
         width = min(max([len(name) for name in names]), _WIDEST_PADDING)
         self._labels = [f"\n  {name.ljust(width)}  " for name in names]
 

@@ -18,8 +18,13 @@ from ostraca.cli.words import Json, RowKey, TableName, parse_bytes
 from ostraca.integrations.files.json_rows import key_line, row_line
 from ostraca.model.errors import InvalidArgument, NotFound
 from ostraca.model.filters import KEYS_ONLY, chain
+from ostraca.model.value_formats import ColumnFormats
 
 KeysOnly = Annotated[bool, Option("--keys-only", help="Print only the rows' keys.")]
+ShowAs = Annotated[
+    str,
+    Option(metavar="LIST", help="Show values as text, hex or integer: stats:hits=integer."),
+]
 FormatFile = Annotated[
     Path | None, Option(metavar="FILE", help="Print as cbt does, by one of its format files.")
 ]
@@ -36,6 +41,7 @@ def lookup(
     table: TableName,
     row: RowKey,
     keys_only: KeysOnly = False,
+    show_as: ShowAs = "",
     format_file: FormatFile = None,
     include_stats: IncludeStats = "",
     json: Json = False,
@@ -44,13 +50,14 @@ def lookup(
 
     Examples:
       ostraca lookup users ada
+      ostraca lookup users ada show-as=profile:city=hex
       ostraca lookup users ada columns=profile:city cells-per-column=all
       ostraca lookup users 'id\x00\x2a' at=2027-01-02T15:00:00Z
     """
     key = parse_bytes(row)
     with target.open() as db:
         source = db.table(table)
-        show = _printer(source, keys_only, json, format_file)
+        show = _printer(source, keys_only, json, show_as, format_file)
         where = cells.arguments(source, Rows()) | {"keys": [key]}
         if not print_rows(_scan(source, where, keys_only), show, include_stats):
             chosen = "" if cells == Cells() else " with such cells"
@@ -70,6 +77,7 @@ def read(
     ] = None,
     reverse: Annotated[bool, Option("--reversed", help="Last row first.")] = False,
     keys_only: KeysOnly = False,
+    show_as: ShowAs = "",
     format_file: FormatFile = None,
     include_stats: IncludeStats = "",
     json: Json = False,
@@ -83,7 +91,7 @@ def read(
     """
     with target.open() as db:
         source = db.table(table)
-        show = _printer(source, keys_only, json, format_file)
+        show = _printer(source, keys_only, json, show_as, format_file)
         # As in cbt, a count of 0 is no limit.
         where = cells.arguments(source, rows) | {"limit": count or None, "reverse": reverse}
         print_rows(_scan(source, where, keys_only), show, include_stats)
@@ -129,9 +137,11 @@ def _scan(table: Table, where: dict[str, Any], keys_only: bool) -> Iterable[Row]
 
 
 def _printer(
-    table: Table, keys_only: bool, json: bool, format_file: Path | None
+    table: Table, keys_only: bool, json: bool, show_as: str, format_file: Path | None
 ) -> Callable[[Row], object]:
     write = sys.stdout.buffer.write
+    if show_as and (json or format_file):
+        raise InvalidArgument("show-as does not go with --json or a format file")
     if keys_only and json:
         return lambda row: write(key_line(row.key))
     if keys_only:
@@ -142,5 +152,5 @@ def _printer(
     aggregates = {name for name, family in table.families.items() if family.aggregate}
     if json:
         return lambda row: write(row_line(row, aggregates))
-    printer = RowPrinter(aggregates)
+    printer = RowPrinter(ColumnFormats(table.schema, show_as))
     return lambda row: print(printer.show(row))

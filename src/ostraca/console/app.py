@@ -12,14 +12,14 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 import ostraca
-from ostraca.console import pages
+from ostraca.console import pages, text
 from ostraca.console.guard import Guard, token_of
 from ostraca.console.metrics import health, metrics
 from ostraca.console.site import Site
 from ostraca.console.visit import Visit
 from ostraca.model import errors
 from ostraca.model.display import show_size, show_time
-from ostraca.model.escapes import escape
+from ostraca.model.value_formats import FORMATS
 
 Page = Callable[[Visit], pages.Context | Response]
 
@@ -31,6 +31,7 @@ _STATUSES = {
     errors.InvalidArgument: 400,
     errors.FailedPrecondition: 400,
     errors.Unavailable: 503,
+    errors.DeadlineExceeded: 503,
 }
 _ASK_FOR_TOKEN = {"www-authenticate": 'Basic realm="Ostraca: a token is the password"'}
 
@@ -44,8 +45,24 @@ def make_app(site: Site) -> ASGIApp:
         lstrip_blocks=True,
     )
     templates.globals |= {"version": ostraca.__version__, "address": site.address}
-    templates.filters |= {"text": escape, "stored": pages.stored_key, "figure": _figure}
-    templates.filters |= {"size": show_size, "time": show_time}
+    templates.globals |= {"labels": text.labels, "formats": FORMATS}
+    templates.filters |= {"whole": text.whole, "abridged": text.abridged, "figure": text.figure}
+    templates.filters |= {"as_written": text.as_written, "size": show_size, "time": show_time}
+    templates.filters |= {"choice": text.format_choice}
+
+    def explain(error: errors.Error, page: Page, request: Request, visit: Visit | None) -> Response:
+        """A page keeps its tabs and its form, so that a mistake can be mended in place."""
+        status = next((n for kind, n in _STATUSES.items() if isinstance(error, kind)), 500)
+        headers = _ASK_FOR_TOKEN if status == 401 else None
+        if "text/html" not in request.headers.get("accept", ""):
+            return PlainTextResponse(f"{error}\n", status, headers)
+        name, context = "error", pages.Context(error=error, status=status, visit=visit, outage=None)
+        if status == 503 and visit is not None and visit.caller.is_root:
+            context |= pages.outage(site)
+        elif status < 500 and visit is not None and visit.found is not None:
+            name = page.__name__ if page in (pages.rows, pages.row) else "table"
+            context["table"] = visit.found
+        return HTMLResponse(templates.get_template(f"{name}.html").render(context), status, headers)
 
     def route(path: str, page: Page) -> Route:
         def answer(request: Request) -> Response:
@@ -60,13 +77,7 @@ def make_app(site: Site) -> ASGIApp:
                 template = templates.get_template(f"{page.__name__}.html")
                 return HTMLResponse(template.render(made, visit=visit))
             except errors.Error as error:
-                status = next((n for kind, n in _STATUSES.items() if isinstance(error, kind)), 500)
-                headers = _ASK_FOR_TOKEN if status == 401 else None
-                if "text/html" not in request.headers.get("accept", ""):
-                    return PlainTextResponse(f"{error}\n", status, headers)
-                template = templates.get_template("error.html")
-                text = template.render(error=error, status=status, visit=visit)
-                return HTMLResponse(text, status, headers)
+                return explain(error, page, request, visit)
 
         return Route(path, answer)
 
@@ -82,11 +93,3 @@ def make_app(site: Site) -> ASGIApp:
     # Probes and scrapers reach a public server under names that it cannot know.
     unguarded = ("/healthz", "/metrics") if site.public else ()
     return Guard(Starlette(routes=routes), site.names, unguarded)
-
-
-def _figure(number: float) -> str:
-    """Three significant digits, or all of the whole ones."""
-    if number >= 100:
-        return f"{number:,.0f}"
-    rounded = float(f"{number:.3g}")
-    return f"{rounded:.5f}".rstrip("0").rstrip(".")

@@ -1,20 +1,31 @@
-"""What the row browser shows: a screenful of rows or cells, however large the table is."""
+"""What the row browser shows: a screenful of rows or cells, however large they are.
+
+Cells are first listed without their values, which are then read one at a time.
+"""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from hashlib import sha256
 
+from ostraca.api.micros import Micros
 from ostraca.api.row import Cell, Row
 from ostraca.api.scan import Scan
-from ostraca.model.escapes import escape
-from ostraca.model.filters import FirstCells, SkipCells, chain
+from ostraca.api.table import Table
+from ostraca.model.escapes import escape, with_visible_ends
+from ostraca.model.filters import ColumnRange, FirstCells, SkipCells, StripValue, chain
 from ostraca.model.key_orders import KEY_ORDERS
+from ostraca.model.limits import MIB
 from ostraca.model.mutations import unpack_int
+from ostraca.model.ranges import KeyRange, with_prefix
+from ostraca.model.value_formats import ColumnFormats, ValueFormat
 
 ROWS_PER_PAGE = 25
 CELLS_PER_ROW = 8
 CELLS_PER_PAGE = 100
 
 _SEARCH_SECONDS = 2.0
+_VALUE_BYTES = 64 * MIB  # That one page reads. Further values are only offered for download.
+_LINKED_QUALIFIER = 200  # A link names a longer one by its start and its digest.
 
 
 @dataclass(frozen=True)
@@ -22,10 +33,18 @@ class ShownCell:
     family: str
     qualifier: bytes
     timestamp: int
-    text: str
-    size: int
-    cut: bool
-    number: int | None  # If the value looks like a counter.
+    format: ValueFormat
+    size: int | None = None  # None if the value was not read.
+    text: str = ""
+    cut: bool = True
+
+    @property
+    def column(self) -> bytes:
+        return self.family.encode() + b":" + self.qualifier[:_LINKED_QUALIFIER]
+
+    @property
+    def digest(self) -> str:
+        return _digest(self.qualifier) if len(self.qualifier) > _LINKED_QUALIFIER else ""
 
 
 @dataclass(frozen=True)
@@ -35,54 +54,85 @@ class ShownRow:
     more: bool
 
 
-@dataclass
+@dataclass(frozen=True)
 class Listing:
-    rows: list[ShownRow] = field(default_factory=list)
-    resume: bytes | None = None  # The stored key at which the next page starts.
+    rows: list[ShownRow]
+    resume: bytes | None  # The stored key from which, or in reverse below which, there is more.
 
 
-def list_rows(scan: Scan, start: bytes) -> Listing:
-    """A search that finds little gives up after a while, and says where to go on."""
-    order = KEY_ORDERS[scan._table.schema.key_order]
-    deadline = time.monotonic() + _SEARCH_SECONDS
-    listing = Listing()
-    for page in scan._narrowed((start, b""), FirstCells(CELLS_PER_ROW + 1))._pages():
-        for key, packed in zip(page.keys, page.rows, strict=True):
-            if len(listing.rows) == ROWS_PER_PAGE:
-                listing.resume = key
-                return listing
-            row = Row(order.decode(key), packed, page.families)
-            listing.rows.append(_shown(row, CELLS_PER_ROW, 200))
-        if page.reached is not None and time.monotonic() > deadline:
-            listing.resume = page.reached
-            break
-    return listing
+class Browser:
+    """For one page."""
+
+    def __init__(self, table: Table, formats: ColumnFormats) -> None:
+        self._table = table
+        self._formats = formats
+        self._budget = _VALUE_BYTES
+
+    def rows(self, scan: Scan, bounds: KeyRange, reverse: bool) -> Listing:
+        """In the table's order. A search that finds little gives up, and says where to go on."""
+        order = KEY_ORDERS[self._table.key_order]
+        deadline = time.monotonic() + _SEARCH_SECONDS
+        found: list[Row] = []
+        resume = None
+        names = chain(StripValue(), FirstCells(CELLS_PER_ROW + 1))
+        for page in scan._narrowed(bounds, names)._pages():
+            for key, packed in zip(page.keys, page.rows, strict=True):
+                found.append(Row(order.decode(key), packed, page.families))
+            if len(found) > ROWS_PER_PAGE:
+                resume = order.stored(found[ROWS_PER_PAGE - 1 if reverse else ROWS_PER_PAGE].key)
+                break
+            if page.reached is not None and time.monotonic() > deadline:
+                resume = page.reached
+                break
+        rows = [self._shown(row, CELLS_PER_ROW, 200) for row in found[:ROWS_PER_PAGE]]
+        return Listing(rows[::-1] if reverse else rows, resume)
+
+    def cells(self, key: bytes, skip: int, **selection: object) -> ShownRow | None:
+        window = chain(StripValue(), SkipCells(skip), FirstCells(CELLS_PER_PAGE + 1))
+        row = self._table.row(key, filter=window, **selection)  # type: ignore[arg-type]
+        return None if row is None else self._shown(row, CELLS_PER_PAGE, 2000)
+
+    def _shown(self, row: Row, most: int, longest: int) -> ShownRow:
+        cells = [self._shown_cell(row.key, cell, longest) for cell in row.cells[:most]]
+        return ShownRow(row.key, cells, len(row.cells) > most)
+
+    def _shown_cell(self, key: bytes, cell: Cell, longest: int) -> ShownCell:
+        format = self._formats.of(cell.family, cell.qualifier)
+        name = cell.family, cell.qualifier, cell.timestamp
+        value = None
+        if self._budget > 0:
+            value = read_value(self._table, key, cell.column, cell.timestamp)
+        if value is None:
+            return ShownCell(*name, format)
+        self._budget -= len(value)
+        if format == "integer" and len(value) == 8:
+            return ShownCell(*name, format, 8, str(unpack_int(value)), False)
+        if format == "hex":
+            end = longest // 3
+            return ShownCell(*name, format, len(value), value[:end].hex(" "), len(value) > end)
+        end = longest
+        while longest - 3 < end < len(value) and value[end] & 0xC0 == 0x80:
+            end -= 1  # Not within a character.
+        text = with_visible_ends(escape(value[:end], lines=True))
+        return ShownCell(*name, format, len(value), text, len(value) > end)
 
 
-def list_cells(scan: Scan, skip: int) -> ShownRow | None:
-    """Some cells of the scan's one row."""
-    window = chain(SkipCells(skip), FirstCells(CELLS_PER_PAGE + 1))
-    row = next(scan._narrowed(then=window), None)
-    return None if row is None else _shown(row, CELLS_PER_PAGE, 2000)
+def read_value(
+    table: Table, key: bytes, column: bytes, timestamp: int, digest: str = ""
+) -> bytes | None:
+    """With a `digest` of the qualifier, `column` need only start as the cell's does."""
+    at = Micros(timestamp)
+    if digest:
+        family, _, stem = column.partition(b":")
+        start, end = with_prefix(stem)
+        names = chain(
+            ColumnRange(family.decode(errors="replace"), start, end or None), StripValue()
+        )
+        cells = table.cells(key, since=at, at=at, filter=names)
+        column = next((c.column for c in cells if _digest(c.qualifier) == digest), b"")
+    cells = table.cells(key, column, since=at, at=at) if column else []
+    return cells[0].value if cells else None
 
 
-def _shown(row: Row, most: int, longest: int) -> ShownRow:
-    cells = [_shown_cell(cell, longest) for cell in row.cells[:most]]
-    return ShownRow(row.key, cells, len(row.cells) > most)
-
-
-def _shown_cell(cell: Cell, longest: int) -> ShownCell:
-    value = cell.value
-    end = longest
-    while longest - 3 < end < len(value) and value[end] & 0xC0 == 0x80:
-        end -= 1  # Not within a character.
-    counter = len(value) == 8 and value[0] in (0, 0xFF)
-    return ShownCell(
-        cell.family,
-        cell.qualifier,
-        cell.timestamp,
-        escape(value[:end], lines=True),
-        len(value),
-        len(value) > end,
-        unpack_int(value) if counter else None,
-    )
+def _digest(qualifier: bytes) -> str:
+    return sha256(qualifier).hexdigest()

@@ -1,23 +1,29 @@
 """The data of each page. Its template has the function's name."""
 
+from contextlib import suppress
 from typing import Any
 
 from starlette.responses import Response
 
 from ostraca.api.arguments import Versions
+from ostraca.api.table import Table
 from ostraca.cluster.rpcs import STATUS
-from ostraca.console.browsing import CELLS_PER_PAGE, list_cells, list_rows
+from ostraca.console.browsing import CELLS_PER_PAGE, Browser, Listing, read_value
 from ostraca.console.heat import ROWS, SHADES, lay_out
+from ostraca.console.site import Site
 from ostraca.console.visit import Visit
 from ostraca.model.errors import InvalidArgument, NotFound
-from ostraca.model.escapes import escape, unescape
+from ostraca.model.escapes import unescape
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.names import split_table_path
+from ostraca.model.ranges import before_end, intersect, single_key
+from ostraca.model.value_formats import ColumnFormats
 from ostraca.service.request_stats import method_name
 
 Context = dict[str, Any]
 
 _PER_PAGE = 100
+_HOUR = 3_500_000_000  # Less a few frames.
 _MEASURES = {"load": "cores", "reads": "reads/s", "writes": "writes/s"}
 
 
@@ -26,13 +32,11 @@ def tables(visit: Visit) -> Context:
     shown, paging = _paged(visit, entries)
     listed = []
     for entry in shown:
-        try:
-            listed.append(
-                (entry, split_table_path(entry.name)[0], visit.backend.admin.tablets(entry))
-            )
-        except NotFound:
-            continue  # Deleted just now.
-    nodes = visit.backend.admin.placement().overview().nodes if visit.caller.is_root else []
+        with suppress(NotFound):  # Deleted just now.
+            whole = visit.may_read(entry.name, whole=True)
+            found = Table(visit.backend, entry.name).tablets() if whole else None
+            listed.append((entry, split_table_path(entry.name)[0], found))
+    nodes = visit.placement.overview().nodes if visit.caller.is_root else []
     return {"tables": listed, "count": len(entries), "nodes": nodes} | paging
 
 
@@ -41,69 +45,83 @@ def schema(visit: Visit) -> Context:
 
 
 def rows(visit: Visit) -> Context:
+    """`start` and `last` are the user's keys. `from` and `before` are stored ones, for paging."""
     table = visit.table()
+    order, before = KEY_ORDERS[table.key_order], visit.key("before")
+    start, last = visit.key("start"), visit.key("last")
+    wanted = (order.bound(start), single_key(order.stored(last))[1] if last else b"")
+    if not before_end(*wanted):
+        raise InvalidArgument(f"the first key comes after the last in {table.key_order} order")
     prefix, site = visit.key("prefix") or None, visit.key("site") or None
-    scan = table.scan(prefix=prefix, site=site, **_selection(visit, 1))
-    return {"table": table, "listing": list_rows(scan, visit.key("from"))}
+    scan = table.scan(prefix=prefix, site=site, reverse=bool(before), **_selection(visit, 1))
+    bounds = intersect(wanted, (visit.key("from"), before))
+    listing = (
+        _browser(visit, table).rows(scan, bounds, bool(before)) if bounds else Listing([], None)
+    )
+    earlier, later = (listing.resume, before) if before else (visit.key("from"), listing.resume)
+    return {"table": table, "listing": listing, "earlier": earlier, "later": later}
 
 
 def row(visit: Visit) -> Context:
     table, key, skip = visit.table(), visit.key("key"), visit.number("skip")
-    shown = list_cells(table.scan(keys=[key], **_selection(visit, "all")), skip)
-    return {"table": table, "key": key, "row": shown, "skip": skip, "step": CELLS_PER_PAGE}
+    shown = _browser(visit, table).cells(key, skip, **_selection(visit, "all"))
+    return {"table": table, "row": shown, "skip": skip, "step": CELLS_PER_PAGE}
 
 
 def value(visit: Visit) -> Response:
     """One cell's bytes, as a download that no browser will render."""
-    at = visit.time("at") or 0
-    cells = visit.table().cells(visit.key("key"), visit.key("column"), since=at, at=at)
-    if not cells:
+    cell = visit.key("key"), visit.key("column"), visit.time("at") or 0, visit.text("digest")
+    found = read_value(visit.table(), *cell)
+    if found is None:
         raise NotFound("the cell does not exist, or no longer does")
     headers = {"content-disposition": 'attachment; filename="value.bin"'}
-    return Response(cells[0].value, media_type="application/octet-stream", headers=headers)
+    return Response(found, media_type="application/octet-stream", headers=headers)
 
 
 def tablets(visit: Visit) -> Context:
     table = visit.table()
-    entry = visit.backend.table(table.path)
-    everything = visit.backend.admin.tablets(entry)
-    loads = visit.backend.admin.placement().load(entry) if visit.caller.is_root else []
-    hot = sorted((row for load in loads for row in load.hot), key=lambda row: -row.load)
+    everything = table.tablets() if visit.may_read(table.path, whole=True) else []
     shown, paging = _paged(visit, everything)
     return paging | {
         "table": table,
         "tablets": shown,
         "largest": max((tablet.size for tablet in everything), default=0),
-        "loads": {load.start: load for load in loads},
-        "hot": hot[:10],
+        "load": visit.placement.load(table) if visit.caller.is_root else None,
     }
 
 
 def heat(visit: Visit) -> Context:
-    visit.caller.require_root("the heat map")
     table = visit.table()
+    visit.caller.require_root("the heat map")
     measure = visit.text("measure") or "load"
     if measure not in _MEASURES:
         raise InvalidArgument(f"measure is one of {', '.join(_MEASURES)}")
-    entry = visit.backend.table(table.path)
-    starts = [tablet.start for tablet in visit.backend.admin.tablets(entry)]
-    laid_out = lay_out(visit.backend.admin.placement().history(entry), starts, measure)
-    grid = {"heat": laid_out, "rows": ROWS, "shades": SHADES}
-    return grid | {"table": table, "measure": measure, "measures": _MEASURES}
+    order, frames = KEY_ORDERS[table.key_order], visit.placement.history(table)
+    starts = [order.bound(tablet.start) for tablet in table.tablets()]
+    grid = {"heat": lay_out(frames, starts, measure), "rows": ROWS, "shades": SHADES}
+    past = {"since": frames[0].time, "whole_hour": frames[-1].time - frames[0].time >= _HOUR}
+    return grid | past | {"table": table, "order": order, "measure": measure, "measures": _MEASURES}
 
 
 def nodes(visit: Visit) -> Context:
     visit.caller.require_root("the list of nodes")
-    orders = {entry.name: entry.schema.key_order for entry in visit.backend.admin.tables()}
     status = None
     if visit.site.lifecycle is not None:
         session = visit.site.lifecycle.live()
         status = session.master.status() if session.master else session.ask_master(STATUS, None)
-    return {
-        "overview": visit.backend.admin.placement().overview(),
-        "status": status,
-        "orders": orders,
-    }
+    return {"overview": visit.placement.overview(), "status": status}
+
+
+def outage(site: Site) -> Context:
+    """What this node knows by itself, for when the others do not answer."""
+    if site.lifecycle is None:
+        return {"outage": None}
+    membership = site.lifecycle.session.membership
+    members = membership.members
+    addresses = sorted(member.address for member in members.values())
+    master = members[membership.master].address if membership.master in members else ""
+    lost = [node for node in membership.lost.copy() if node.address not in addresses]
+    return {"outage": {"members": addresses, "master": master, "lost": lost}}
 
 
 def requests(visit: Visit) -> Context:
@@ -114,12 +132,8 @@ def requests(visit: Visit) -> Context:
     return {"stats": stats, "methods": methods, "slow": list(stats.slow_calls)}
 
 
-def stored_key(key: bytes, order: str) -> str:
-    """A stored key as its user wrote it. One that was cut short may have no such form."""
-    try:
-        return escape(key and KEY_ORDERS[order].decode(key))
-    except ValueError:
-        return escape(key)
+def _browser(visit: Visit, table: Table) -> Browser:
+    return Browser(table, ColumnFormats(table.schema, visit.text("show")))
 
 
 def _selection(visit: Visit, default: Versions) -> dict[str, Any]:

@@ -8,10 +8,11 @@ from starlette.requests import Request
 
 from ostraca.api.arguments import to_micros
 from ostraca.api.micros import Micros
+from ostraca.api.placement import PlacementAdmin
 from ostraca.api.table import Table
 from ostraca.console.site import Site
 from ostraca.model.errors import InvalidArgument
-from ostraca.model.escapes import escape, unescape
+from ostraca.model.escapes import escape, unescape, with_visible_ends
 from ostraca.service.access.authorized_backend import authorized
 from ostraca.service.access.caller import Caller
 
@@ -23,11 +24,19 @@ class Visit:
         self.site = site
         self.caller = caller
         self.backend = authorized(site.host, caller)
+        self.placement = PlacementAdmin(self.backend)
+        self.found: Table | None = None  # The page's table, once it is known to exist.
         self.path = request.url.path
         self.query = request.query_params
 
     def table(self) -> Table:
-        return Table(self.backend, self.backend.admin.describe(self.text("table")).name)
+        self.found = Table(self.backend, self.backend.admin.describe(self.text("table")).name)
+        return self.found
+
+    def may_read(self, table: str, whole: bool = False) -> bool:
+        """Sizes and tablets tell of every family, so they need the right to the `whole`."""
+        families = self.caller.rights(table).read
+        return families.whole if whole else bool(families.names)
 
     def text(self, name: str) -> str:
         return self.query.get(name, "")
@@ -43,7 +52,7 @@ class Visit:
 
     def time(self, name: str) -> int | None:
         text = self.text(name).strip()
-        if not text:
+        if text.lower() in ("", "now"):
             return None
         if text.isascii() and text.isdigit() and len(text) < 20:
             return Micros(text)
@@ -58,5 +67,9 @@ class Visit:
     def link(self, path: str, *kept: str, **query: Any) -> str:
         """A page of the same table, with the `kept` parameters of this one."""
         query = {name: self.text(name) for name in ("table", *kept)} | query
-        given = {k: escape(v) if isinstance(v, bytes) else v for k, v in query.items() if v}
+        given = {
+            k: with_visible_ends(escape(v)) if isinstance(v, bytes) else v
+            for k, v in query.items()
+            if v
+        }
         return f"{path}?{urlencode(given, safe='/:')}" if given else path

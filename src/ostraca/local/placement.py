@@ -31,9 +31,8 @@ class SingleServerPlacement:
 
     def overview(self) -> Overview:
         sizes = [tablet.size for tablet in self._server.tablets()]
-        return Overview(
-            False, [NodeLoad.of("", sizes, self._server.load_monitor.report().tablets)], []
-        )
+        loads = self._server.load_monitor.report().tablets
+        return Overview(False, [NodeLoad.of("", len(sizes), sum(sizes), loads)], [])
 
     def move(self, table: TableEntry, key: bytes, address: str) -> None:
         raise FailedPrecondition("this is not a cluster, so there is no other node to move to")

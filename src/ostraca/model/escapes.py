@@ -44,6 +44,13 @@ def escape(data: bytes, lines: bool = False) -> str:
     return text if text.isprintable() else text.translate(_MANY_LINES if lines else _ONE_LINE)
 
 
+def with_visible_ends(text: str) -> str:
+    """Spells out a space at either end of escaped text."""
+    if text.startswith(" "):
+        text = "\\x20" + text[1:]
+    return text[:-1] + "\\x20" if text.endswith(" ") else text
+
+
 def _is_plain(data: bytes) -> bool:
     for at in range(i64(len(data))):
         byte: i64 = data[at]

@@ -54,6 +54,10 @@ class KeyOrder:
         except ValueError:
             return False
 
+    def row_key(self, stored: bytes) -> bytes:
+        """Like `decode`, but empty for a bound that is the stored form of no row key."""
+        return self.decode(stored) if self.is_stored(stored) else b""
+
     def encode(self, key: bytes) -> bytes:
         return key
 

@@ -16,6 +16,7 @@ from ostraca.storage.filter.selection import UNLIMITED
 from ostraca.storage.filter.steps import RowTrip, Step
 from ostraca.storage.read_options import ROW_COST, ReadOptions
 from ostraca.storage.row.sources import RowParts, next_row
+from ostraca.storage.row_costs import LOOKUP_COST, RowCosts
 from ostraca.storage.version import Version
 
 # Budgets are in bytes. These stand for work that does not depend on size.
@@ -60,7 +61,10 @@ class _Result(PackedRowWriter):
 @final
 @mypyc_attr(acyclic=True)
 class PageReader:
-    """Gathers a page, as a `ReadRequest` describes it. `now` is the time for GC rules."""
+    """Gathers a page, as a `ReadRequest` describes it. `now` is the time for GC rules.
+
+    If it is given `costs`, it notes there what each row cost.
+    """
 
     def __init__(
         self, plan: Plan, now: i64, options: ReadOptions, limit: i64 = 1, budget: i64 = 1
@@ -71,6 +75,7 @@ class PageReader:
         self._options = options
         self._limit = limit
         self._budget = budget
+        self.costs: RowCosts | None = None
         self._row = RowParts()
         self._skimmer = PackedRowReader(b"", True)
         self._out: _Result | None = None
@@ -97,8 +102,12 @@ class PageReader:
             if is_single_key(part[0], part[1]):
                 self._row.reset(part[0])
                 version.look_up(part[0], self._plan.selection.groups, self._row, self._options)
+                if self.costs is not None:
+                    self.costs.lookups += 1
                 if self._row.count:
-                    self._take()
+                    self._take(LOOKUP_COST)
+                elif self.costs is not None:
+                    self.costs.add(part[0], LOOKUP_COST, False)
             elif not self._scan(version, part, reverse, empty_ranges, writes):
                 return self._stop(reverse)
             if part[0] != start if reverse else part[1] != end:
@@ -159,6 +168,8 @@ class PageReader:
     ) -> bool:
         """Returns whether it came to the end of `part`."""
         plan, page = self._plan, self.page
+        if self.costs is not None:
+            self.costs.scans += 1
         start = part[0] if reverse else empty_ranges.skip(plan.id, part[0], self._now)
         if not before_end(start, part[1]):
             return True
@@ -168,7 +179,7 @@ class PageReader:
         last_empty = b""
         ended = True
         while next_row(sources, reverse, self._row):
-            self._take()
+            self._take(0)
             if len(page.keys) == found:
                 empty += 1
                 last_empty = self._row.key
@@ -179,8 +190,10 @@ class PageReader:
             empty_ranges.note(plan.id, part[0], last_empty + b"\0", writes, self._now)
         return ended
 
-    def _take(self) -> None:
+    def _take(self, finding: i64) -> None:
+        """`finding` is the work that it took to come to the row."""
         page, row = self.page, self._row
+        before = page.bytes_seen
         packed = self.result(row)
         size = row.size if isinstance(row.newest, bytes) else row.size + _LONG_ROW_COST
         page.bytes_seen += max(size, i64(len(packed))) + len(row.key) + ROW_COST
@@ -191,6 +204,8 @@ class PageReader:
             self._options.allocate(2 * len(packed))  # With its copy in an answer.
             page.keys.append(row.key)
             page.rows.append(packed)
+        if self.costs is not None:
+            self.costs.add(row.key, finding + page.bytes_seen - before, len(packed) > 0)
 
     def _is_full(self) -> bool:
         page = self.page

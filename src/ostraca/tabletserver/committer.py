@@ -58,7 +58,6 @@ class PendingWrite(Latch):
         self.evaluated: i64 = 0  # Rows.
         self.size: i64 = 0  # Of their changes.
         self.time: i64 = 0  # That of its last row.
-        self.nanos: i64 = 0
         self.failures_before: i64 = -1  # The committer's count, if it saw unapplied changes.
 
 
@@ -207,8 +206,6 @@ class Committer:
                     tablet = write.table.map.at(row.key) if row.change else None
                     if tablet is not None:
                         registry.unflushed += tablet.put(row.key, row.change, position, write.time)
-                        nanos = write.nanos // len(write.rows)
-                        tablet.load.record(row.key, len(row.change), nanos, True)
                     count += 1
                     if count & 31 == 0:
                         give_way()

@@ -9,14 +9,16 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from ostraca.backend.data import ReadRequest
-from ostraca.model.errors import DataDamaged
+from ostraca.model.errors import DataDamaged, Error
 from ostraca.model.page import Page
 from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future, completed
 from ostraca.storage.page_reader import PageReader
 from ostraca.storage.read_options import Incomplete, ReadOptions
+from ostraca.storage.row_costs import LOOKUP_COST, RowCosts
 from ostraca.tabletserver.clock import Clock
 from ostraca.tabletserver.registry import TabletRegistry
+from ostraca.tabletserver.tablet import Tablet
 
 # Asking for CPU time costs a fifth of a cached row read, so small reads ask only now and then.
 _TIMED_EVERY: Final = 7
@@ -33,7 +35,7 @@ class TabletReader:
         self._clock = clock
         self._check = check
         self._untimed: i64 = 0
-        self._small_nanos: i64 = 0
+        self._price = 0.0  # Nanoseconds for each unit of work, in the last small read timed.
 
     def read(self, request: ReadRequest, context: Context) -> Future[Page]:
         try:
@@ -55,6 +57,7 @@ class TabletReader:
             tablet = self._registry.tablet(request.table, request.first_key(), request.reverse)
             now = self._clock.now() if plan.selection.needs_clock else 0
             reader = PageReader(plan, now, options, request.limit, request.budget)
+            reader.costs = None if small else RowCosts(reader.page.keys)
             writes, version = tablet.empty_ranges.writes, tablet.version
             bounds = (tablet.start, tablet.end)
             try:
@@ -67,6 +70,9 @@ class TabletReader:
                 if tablet.serving and tablet.version is version:
                     raise
                 continue  # A read that stalled may have outlasted a file that was compacted.
+            except Error:  # A row too large or a deadline, which may have cost a great deal.
+                self._count_load(tablet, request, reader, began)
+                raise
             # Under a newer schema, a write may have added cells that this plan does not know.
             if tablet.serving and served.rules.layout.schema is rules.layout.schema:
                 break
@@ -77,10 +83,21 @@ class TabletReader:
             self._clock.cover()
         if self._check is not None:
             self._check(request.table.id)
-        nanos: i64 = thread_time_ns() - began if timed else self._small_nanos
-        if small and timed:
-            self._untimed, self._small_nanos = 0, nanos
-        key = page.keys[0] if page.keys else max(request.ranges[0][0], tablet.start)
-        tablet.load.record(key, page.bytes_seen, nanos, False)
+        self._count_load(tablet, request, reader, began)
         page.charged = options.charged
         return page
+
+    def _count_load(
+        self, tablet: Tablet, request: ReadRequest, reader: PageReader, began: i64
+    ) -> None:
+        """Count the page as load on the rows that it looked at. If untimed, `began` is 0."""
+        page, costs = reader.page, reader.costs
+        work = float(page.bytes_seen + LOOKUP_COST)
+        nanos: i64 = thread_time_ns() - began if began else int(self._price * work)
+        if costs is not None and costs.work > 0:
+            tablet.load.reads.record_page(costs, page.bytes_seen, nanos)
+            return
+        if costs is None and began:
+            self._untimed, self._price = 0, float(nanos) / work
+        key = page.last_seen or max(request.ranges[0][0], tablet.start)
+        tablet.load.reads.record(key, page.bytes_seen, nanos)

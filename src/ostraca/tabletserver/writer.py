@@ -25,9 +25,11 @@ from ostraca.runtime.gil import give_way
 from ostraca.runtime.interrupts import interrupts_deferred
 from ostraca.storage.read_options import Incomplete, ReadOptions
 from ostraca.storage.row.evaluator import RowEvaluator, plain_change
+from ostraca.storage.row_costs import LOOKUP_COST
 from ostraca.tabletserver.clock import STEP_MICROS, Clock
 from ostraca.tabletserver.committer import Committer, PendingWrite
 from ostraca.tabletserver.latches import LatchedRow
+from ostraca.tabletserver.load.meter import BATCHED_NANOS, REQUEST_NANOS
 from ostraca.tabletserver.recent_timestamps import MILLISECOND
 from ostraca.tabletserver.registry import ServedTable, TableRules, TabletRegistry
 from ostraca.tabletserver.write_stall import WriteStall
@@ -57,7 +59,7 @@ class Writer:
         self._check = check
         self._workers = ThreadPoolExecutor(_WORKERS, "ostraca-write")
         self._untimed: i64 = 0
-        self._row_nanos: i64 = 0
+        self._price = 0.0  # Nanoseconds for each unit of work, when it was last timed.
 
     def write(self, request: WriteRequest, context: Context) -> Future[Written]:
         if not context.may_wait:
@@ -144,13 +146,26 @@ class Writer:
             write.evaluated += 1
             if write.evaluated & 15 == 0:
                 give_way()
-        if timed and len(rows) > 0:
-            self._untimed, self._row_nanos = 0, (time.thread_time_ns() - began) // len(rows)
-        write.nanos = self._row_nanos * len(rows)
+        nanos: i64 = time.thread_time_ns() - began if timed else -1
         if not self._clock.is_covered(True):
             if options.quick:
                 raise Incomplete
             self._clock.cover()
+        self._count_load(write, nanos)
+
+    def _count_load(self, write: PendingWrite, nanos: i64) -> None:
+        """Count every row as load, changed or not. A write that was not timed gives -1."""
+        rows = write.rows
+        work: i64 = write.size + len(rows) * LOOKUP_COST
+        if nanos >= 0 and work > 0:
+            self._untimed, self._price = 0, float(nanos) / float(work)
+        charge = REQUEST_NANOS if len(rows) == 1 else BATCHED_NANOS
+        for row in rows:
+            tablet = write.table.map.at(row.key)
+            if tablet is not None:
+                size = len(row.change)
+                cpu = int(self._price * float(size + LOOKUP_COST))
+                tablet.load.writes.record(row.key, size, cpu, charge)
 
     def _stamp(self, write: PendingWrite, tick: i64, quick: bool) -> None:
         """Each row gets one microsecond more than the row before."""

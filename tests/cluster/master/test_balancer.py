@@ -74,7 +74,7 @@ class Toy:
                 key = next_key()
                 tablet = self.holder(key).key()
                 nanos = 200_000 if self.now <= self.cold.get(tablet, 0) else 10_000
-                self.meters[tablet].record(key, 100, nanos, False)
+                self.meters[tablet].reads.record(key, 100, nanos)
             for node in self.view.members:
                 self.balancer.reports[node] = roll_and_report(self.metered(node), 1.0)
             for order in self.balancer.plan(self.view):
@@ -128,6 +128,17 @@ def test_zipfian_load_is_shared_after_a_jump_and_a_join_and_then_moves_stop(seed
         assert toy.peak(load) <= 1.25
     toy.run(10, load)
     assert not toy.run(20, load)
+
+
+@pytest.mark.parametrize("nodes", ["ab", "abc", "abcde"])
+def test_an_evenly_hot_range_is_cut_once_for_each_further_node(nodes):
+    toy, chance = Toy(nodes), random.Random(1)
+
+    def load():
+        return b"%06d" % chance.randrange(13_000, 13_600)
+
+    assert toy.run(40, load)[SplitAction] == len(nodes) - 1
+    assert toy.peak(load) <= 1.25
 
 
 def test_splits_made_for_load_are_merged_once_it_has_gone():

@@ -1,8 +1,10 @@
 import itertools
 import random
 
+import msgspec
 import pytest
 
+from ostraca.backend.placement import TabletLoad
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.ranges import EVERYTHING, single_key
 from ostraca.tabletserver.load.history import FRAME_MICROS, LoadHistory
@@ -20,7 +22,7 @@ def measured(next_key, bounds=EVERYTHING, order=BYTEWISE):
     meter = LoadMeter()
     for _ in range(6):
         for _ in range(2000):
-            meter.record(next_key(), 100, 10_000, False)
+            meter.reads.record(next_key(), 100, 10_000)
         idle = Metered(8, order, EVERYTHING, LoadMeter())
         report = roll_and_report([Metered(7, order, bounds, meter), idle], 1.0)
     (load,) = report.tablets
@@ -84,10 +86,52 @@ def test_history_shows_a_hot_range_inside_one_tablet():
     assert sum(band.reads for band in during.bands) == pytest.approx(2000)
 
 
+@pytest.mark.parametrize(("prefix", "fewest"), [(108, 32), (4000, 4)])
+def test_history_tells_apart_keys_with_a_long_common_prefix_in_bounded_space(prefix, fewest):
+    chance = random.Random(1)
+    load = measured(lambda: b"p" * prefix + key(chance.randrange(1000)))
+    (frame,) = LoadHistory().frames(7, 0, [load])
+    assert len({band.start for band in frame.bands}) >= fewest
+    assert len(msgspec.msgpack.encode(frame.bands)) <= 32 * 1024
+
+
+def test_no_band_spans_the_gap_between_two_hot_ranges():
+    chance = random.Random(1)
+    load = measured(lambda: key(chance.choice([10_000, 70_000]) + chance.randrange(500)))
+    assert all(int(band.last) - int(band.start) < 500 for band in load.bands)
+
+
+def test_a_report_passes_between_this_version_and_the_first():
+    class FirstLoad(msgspec.Struct, array_like=True):
+        table: int
+        start: bytes
+        end: bytes
+        reads: float
+        writes: float
+        traffic: float
+        cpu: float
+        load: float
+        window: float
+        fading: bool = False
+        hot: tuple[tuple[bytes, float, float], ...] = ()
+        shape: tuple[tuple[bytes, float], ...] = ()
+        cuts: tuple[bytes, ...] = ()
+        hot_row: bytes | None = None
+
+    chance = random.Random(1)
+    load = measured(lambda: key(chance.randrange(1000)))
+    first = msgspec.msgpack.decode(msgspec.msgpack.encode(load), type=FirstLoad)
+    first.shape = ((b"a", 1.0), (b"b", 0.0))
+    back = msgspec.msgpack.decode(msgspec.msgpack.encode(first), type=TabletLoad)
+    assert (back.load, back.hot, back.cuts) == (load.load, load.hot, load.cuts)
+    (frame,) = LoadHistory().frames(7, 0, [back])
+    assert [band.reads for band in frame.bands] == [load.reads]
+
+
 def test_history_is_bounded_however_many_tablets_and_hours():
     meters = [Metered(7, BYTEWISE, (key(n), key(n + 1)), LoadMeter()) for n in range(1000)]
     for _, _, (start, _), meter in meters:
-        meter.record(start, 1, 0, True)
+        meter.writes.record(start, 1, 0)
     loads = roll_and_report(meters, 1.0).tablets
     history = LoadHistory()
     for frame in range(400):

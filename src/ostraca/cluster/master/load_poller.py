@@ -51,7 +51,10 @@ class LoadPoller:
         with master.lock:
             members = sorted(master.view.members.values(), key=attrgetter("address"))
             paused = master.view.has(BalancingPaused())
-            return Overview(not paused, [*map(self._node, members)], [*master.balancer.events])
+            nodes, events = [*map(self._node, members)], [*master.balancer.events]
+        present = {member.address for member in members}
+        lost = [node for node in self._membership.lost.copy() if node.address not in present]
+        return Overview(not paused, nodes, events, self._membership.record.address, lost)
 
     def move(self, table: TableEntry, key: bytes, address: str) -> None:
         master = self._master
@@ -106,7 +109,8 @@ class LoadPoller:
         sizes = [entry.size for entry in owned if entry.table in view.tables]
         report = self._reports.get(member.name)
         loads = report.tablets if report else []
-        return NodeLoad.of(member.address, sizes, loads, member.capacity, member.pool)
+        size = sum(sizes) + (report.unflushed if report else 0)
+        return NodeLoad.of(member.address, len(sizes), size, loads, member.capacity, member.pool)
 
     def _loads(self) -> list[TabletLoad]:
         members = self._membership.members

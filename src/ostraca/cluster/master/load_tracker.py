@@ -34,7 +34,7 @@ class TrackedTablet(PlannerTablet, kw_only=True):
             self.load_per_request = each
         self.load = requests * self.load_per_request
         self.evidence = requests * load.window * (1 + KEEP)
-        self.cuts, self.hot_row = load.cuts, load.hot_row
+        self.cuts, self.hot_row, self.quantiles = load.cuts, load.hot_row, load.quantiles
         if requests >= _TRICKLE:
             self.busy_at = now
             if load.fading:  # Moving it would move only the memory of load.

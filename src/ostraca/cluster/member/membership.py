@@ -4,6 +4,7 @@ import logging
 import random
 import secrets
 import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -11,6 +12,7 @@ from importlib.metadata import version
 
 from msgspec.structs import replace
 
+from ostraca.backend.placement import LostNode
 from ostraca.catalog.catalog import Catalog, decode, encode, key_of
 from ostraca.catalog.etcd_client import EtcdClient
 from ostraca.catalog.etcd_lease import Lease
@@ -51,7 +53,9 @@ class Membership:
         self.bucket = bucket
         self.members: dict[str, Member] = {}  # Follows etcd. Replaced whole at each change.
         self.master = ""  # Likewise: a node's id, if there is a master.
+        self.lost: deque[LostNode] = deque(maxlen=20)
         self.published = LogMark(self.id, Mark())
+        self._masters: deque[str] = deque(maxlen=2)  # The present one, and the one before.
         self._levels: dict[str, int] = {}  # That members understand, by their ids.
         self._watches: list[Watch] = []
         self._lock = threading.Lock()
@@ -167,6 +171,9 @@ class Membership:
             self.members = members
         for node in before.keys() - members.keys():
             self.peers.forget(node, _GRACE_OF_DRAINED if before[node].draining else _GRACE_OF_DEAD)
+            if not before[node].draining:
+                lost = LostNode(self.world.micros(), before[node].address, node in self._masters)
+                self.lost.append(lost)
         self._expel_older_members()
 
     def _identity_changed(self, revision: int, changes: Changes) -> None:
@@ -188,6 +195,7 @@ class Membership:
         key = key_of(claim)
         if (value := changes.get(key)) is not None:
             before, self.master = self.master, decode(Mastership, value).node
+            self._masters.append(self.master)
             if self.master == self.id != before:
                 try:
                     elected()

@@ -2,18 +2,21 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable
-from itertools import pairwise
-from operator import attrgetter
 
 import msgspec
+from msgspec.structs import replace
 
 from ostraca.backend.placement import Band, Frame, TabletLoad
+from ostraca.model.limits import KIB
+from ostraca.tabletserver.load.bands import joined
 
 FRAME_MICROS = 10_000_000
 _FRAMES = 360
-_BANDS_PER_TABLE = 64
-_BANDS_PER_FRAME = 512  # When many tables are busy, they share these.
-_KEY_BYTES = 96  # Longer keys are cut short.
+_BANDS = (
+    64  # Of a table's reads, and as many of its writes. Keys are whole, so long ones get fewer.
+)
+_TABLE_BYTES = 32 * KIB
+_FRAME_BYTES = 128 * KIB  # When many tables are busy, they share these.
 
 
 class LoadHistory:
@@ -27,38 +30,37 @@ class LoadHistory:
         tables: dict[int, list[TabletLoad]] = defaultdict(list)
         for load in loads:
             tables[load.table].append(load)
-        most = min(_BANDS_PER_TABLE, _BANDS_PER_FRAME // max(len(tables), 1))
-        packed = {table: msgspec.msgpack.encode(_bands(tables[table], most)) for table in tables}
-        self._frames.append((time, packed))
+        room = min(_TABLE_BYTES, _FRAME_BYTES // max(len(tables), 1))
+        self._frames.append((time, {table: _packed(tables[table], room) for table in tables}))
 
     def frames(self, table: int, time: int, loads: list[TabletLoad]) -> list[Frame]:
         """The kept frames of a table, and then one of its present `loads`."""
-        past = [
+        frames = [*self._frames.copy(), (time, {table: _packed(loads, _TABLE_BYTES)})]
+        return [
             Frame(then, msgspec.msgpack.decode(packed[table], type=list[Band]))
             if table in packed
             else Frame(then, [])
-            for then, packed in self._frames.copy()
+            for then, packed in frames
         ]
-        return [*past, Frame(time, _bands(loads, _BANDS_PER_TABLE))]
 
 
-def _bands(loads: list[TabletLoad], most: int) -> list[Band]:
-    """At most twice `most` bands. If there are more, light neighbours are joined."""
-    fine = [band for load in sorted(loads, key=attrgetter("start")) for band in _parts(load)]
-    part = sum(band.load for band in fine) / max(most, 1) if len(fine) > most else 0
-    bands: list[Band] = []
-    for band in fine:
-        if bands and (bands[-1].load + band.load <= part or bands[-1].start == band.start):
-            last = bands.pop()
-            rates = last.reads + band.reads, last.writes + band.writes, last.load + band.load
-            band = Band(last.start, band.end, *rates)
-        bands.append(band)
-    return bands
+def _packed(loads: list[TabletLoad], room: int) -> bytes:
+    bands = [band for load in loads for band in load.bands or _whole(load)]
+    kinds = [[band for band in bands if band.reads], [band for band in bands if band.writes]]
+    most = _BANDS
+    while True:
+        kinds = [joined(kind, most) for kind in kinds]
+        packed = msgspec.msgpack.encode(kinds[0] + kinds[1])
+        if len(packed) <= room or most == 1:
+            return packed
+        most //= 2
 
 
-def _parts(load: TabletLoad) -> list[Band]:
-    steps = load.shape or ((load.start, 1.0), (load.end, 0.0))
+def _whole(load: TabletLoad) -> list[Band]:
+    """For a tablet that was reported without detail."""
+    each = load.load / (load.reads + load.writes)
+    idle = Band(load.start, load.end, 0.0, 0.0, 0.0)
     return [
-        Band(start[:_KEY_BYTES], end[:_KEY_BYTES], load.reads * x, load.writes * x, load.load * x)
-        for (start, x), (end, _) in pairwise(steps)
+        replace(idle, reads=load.reads, load=load.reads * each),
+        replace(idle, writes=load.writes, load=load.writes * each),
     ]

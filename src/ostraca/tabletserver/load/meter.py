@@ -7,36 +7,95 @@ receiving and answering each request, which the engine does not see.
 
 from typing import Final, final
 
-from mypy_extensions import i64, mypyc_attr
+from mypy_extensions import i64
 
-REQUEST_NANOS: Final = 50_000
+from ostraca.storage.row_costs import RowCosts
+from ostraca.tabletserver.load.sample import KeySample, Spot, combined, total_cost
+
+REQUEST_NANOS: Final = 50_000  # For a call about one row, or a page of a scan.
+# For each row of a multi-get or a batch, which pays nothing more: a price for each tablet that
+# it touches would make load grow with every split.
+BATCHED_NANOS: Final = 10_000
 # The weight that each `roll` leaves to the past: load is half forgotten after two.
 KEEP: Final = 0.7
 
-_SAMPLES_PER_ROLL: Final = 512  # For a node's busiest tablet, and fewer for the others.
-_FEWEST_SPOTS: Final = 8
 _FORGOTTEN: Final = 0.01  # Of one request.
 
 
 @final
-@mypyc_attr(acyclic=True)
-class Spot:
-    """A sampled key. It also stands for the lighter keys near it that were thinned out."""
+class Tally:
+    """Either the reads or the writes of a tablet."""
 
-    def __init__(self, key: bytes) -> None:
-        self.key = key
-        # Of this very row, so they never overstate it.
-        self.own_requests = 0.0
-        self.own_cost = 0.0
-        # Of all the rows that it stands for: in all; of that, in the last interval and since.
-        self.cost = 0.0
-        self.latest = 0.0
-        self.pending = 0.0
+    def __init__(self) -> None:
+        self.sample = KeySample()
+        # Since the last roll.
+        self._requests: i64 = 0
+        self._bytes: i64 = 0
+        self._nanos: i64 = 0
+        self._cost: i64 = 0
+        # Per second, as of the last roll.
+        self.requests = 0.0
+        self.traffic = 0.0  # Bytes.
+        self.cpu = 0.0
+        self.load = 0.0
+        self.latest_load = 0.0  # In the last interval alone.
 
-    def absorb(self, other: "Spot") -> None:
-        self.cost += other.cost
-        self.latest += other.latest
-        self.pending += other.pending
+    def record(self, key: bytes, size: i64, nanos: i64, charge: i64 = REQUEST_NANOS) -> None:
+        """Count one row, for which `size` bytes were handled in `nanos` of CPU time."""
+        self._count(1, size, nanos, charge)
+        self.sample.add(key, nanos + charge)
+
+    def record_page(self, rows: RowCosts, size: i64, nanos: i64) -> None:
+        """Each key that was looked up counts as a request, and so does each range."""
+        requests = rows.lookups + rows.scans
+        charge = requests * BATCHED_NANOS
+        if rows.scans:
+            charge += REQUEST_NANOS - BATCHED_NANOS
+        self._count(requests, size, nanos, charge)
+        self.sample.spread(rows, nanos + charge, requests)
+
+    def is_idle(self) -> bool:
+        return self._requests == 0 and self.requests == 0
+
+    def roll(self, past: float, seconds: float) -> None:
+        """Fold in the last `seconds`, against which the old rates weigh as `past` seconds."""
+        requests, size, nanos, cost = self._requests, self._bytes, self._nanos, self._cost
+        self._requests = self._bytes = self._nanos = self._cost = 0
+        window = past + seconds
+        self.requests = (self.requests * past + float(requests)) / window
+        self.traffic = (self.traffic * past + float(size)) / window
+        self.cpu = (self.cpu * past + float(nanos) / 1e9) / window
+        self.load = (self.load * past + float(cost) / 1e9) / window
+        self.latest_load = float(cost) / 1e9 / seconds
+        if self.requests * window < _FORGOTTEN:
+            self.requests = self.traffic = self.cpu = self.load = 0.0
+            self.sample.clear()
+        self.sample.roll(cost, KEEP)
+
+    def split(self, key: bytes, left: "Tally", right: "Tally") -> None:
+        spots = self.sample.spots()
+        below = [spot for spot in spots if spot.key < key]
+        share = total_cost(below) / total_cost(spots) if spots else 0.5
+        left.take(self, share, below)
+        right.take(self, 1 - share, spots[len(below) :])
+
+    def take(self, source: "Tally", share: float, spots: list[Spot]) -> None:
+        self._requests += round(float(source._requests) * share)
+        self._bytes += round(float(source._bytes) * share)
+        self._nanos += round(float(source._nanos) * share)
+        self._cost += round(float(source._cost) * share)
+        self.requests += source.requests * share
+        self.traffic += source.traffic * share
+        self.cpu += source.cpu * share
+        self.load += source.load * share
+        self.latest_load += source.latest_load * share
+        self.sample.adopt(source.sample, spots)
+
+    def _count(self, requests: i64, size: i64, nanos: i64, charge: i64) -> None:
+        self._requests += requests
+        self._bytes += size
+        self._nanos += nanos
+        self._cost += nanos + charge
 
 
 @final
@@ -44,160 +103,50 @@ class LoadMeter:
     """Reads no clock: whoever wants rates calls `roll` at intervals. Its memory is bounded
     whether or not anyone does. It takes no lock, because a lost count does no harm."""
 
-    def __init__(self) -> None:
-        # Since the last roll.
-        self._reads: i64 = 0
-        self._writes: i64 = 0
-        self._bytes: i64 = 0
-        self._nanos: i64 = 0
-        # Per second, as of the last roll.
-        self.reads = 0.0
-        self.writes = 0.0
-        self.traffic = 0.0  # Bytes.
-        self.cpu = 0.0
-        self.latest_load = 0.0  # In the last interval alone.
-        self.window = 0.0  # The seconds that the rates stand on, decayed like them.
-
-        self._spots: dict[bytes, Spot] = {}
-        self._room: i64 = _FEWEST_SPOTS
-        # A request is sampled with the chance of its cost divided by `_quantum`.
-        self._quantum: i64 = 0
-        self._credit: i64 = 0
-        self._samples: i64 = 0
-        self._noise: i64 = 1
-
-    def record(self, key: bytes, size: i64, nanos: i64, write: bool) -> None:
-        """Count one page read or one row written, which handled `size` bytes."""
-        if write:
-            self._writes += 1
-        else:
-            self._reads += 1
-        self._bytes += size
-        self._nanos += nanos
-        cost = nanos + REQUEST_NANOS
-        if cost >= self._quantum:
-            self._sample(key, cost, cost)
-            return
-        self._credit -= cost
-        if self._credit < 0:
-            # Uneven gaps, or a loop over a few keys would always be sampled at the same one.
-            self._noise = self._noise * 48271 % 0x7FFF_FFFF
-            self._credit += self._quantum // 2 + (self._quantum >> 10) * (self._noise & 1023)
-            self._sample(key, cost, self._quantum)
+    def __init__(self, window: float = 0.0) -> None:
+        self.reads = Tally()
+        self.writes = Tally()
+        self.window = window  # The seconds that the rates stand on, decayed like them.
 
     @property
     def load(self) -> float:
-        return self.cpu + (self.reads + self.writes) * REQUEST_NANOS / 1e9
+        return self.reads.load + self.writes.load
+
+    @property
+    def latest_load(self) -> float:
+        return self.reads.latest_load + self.writes.latest_load
 
     def is_idle(self) -> bool:
         """Whether `roll` would find nothing to do."""
-        return self._reads + self._writes == 0 and self.reads + self.writes == 0
+        return self.reads.is_idle() and self.writes.is_idle()
 
     def roll(self, seconds: float) -> None:
         """Fold what was recorded in the last `seconds` into the rates."""
-        reads, writes, size, nanos = self._reads, self._writes, self._bytes, self._nanos
-        self._reads = self._writes = self._bytes = self._nanos = self._samples = 0
         past = self.window * KEEP
         self.window = past + seconds
-        self.reads = (self.reads * past + float(reads)) / self.window
-        self.writes = (self.writes * past + float(writes)) / self.window
-        self.traffic = (self.traffic * past + float(size)) / self.window
-        self.cpu = (self.cpu * past + float(nanos) / 1e9) / self.window
-        cost = nanos + (reads + writes) * REQUEST_NANOS
-        self.latest_load = float(cost) / 1e9 / seconds
-        self._quantum = cost // min(3 * self._room, _SAMPLES_PER_ROLL)
-        self._credit = min(self._credit, self._quantum)
-        if (self.reads + self.writes) * self.window < _FORGOTTEN:
-            self.reads = self.writes = self.traffic = self.cpu = 0.0
-            self._spots = {}
-        for spot in list(self._spots.values()):
-            spot.own_requests *= KEEP
-            spot.own_cost *= KEEP
-            spot.cost *= KEEP
-            spot.latest = spot.pending * KEEP
-            spot.pending = 0.0
+        self.reads.roll(past, seconds)
+        self.writes.roll(past, seconds)
 
     def resolve(self, parts: i64) -> None:
-        """From now on, tell apart about this many equal parts of the load."""
-        self._room = max(parts, _FEWEST_SPOTS)
+        """From now on, tell apart about this many equal parts of the reads, and of the writes."""
+        self.reads.sample.resolve(parts)
+        self.writes.sample.resolve(parts)
 
     def spots(self) -> list[Spot]:
-        """The sample, in key order."""
-        spots = self._spots.copy()
-        return [spots[key] for key in sorted(spots)]
+        """The sample of reads and writes together, in key order."""
+        return combined(self.reads.sample.spots() + self.writes.sample.spots())
 
     def split(self, key: bytes) -> tuple["LoadMeter", "LoadMeter"]:
         """Meters for the rows before `key`, and for the rest. This one must not be used again."""
-        spots = self.spots()
-        total = _weight(spots)
-        below = [spot for spot in spots if spot.key < key]
-        share = _weight(below) / total if total > 0 else 0.5
-        left, right = LoadMeter(), LoadMeter()
-        left._take(self, share, below)
-        right._take(self, 1 - share, spots[len(below) :])
+        left, right = LoadMeter(self.window), LoadMeter(self.window)
+        self.reads.split(key, left.reads, right.reads)
+        self.writes.split(key, left.writes, right.writes)
         return left, right
 
     def merge(self, other: "LoadMeter") -> "LoadMeter":
         """A meter for the rows of both. Neither must be used again."""
-        merged = LoadMeter()
-        merged._take(self, 1.0, self.spots())
-        merged._take(other, 1.0, other.spots())
+        merged = LoadMeter(max(self.window, other.window))
+        for part in [self, other]:
+            merged.reads.take(part.reads, 1.0, part.reads.sample.spots())
+            merged.writes.take(part.writes, 1.0, part.writes.sample.spots())
         return merged
-
-    def _take(self, source: "LoadMeter", share: float, spots: list[Spot]) -> None:
-        self._reads += round(float(source._reads) * share)
-        self._writes += round(float(source._writes) * share)
-        self._bytes += round(float(source._bytes) * share)
-        self._nanos += round(float(source._nanos) * share)
-        self.reads += source.reads * share
-        self.writes += source.writes * share
-        self.traffic += source.traffic * share
-        self.cpu += source.cpu * share
-        self.latest_load += source.latest_load * share
-        self.window = max(self.window, source.window)
-        self._room = max(self._room, source._room)
-        for spot in spots:
-            self._spots[spot.key] = spot
-
-    def _sample(self, key: bytes, cost: i64, weight: i64) -> None:
-        spot = self._spots.get(key)
-        if spot is None:
-            if len(self._spots) >= 4 * self._room:
-                self._spots = _thinned(self.spots(), self._room)
-            spot = self._spots[key] = Spot(key)
-        spot.own_requests += float(weight) / float(cost)
-        spot.own_cost += float(weight)
-        spot.cost += float(weight)
-        spot.pending += float(weight)
-        self._samples += 1
-        if self._samples >= _SAMPLES_PER_ROLL * 2:
-            self._samples = 0
-            self._quantum = min(2 * max(self._quantum, REQUEST_NANOS), 1 << 40)
-
-
-def _weight(spots: list[Spot]) -> float:
-    total = 0.0
-    for spot in spots:
-        total += spot.cost
-    return total
-
-
-def _thinned(spots: list[Spot], parts: i64) -> dict[bytes, Spot]:
-    """Runs of light neighbours give way to their heaviest, which leaves under 2 * `parts` spots.
-
-    No row heavier than one part is dropped, and no load moves further than one part's width.
-    """
-    part = _weight(spots) / float(parts)
-    kept: dict[bytes, Spot] = {}
-    heaviest = spots[0]
-    for spot in spots[1:]:
-        if heaviest.cost + spot.cost > part:
-            kept[heaviest.key] = heaviest
-            heaviest = spot
-        elif spot.own_cost > heaviest.own_cost:
-            spot.absorb(heaviest)
-            heaviest = spot
-        else:
-            heaviest.absorb(spot)
-    kept[heaviest.key] = heaviest
-    return kept

@@ -27,7 +27,8 @@ class LoadMonitor:
             now = self._world.monotonic()
             if now - self._rolled_at >= _SHORTEST_INTERVAL:
                 report = roll_and_report(self._tablets(), now - self._rolled_at)
-                self._report = replace(report, tablet_size=self._report.tablet_size)
+                size, unflushed = self._report.tablet_size, self._registry.unflushed
+                self._report = replace(report, tablet_size=size, unflushed=unflushed)
                 self._rolled_at = now
             return self._report
 

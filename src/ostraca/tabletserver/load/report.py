@@ -7,17 +7,20 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ostraca.backend.placement import HotRow, TabletLoad
+from ostraca.backend.placement import Band, HotRow, TabletLoad
 from ostraca.model.key_orders import KeyOrder
 from ostraca.model.limits import MIB
 from ostraca.model.ranges import KeyRange, contains, single_key
-from ostraca.tabletserver.load.meter import LoadMeter, Spot
-from ostraca.tabletserver.load.split_points import find_cuts
+from ostraca.tabletserver.load.bands import joined
+from ostraca.tabletserver.load.meter import LoadMeter, Tally
+from ostraca.tabletserver.load.sample import total_cost
+from ostraca.tabletserver.load.split_points import find_cuts, find_quantiles
 
 _HOT_ROWS = 20  # For a tablet with all of its table's load on this node, and fewer for others.
 _PARTS = 256  # Into which a node tells its load apart, whatever the number of its tablets.
-_SHAPE_PARTS = 32  # For each table on each node.
+_BANDS = 48  # For each table's reads on each node, and as many for its writes.
 _DETAILED = 32
 
 
@@ -33,6 +36,7 @@ class LoadReport(Struct, frozen=True):
     load: float
     latest_load: float  # In the last interval alone.
     tablet_size: int = 256 * MIB  # Above this the node splits a tablet by itself.
+    unflushed: int = 0  # Bytes in memtables, which the catalog's sizes leave out.
 
 
 def roll_and_report(tablets: Iterable[Metered], seconds: float) -> LoadReport:
@@ -50,38 +54,47 @@ def roll_and_report(tablets: Iterable[Metered], seconds: float) -> LoadReport:
     loads = []
     for rank, tablet in enumerate(busy):
         meter = tablet.meter
+        share = meter.load / tables[tablet.table]
+        loads.append(_in_detail(tablet, share) if rank < _DETAILED else _rates(tablet))
         meter.resolve(round(_PARTS * meter.load / total))
-        spots = meter.spots() if rank < _DETAILED else []
-        loads.append(_tablet_load(tablet, spots, meter.load / tables[tablet.table]))
     return LoadReport(loads, total, sum(tablet.meter.latest_load for tablet in busy))
 
 
-def _tablet_load(tablet: Metered, spots: list[Spot], share: float) -> TabletLoad:
-    table, order, bounds, meter = tablet
-    start, end = bounds
+def _rates(tablet: Metered) -> TabletLoad:
+    meter, reads, writes = tablet.meter, tablet.meter.reads, tablet.meter.writes
+    rates = reads.requests, writes.requests, reads.traffic + writes.traffic, reads.cpu + writes.cpu
     fading = meter.latest_load < meter.load / 8
-    rates = meter.reads, meter.writes, meter.traffic, meter.cpu, meter.load, meter.window, fading
-    spots = [spot for spot in spots if contains(bounds, spot.key)]
-    cost = sum(spot.cost for spot in spots)
-    if cost == 0:
-        return TabletLoad(table, start, end, *rates)
-    scale = meter.load / cost
+    return TabletLoad(tablet.table, *tablet.bounds, *rates, meter.load, meter.window, fading)
+
+
+def _in_detail(tablet: Metered, share: float) -> TabletLoad:
+    """`share` is the tablet's, of its table's load on this node."""
+    _, order, bounds, meter = tablet
+    spots = [spot for spot in meter.spots() if contains(bounds, spot.key)]
+    if not spots:
+        return _rates(tablet)
+    scale = meter.load / total_cost(spots)
     hot = tuple(
         HotRow(spot.key, spot.own_requests * scale * 1e9, spot.own_cost * scale)
         for spot in heapq.nlargest(round(_HOT_ROWS * share**0.5), spots, key=attrgetter("own_cost"))
         if order.is_stored(spot.key)
     )
-    shape = _shape(spots, cost, round(_SHAPE_PARTS * share))
-    return TabletLoad(table, start, end, *rates, hot, shape, *find_cuts(spots, bounds, order))
+    cuts, hot_row = find_cuts(spots, bounds, order)
+    dominant = bool(cuts) and hot_row is None and share > 0.5
+    quantiles = find_quantiles(spots, bounds, order) if dominant else ()
+    most = max(round(_BANDS * share), 2)
+    bands = joined(_bands(meter.reads, False), most) + joined(_bands(meter.writes, True), most)
+    detail = replace(_rates(tablet), hot=hot, cuts=cuts, hot_row=hot_row, quantiles=quantiles)
+    return replace(detail, bands=tuple(bands))
 
 
-def _shape(spots: list[Spot], cost: float, parts: int) -> tuple[tuple[bytes, float], ...]:
-    """About `parts` steps of equal load. A last step of none marks where the load ends."""
-    steps: list[tuple[bytes, float]] = []
+def _bands(tally: Tally, written: bool) -> list[Band]:
+    """One for each sampled key."""
+    spots = tally.sample.spots()
+    requests, cost = sum(spot.requests for spot in spots), total_cost(spots)
+    bands = []
     for spot in spots:
-        share = spot.cost / cost
-        if steps and (steps[-1][1] + share) * parts <= 1:
-            steps[-1] = (steps[-1][0], steps[-1][1] + share)
-        else:
-            steps.append((spot.key, share))
-    return (*steps, (single_key(spots[-1].key)[1], 0.0))
+        rate = tally.requests * spot.requests / requests
+        rates = (0.0, rate) if written else (rate, 0.0)
+        bands.append(Band(*single_key(spot.key), *rates, tally.load * spot.cost / cost))
+    return bands

@@ -1,12 +1,15 @@
 """Where to split a tablet so that its load can be shared."""
 
+from bisect import bisect_left
+from itertools import accumulate
 from operator import attrgetter
 
 from ostraca.model.key_orders import KeyOrder
 from ostraca.model.ranges import KeyRange, contains, single_key
-from ostraca.tabletserver.load.meter import Spot
+from ostraca.tabletserver.load.sample import Spot
 
 _FEWEST_REQUESTS = 10  # One costly request does not make a row hot.
+_QUANTILES = 60
 
 
 def find_cuts(
@@ -20,9 +23,20 @@ def find_cuts(
     cost = sum(spot.cost for spot in spots)
     row = top.key if top.own_cost > cost / 2 and top.own_requests >= _FEWEST_REQUESTS else None
     cuts = _halfway(spots) if row is None else _around(row, spots, cost, order)
-    return tuple(
-        k for k in cuts if bounds[0] < k and contains(bounds, k) and order.is_stored(k)
-    ), row
+    return tuple(key for key in cuts if _can_cut(key, bounds, order)), row
+
+
+def find_quantiles(spots: list[Spot], bounds: KeyRange, order: KeyOrder) -> tuple[bytes, ...]:
+    """For each sixtieth of the load, the nearest key to cut at. None if some have no such key."""
+    totals = list(accumulate(spot.cost for spot in spots))
+    middles = [total - spot.cost / 2 for total, spot in zip(totals, spots, strict=True)]
+    places = [bisect_left(middles, totals[-1] * n / _QUANTILES) for n in range(1, _QUANTILES)]
+    keys = tuple(spots[min(max(at, 1), len(spots) - 1)].key for at in places)
+    return keys if all(_can_cut(key, bounds, order) for key in keys) else ()
+
+
+def _can_cut(key: bytes, bounds: KeyRange, order: KeyOrder) -> bool:
+    return bounds[0] < key and contains(bounds, key) and order.is_stored(key)
 
 
 def _around(row: bytes, spots: list[Spot], cost: float, order: KeyOrder) -> tuple[bytes, ...]:

@@ -4,6 +4,7 @@ Under steady load this comes to rest. Each move leaves its receiver below where 
 and tablets are split only while they are too heavy for every other node.
 """
 
+from fractions import Fraction
 from math import sqrt
 from operator import attrgetter
 
@@ -37,7 +38,9 @@ class LoadRebalancer:
             self._relieve(node, receivers)
         self._widest = max(map(self._room, pool.nodes))
         for node in overloaded:
-            if self._overloaded(node) and not node.waiting:
+            # What lies between `relieved` and `overloaded` is worth a move, but not a split.
+            over = self._overloaded(node) and self._level(node) > self._policy.overloaded
+            if over and not node.waiting:
                 self._split_heavy(node, receivers)
         underloaded = Receivers(filter(self._underloaded, pool.nodes), pool.load_room)
         for node in donors:
@@ -121,14 +124,25 @@ class LoadRebalancer:
         too_heavy = [tablet for tablet in node.tablets if tablet.load > self._widest]
         for tablet in sorted(too_heavy, key=_load, reverse=True):
             if need > 0 and tablet.cuts:
-                how = "cut where its load halves" if tablet.hot_row is None else "isolate a hot row"
+                cuts, how = self._cuts(tablet, node)
                 node.exclude(tablet)
                 self._model.decisions.append(
-                    SplitDecision(tablet, tablet.cuts, f"{self._why(node)}; {how}")
+                    SplitDecision(tablet, cuts, f"{self._why(node)}; {how}")
                 )
                 need -= tablet.load
         if need > 0:
             self._move_whole(node, receivers)
+
+    def _cuts(self, tablet: PlannerTablet, node: NodeModel) -> tuple[tuple[bytes, ...], str]:
+        """Halving never gives three equal parts, so an odd number of shares is cut off centre."""
+        if tablet.hot_row is not None:
+            return tablet.cuts, "isolate a hot row"
+        cuts, part = tablet.cuts, Fraction(1, 2)
+        if tablet.quantiles:
+            shares = max(round(tablet.load / self._share(node)), 2)
+            part = Fraction(shares // 2, shares)
+            cuts = (tablet.quantiles[round((len(tablet.quantiles) + 1) * part) - 1],)
+        return cuts, "cut where its load halves" if 2 * part == 1 else f"cut at {part} of its load"
 
     def _move_whole(self, node: NodeModel, receivers: Receivers) -> None:
         """A tablet that cannot be split may overload its receiver, which then offloads others."""

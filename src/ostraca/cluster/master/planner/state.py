@@ -47,6 +47,7 @@ class PlannerTablet(Struct, gc=False):
     # Keys at which to split: the one where the load halves, or those around `hot_row`.
     cuts: tuple[bytes, ...] = ()
     hot_row: bytes | None = None
+    quantiles: tuple[bytes, ...] = ()  # With `cuts` that halve: keys that part the load equally.
     warm: str = ""  # The address of the last node to give it up, which may still cache it.
     bound_for: str = ""  # While a decision about it is carried out: who will own it afterwards.
     seen_at: float = -inf  # Since when it is known to have had these bounds.
