@@ -7,10 +7,12 @@ import time
 import pytest
 
 from ostraca.model.errors import Cancelled, NotFound, PermissionDenied
+from ostraca.rpc.streams import BURST_BYTES
 from ostraca.runtime.future import Future
 from ostraca.service.calls import Method
 from tests.support.data_api import refused
 from tests.support.servers import TRANSPORTS, serve_folder
+from tests.support.waiting import eventually
 
 PATIENCE = 60
 
@@ -83,8 +85,7 @@ def shared(request, tmp_path_factory):
 @pytest.fixture
 def probe(shared):
     probe, running = shared
-    while running.server._dispatcher._open:  # Those of the test before.
-        time.sleep(0.01)
+    eventually(lambda: not running.server._dispatcher._open)  # Those of the test before.
     probe.__init__()
     return probe
 
@@ -129,16 +130,14 @@ def test_messages_before_an_error_arrive(channel):
         next(stream)
 
 
-def test_a_paused_reader_is_held_back_and_disturbs_no_other_call(channel, probe):
+def test_a_paused_reader_is_held_back_and_disturbs_no_other_call(shared, channel, probe):
     stream = channel.unary_stream("/test/Endless")(b"100000")
     next(stream)
-    seen = -1
-    while seen != probe.produced:
-        seen = probe.produced
-        assert seen < 200_000_000
-        for _ in range(20):
-            assert channel.unary_unary("/test/Echo")(b"hello") == b"hello"
-            time.sleep(0.01)
+    [call] = shared[1].server._dispatcher._open
+    eventually(lambda: call.in_transit() > BURST_BYTES)
+    seen = probe.produced
+    assert all(channel.unary_unary("/test/Echo")(b"hello") == b"hello" for _ in range(20))
+    assert probe.produced < 200_000_000
     for _ in range(seen // 100_000 + 10):
         assert len(next(stream)) == 100_000
     stream.cancel()

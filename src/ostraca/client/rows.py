@@ -1,7 +1,6 @@
 # Compiled by mypyc.
 """Pages, writes and filters, to and from their `ostraca.v1` messages."""
 
-from functools import lru_cache
 from typing import Any, Final
 
 from msgspec.msgpack import Decoder
@@ -13,16 +12,17 @@ from ostraca.client.backend_rpcs import ReadAnswer, ReadMessage, TableRef, Write
 from ostraca.client.methods import decode, encode
 from ostraca.client.status import pack_error, unpack_error
 from ostraca.model.errors import InvalidArgument
-from ostraca.model.filters import Filter
+from ostraca.model.filters import DECODED_BYTES, Filter
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.limits import MIB
 from ostraca.model.mutations import APPEND, INCREMENT, Mutation, RowWrite, Written
 from ostraca.model.page import Page
 from ostraca.model.ranges import KeyRange, before_end
 from ostraca.runtime.gil import give_way
+from ostraca.runtime.sized_cache import SizedCache
 
 _MAX_BUDGET: Final = MIB
-_CACHED_FILTER_BYTES: Final = 4096
+_DECODED_FILTERS: Final = SizedCache(2 * MIB)
 _FILTERS: Final[Any] = Decoder(Filter)
 
 
@@ -103,7 +103,13 @@ def to_written(answer: WriteAnswer) -> Written:
 
 def encode_page(page: Page) -> bytes:
     counts = (page.rows_seen, page.bytes_seen, page.cells_dropped)
-    return encode((page.families, page.keys, page.rows, page.reached, page.last_seen, *counts))
+    if not page.rows or len(page.rows[-1]) <= _MAX_BUDGET:
+        return encode((page.families, page.keys, page.rows, page.reached, page.last_seen, *counts))
+    # The same MessagePack, made by a join, which does not hold the GIL as it copies a large row.
+    parts = [b"\x98", encode(page.families), encode(page.keys), b"\xdd", len(page.rows).to_bytes(4)]
+    for row in page.rows:
+        parts += [b"\xc6", len(row).to_bytes(4), row]
+    return b"".join(parts + [encode(each) for each in (page.reached, page.last_seen, *counts)])
 
 
 def to_page(answer: ReadAnswer) -> Page:
@@ -133,14 +139,11 @@ def check_ranges(ranges: list[KeyRange], reverse: bool) -> None:
 
 
 def decode_filter(message: bytes) -> Filter:
-    cached = len(message) <= _CACHED_FILTER_BYTES
-    filter: Filter = _cached_filter(message) if cached else decode(_FILTERS, message)
+    filter: Filter | None = _DECODED_FILTERS.get(message)
+    if filter is None:
+        filter = decode(_FILTERS, message)
+        _DECODED_FILTERS.put(message, filter, len(message) * DECODED_BYTES)
     return filter
-
-
-@lru_cache(maxsize=256)
-def _cached_filter(message: bytes) -> Any:
-    return decode(_FILTERS, message)
 
 
 def _flatten(mutations: list[Mutation], flat: list[Any]) -> int:

@@ -1,6 +1,7 @@
 # Compiled by mypyc.
 """Reads one page from one tablet."""
 
+from io import BytesIO
 from typing import Final, final
 
 from mypy_extensions import i64, mypyc_attr
@@ -29,33 +30,31 @@ _GROWTH: Final = 8
 
 @final
 class _Result(PackedRowWriter):
-    """Builds a long row in parts, since joining those does not hold the GIL, as a copy would."""
+    """Moves a long row into a `BytesIO` part by part, since that gives up its bytes uncopied."""
 
     def __init__(self, options: ReadOptions) -> None:
         super().__init__(_PART_BYTES)
         self._options = options
-        self._parts: list[bytes] = []
-        self._size: i64 = 0
+        self._long: BytesIO | None = None
 
     def overflow(self) -> None:
-        self._size += len(self._out)
-        if self._size > MAX_ROW_READ_BYTES:
+        if self._long is None:
+            self._long = BytesIO()
+        if self._long.tell() + len(self._out) > MAX_ROW_READ_BYTES:
             raise RowTooLarge(f"it has over {MAX_ROW_READ_BYTES} bytes: select fewer cells")
-        self._options.allocate(2 * len(self._out))
-        self._parts.append(self._out.getvalue())
+        self._options.allocate(len(self._out))
+        self._long.write(self._out.getvalue())
         self._out.truncate(0)
 
     def take(self) -> bytes:
-        if not self._parts:
+        long = self._long
+        if long is None:
             return super().take()
         self.overflow()
         self.clear()
-        packed = b"".join(self._parts)
-        while self._parts:
-            self._options.spend(len(self._parts.pop()))
-        self._options.held -= 2 * self._size
-        self._size = 0
-        return packed
+        self._long = None
+        self._options.held -= long.tell()
+        return long.getvalue()
 
 
 @final

@@ -12,8 +12,10 @@ from ostraca.client import backend_rpcs as rpcs
 from ostraca.client.backend_rpcs import ReadMessage, TableRef, WriteMessage
 from ostraca.client.connection import Connection
 from ostraca.client.methods import encode
+from ostraca.client.rows import encode_page
 from ostraca.model.filters import PASS_ALL, Chain, Latest, TimeRange, ValueRegex
 from ostraca.model.gc import MaxVersions
+from ostraca.model.page import Page
 from ostraca.model.schema import FamilySchema, LocalityGroup, Schema
 from tests.support.data_api import refused
 from tests.support.servers import serve_folder
@@ -121,3 +123,11 @@ def test_a_handle_follows_a_table_that_another_client_makes_anew(running):
             table.put("k", {"f:": "in the wrong order"})
         table.put("k", {"f:": "v"})
         assert [row.key for row in other.table("anew").scan()] == [b"k"]
+
+
+def test_a_page_with_a_large_row_is_encoded_as_any_other():
+    page = Page({2: "f"})
+    page.keys, page.rows, page.reached = [b"a", b"b"], [b"small", bytes(2 << 20)], b"c"
+    page.last_seen, page.rows_seen, page.bytes_seen, page.cells_dropped = b"b", 1, 2, 3
+    fields = [page.families, page.keys, page.rows, b"c", b"b", 1, 2, 3]
+    assert msgspec.msgpack.decode(encode_page(page)) == fields

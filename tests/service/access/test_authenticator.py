@@ -21,7 +21,9 @@ Code = grpc.StatusCode
 
 @pytest.fixture(scope="module", params=TRANSPORTS)
 def served(request, tmp_path_factory):
-    with serve_folder(tmp_path_factory.mktemp("gate"), request.param, methods=ADDED) as running:
+    with serve_folder(
+        tmp_path_factory.mktemp("authenticator"), request.param, methods=ADDED
+    ) as running:
         ostraca.Database(running.host).create_table("t", ["f"]).put("r", {"f:": "v"})
         issue(running, "root")
         yield running
@@ -122,11 +124,11 @@ def test_revoking_a_token_ends_its_scans(served):
 
 def test_a_gate_that_is_required_stays_shut_without_tokens(tmp_path):
     with serve_folder(tmp_path) as running, running.connect() as db:
-        gate, catalog = running.server.authenticator, running.host.catalog
-        gate.required = True
+        authenticator, catalog = running.server.authenticator, running.host.catalog
+        authenticator.required = True
         issue(running, "root")
         catalog.change(old=catalog.scan(TokenList))
-        gate.reload()
+        authenticator.reload()
         with pytest.raises(ostraca.Unauthenticated):
             db.tables()
 

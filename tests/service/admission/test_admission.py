@@ -43,6 +43,14 @@ def read(profile="", table=TABLE, **fields):
     return request.SerializeToString()
 
 
+def outrank(served):
+    """As if the profiles that have a share were using it, from now on."""
+    queue = served.server.admission._queue
+    queue.review_due, queue.kept = math.inf, 0.5
+    for profile in queue.profiles:
+        profile.outranked = not profile.share
+
+
 def retry_hint(error):
     assert error.code() == grpc.StatusCode.UNAVAILABLE
     hint = RetryInfo()
@@ -103,10 +111,9 @@ def test_a_token_that_is_tied_to_a_profile_cannot_choose_another(served, profile
 def test_an_outranked_profile_gets_the_same_answers(served, profiles):
     profiles.set(INSTANCE, "serving", ReservationChange(share=0.9))
     profiles.set(INSTANCE, "batch", ReservationChange("low"))
-    with served.connect(app_profile="serving") as first, served.connect(app_profile="batch") as db:
+    outrank(served)
+    with served.connect(app_profile="batch") as db:
         for reverse in (False, True, False):
-            assert first.table("t").get("000", "f:")
-            time.sleep(0.02)
             keys = [row.key for row in db.table("t").scan(reverse=reverse, end="100")]
             assert keys == sorted((b"%03d" % n for n in range(100)), reverse=reverse)
             db.table("t").increment("count", "f:n")
@@ -143,8 +150,7 @@ def test_an_outranked_batch_is_judged_whole_and_committed_in_chunks(served, prof
     issue(served, "root")
     full = ostraca.Database(served.host).table("t")
     full.create_family("forbidden")
-    queue = served.server.admission._queue
-    queue.review_due, queue.kept, queue.profiles[0].outranked = math.inf, 0.5, True
+    outrank(served)
 
     def load(last_column):
         entries = [

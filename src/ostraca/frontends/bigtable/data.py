@@ -22,10 +22,12 @@ from ostraca.frontends.bigtable.messages.writes import (
 from ostraca.frontends.bigtable.read_rows import read_rows
 from ostraca.model.errors import Error, FamilyNotFound, InvalidArgument
 from ostraca.model.layout import Layout
+from ostraca.model.limits import MIB
 from ostraca.model.mutations import ADD, NOW, RowWrite, Written
 from ostraca.model.ranges import before_end, intersect
 from ostraca.runtime.future import Future
 from ostraca.runtime.gil import give_way
+from ostraca.runtime.sized_cache import SizedCache
 from ostraca.runtime.world import World
 from ostraca.service.calls import Access, Call, Method, Reply
 from ostraca.service.profile_check import ProfileCheck
@@ -33,7 +35,7 @@ from ostraca.service.table_lookup import with_table
 
 _PATH: Final = "/google.bigtable.v2.Bigtable/"
 _STREAMING: Final = ("ReadRows", "SampleRowKeys", "MutateRows")
-_MAX_LAYOUTS: Final = 4096
+_FAMILY_BYTES: Final = 600  # In a layout and its schema.
 
 
 def data_methods(world: World, profiles: ProfileCheck) -> list[Method]:
@@ -68,7 +70,7 @@ def data_methods(world: World, profiles: ProfileCheck) -> list[Method]:
 class _Writes:
     def __init__(self, world: World) -> None:
         self._world = world
-        self._layouts: dict[str, Layout] = {}
+        self._layouts = SizedCache(4 * MIB)
 
     def mutate_row(self, call: Call, table: TableEntry) -> Reply:
         row = parse_mutate_row(call.request, self._layout(table), self._world)
@@ -99,11 +101,11 @@ class _Writes:
         return _write_batch(call, table, rows)
 
     def _layout(self, table: TableEntry) -> Layout:
-        layout = self._layouts.get(table.name)
-        if layout is None or layout.schema is not table.schema:
-            if len(self._layouts) >= _MAX_LAYOUTS:
-                self._layouts.clear()
-            layout = self._layouts[table.name] = Layout(table.schema)
+        key: object = id(table.schema)  # Which the layout keeps alive.
+        layout: Layout | None = self._layouts.get(key)
+        if layout is None:
+            layout = Layout(table.schema)
+            self._layouts.put(key, layout, _FAMILY_BYTES * (len(layout.families) + 1))
         return layout
 
 

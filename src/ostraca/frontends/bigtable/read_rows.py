@@ -24,6 +24,7 @@ from ostraca.runtime.future import Future, after
 from ostraca.service.calls import Call, Reply, StreamStep
 
 _PAGE_BYTES: Final = 512 * 1024  # About a millisecond of work.
+_LARGE_BYTES: Final = 4 << 20
 _BYTEWISE: Final = KEY_ORDERS["bytewise"]
 _Response: Final = ReadRowsResponse.pb()
 
@@ -45,9 +46,21 @@ def read_rows(call: Call, table: TableEntry) -> Reply:
     return first.then(stream.after) if isinstance(first, Future) else stream.after(first)
 
 
+def _charge_forwarded(call: Call, page: Page) -> i64:
+    """A large row that another node has read. Its caller then leaves the network's thread."""
+    size: i64 = 2 * len(page.rows[-1])
+    if page.charged or size <= _LARGE_BYTES:
+        return 0
+    page.charged = size
+    call.charge(size)
+    return size
+
+
 def _one_row(call: Call, order: KeyOrder, page: Page) -> Reply:
     if not page.keys:
         return b""
+    if _charge_forwarded(call, page):
+        return call.defer(partial(_one_row, call, order, page))
     chunks = ChunkWriter(page, order, call)
     response = _next_response(call, chunks)
     return response if chunks.done() else _rest_of_row(call, response, chunks)
@@ -87,6 +100,7 @@ class _RowStream:
         self._order = order
         self._chunks: ChunkWriter | None = None
         self._held: bytes | None = None
+        self._charged: i64 = 0  # For the last page, if it was forwarded.
         self._passed = b""  # The furthest key that the caller has been told of.
         self._stats = _Stats() if stats else None
 
@@ -99,6 +113,9 @@ class _RowStream:
             return held
         if self._chunks is not None:
             return self._next_chunks(self._chunks)
+        if self._charged:
+            self._call.charge(-self._charged)
+            self._charged = 0
         if not self._pager.done():
             return after(self._pager.fetch(self._call), self._begin_page)
         if self._stats is not None:
@@ -113,13 +130,17 @@ class _RowStream:
         self._held = first
         return self
 
-    def _begin_page(self, page: Page) -> bytes | None:
+    def _begin_page(self, page: Page) -> StreamStep:
         if self._stats is not None:
             self._stats.add(page)
         if not page.keys:
             return self._progress(page.last_seen)
         self._passed = page.keys[-1]
-        return self._next_chunks(ChunkWriter(page, self._order, self._call))
+        chunks = ChunkWriter(page, self._order, self._call)
+        self._charged = _charge_forwarded(self._call, page)
+        if self._charged:
+            return self._call.defer(partial(self._next_chunks, chunks))
+        return self._next_chunks(chunks)
 
     def _next_chunks(self, chunks: ChunkWriter) -> bytes:
         response = _next_response(self._call, chunks)

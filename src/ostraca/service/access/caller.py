@@ -5,9 +5,14 @@ from functools import lru_cache, partial
 
 from ostraca.backend.interface import Backend
 from ostraca.catalog.records import TableEntry
+from ostraca.model.limits import MIB
+from ostraca.runtime.sized_cache import SizedCache
 from ostraca.service.access.grants import ROOT, Grant
 from ostraca.service.access.rights import TableRights, refusal
 from ostraca.service.access.table_view import TableView
+
+_FAMILY_BYTES = 600  # In a view and its table.
+_views = SizedCache(4 * MIB)
 
 
 class Caller:
@@ -23,12 +28,13 @@ class Caller:
         self.rights = lru_cache(256)(partial(TableRights, name, grants))
         self._grants = grants
         self.authorized: Backend | None = None  # The last backend that was made for it.
-        self._views: dict[str, TableView] = {}
 
     def view(self, table: TableEntry) -> TableView:
-        view = self._views.get(table.name)
-        if view is None or view.real is not table:
-            view = self._views[table.name] = TableView(table, self.rights(table.name))
+        key = (self, id(table))  # Which the view keeps alive.
+        view: TableView | None = _views.get(key)
+        if view is None:
+            view = TableView(table, self.rights(table.name))
+            _views.put(key, view, _FAMILY_BYTES * (len(table.schema.families) + 4))
         return view
 
     def administers(self, name: str) -> bool:

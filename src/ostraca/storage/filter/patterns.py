@@ -63,7 +63,7 @@ class _Automaton:
 
 
 @final
-class Regex:
+class BytesRegex:
     """Its automaton lives in `cache`, and is built again if that has dropped it. So a filter may
     have any number of patterns, within a fixed amount of memory."""
 

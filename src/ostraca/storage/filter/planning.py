@@ -7,7 +7,7 @@ from mypy_extensions import i64
 
 from ostraca.model.layout import Layout
 from ostraca.runtime.sized_cache import SizedCache
-from ostraca.storage.filter.patterns import Regex
+from ostraca.storage.filter.patterns import BytesRegex
 from ostraca.storage.read_options import ReadOptions
 
 RANGE_BYTES: Final = 160  # For one range of columns in one family.
@@ -28,5 +28,5 @@ class Planning:
         self.options.allocate(size)
         self.size += size
 
-    def regex(self, pattern: bytes) -> Regex:
-        return Regex(pattern, self._cache, self.options)
+    def regex(self, pattern: bytes) -> BytesRegex:
+        return BytesRegex(pattern, self._cache, self.options)

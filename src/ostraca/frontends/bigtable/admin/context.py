@@ -9,7 +9,7 @@ from ostraca.service.profile_check import ProfileCheck
 
 @dataclass(frozen=True)
 class AdminContext:
-    backend: Backend  # The call's own, which access control may have narrowed.
+    backend: Backend  # The call's own, which does only what its caller may.
     host: Host  # For what a `Backend` cannot do.
     profiles: ProfileCheck
     started: int  # When the call arrived, in microseconds.
