@@ -2,7 +2,7 @@
 
 from ostraca.model.errors import InvalidArgument, NotFound, OutOfRange
 from ostraca.runtime.context import BLOCKING
-from ostraca.sql.engine import QueryEngine
+from ostraca.sql.execution.run import QueryRun, given, start_meter
 from ostraca.sql.statement import Statement
 
 REFUSED = "refused"
@@ -18,9 +18,9 @@ def outcome(query):
         statement = Statement(query, (), no_tables)
     except InvalidArgument as error:
         return REFUSED, str(error)
-    rows = []
+    rows, program = [], statement.program
     try:
-        run = QueryEngine(1 << 30).open(statement, {}, None, BLOCKING).run
+        run = QueryRun(given([[]]), program.stages, start_meter(program, {}, BLOCKING, 1 << 30))
         while not run.done:
             rows += run.step()
     except (InvalidArgument, OutOfRange) as error:

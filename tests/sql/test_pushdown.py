@@ -48,6 +48,9 @@ def fill(table, keys, random):
             for column in random.sample(["f:a", "f:b", "f:", "g:a", "g:c"], random.randint(1, 3)):
                 for time in random.sample(range(1, 6), random.randint(1, 3)):
                     batch.put(key, {column: random.choice("xyz")}, timestamp=Micros(time))
+            if random.random() < 0.3:  # A short row with one version of each cell comes whole.
+                batch.delete(key)
+                batch.put(key, {"f:a": "x", "g:z": "y"}, timestamp=Micros(random.randint(1, 5)))
 
 
 def condition(random, columns, depth=2):

@@ -23,6 +23,9 @@ class ReadRequest:
 
     The page ends at `limit` rows, after about `budget` bytes have been looked at, or at the end
     of a tablet, and may end sooner. The defaults ask for one row.
+
+    `wider` only chooses versions, as `filter` does. A short row of which it would drop nothing may
+    come whole, since picking its cells costs more than the caller's passing over them.
     """
 
     def __init__(
@@ -33,6 +36,7 @@ class ReadRequest:
         reverse: bool = False,
         limit: i64 = 1,
         budget: i64 = 1,
+        wider: Filter | None = None,
     ) -> None:
         self.table = table
         self.ranges = ranges
@@ -40,19 +44,25 @@ class ReadRequest:
         self.reverse = reverse
         self.limit = limit
         self.budget = budget
+        self.wider = wider
 
     def first_key(self) -> bytes:
         """Where reading begins: at this key or, in reverse, just below it."""
         return self.ranges[0][1] if self.reverse else self.ranges[0][0]
 
     def with_table(self, table: TableEntry) -> "ReadRequest":
-        return ReadRequest(table, self.ranges, self.filter, self.reverse, self.limit, self.budget)
+        return ReadRequest(
+            table, self.ranges, self.filter, self.reverse, self.limit, self.budget, self.wider
+        )
 
     def with_filter(self, filter: Filter) -> "ReadRequest":
+        """Without `wider`, since the new filter may be there to hide cells."""
         return ReadRequest(self.table, self.ranges, filter, self.reverse, self.limit, self.budget)
 
     def with_budget(self, budget: i64) -> "ReadRequest":
-        return ReadRequest(self.table, self.ranges, self.filter, self.reverse, self.limit, budget)
+        return ReadRequest(
+            self.table, self.ranges, self.filter, self.reverse, self.limit, budget, self.wider
+        )
 
 
 @final

@@ -30,10 +30,12 @@ class Pager:
         reverse: bool = False,
         limit: int = NO_LIMIT,
         max_budget: int = MIB,
+        wider: Filter | None = None,
     ) -> None:
         self._data = data
         self._table = table
         self._filter = filter
+        self._wider = wider
         self._reverse = reverse
         self._limit = min(limit, NO_LIMIT)
         self._budget = min(FIRST_BUDGET, max_budget)
@@ -57,7 +59,7 @@ class Pager:
         ranges = self._left[-_RANGES_PER_PAGE:]
         ranges.reverse()
         request = ReadRequest(
-            self._table, ranges, self._filter, self._reverse, self._limit, self._budget
+            self._table, ranges, self._filter, self._reverse, self._limit, self._budget, self._wider
         )
         future = self._data.read(request, context)
         if not future.done():

@@ -13,7 +13,7 @@ from ostraca.model.page import Page
 from ostraca.model.ranges import KeyRange, before_end, intersect, is_single_key
 from ostraca.storage.empty_range_cache import EmptyRangeCache
 from ostraca.storage.filter.plan import Plan
-from ostraca.storage.filter.selection import UNLIMITED
+from ostraca.storage.filter.selection import UNLIMITED, Selection
 from ostraca.storage.filter.steps import RowTrip, Step
 from ostraca.storage.read_options import ROW_COST, ReadOptions
 from ostraca.storage.row.sources import RowParts, next_row
@@ -26,6 +26,7 @@ _CELL_COST: Final = 16
 _WORTH_NOTING: Final = 64  # Rows without a result, at the start of a range.
 _PART_BYTES: Final = MIB
 _GROWTH: Final = 8
+_SHORT_ROW_BYTES: Final = 4096
 
 
 @final
@@ -66,10 +67,17 @@ class PageReader:
     """
 
     def __init__(
-        self, plan: Plan, now: i64, options: ReadOptions, limit: i64 = 1, budget: i64 = 1
+        self,
+        plan: Plan,
+        now: i64,
+        options: ReadOptions,
+        limit: i64 = 1,
+        budget: i64 = 1,
+        wider: Selection | None = None,
     ) -> None:
         self.page = Page(plan.layout.names)
         self._plan = plan
+        self._wider = wider
         self._now = now
         self._options = options
         self._limit = limit
@@ -116,18 +124,24 @@ class PageReader:
 
     def result(self, row: RowParts) -> bytes:
         """The packed cells that the plan makes of a row that some source has."""
-        plan = self._plan
+        plan, wider = self._plan, self._wider
+        if wider is not None:
+            whole = row.only_part(_SHORT_ROW_BYTES)
+            if whole is not None and wider.passes_whole(whole, self._skimmer, self._now):
+                return whole
         try:
             for test in plan.row_tests:
                 if not test.accepts(row.key, self._options):
                     return b""
-            return self._select(row) if plan.rest is None else self._filter(row, plan.rest)
+            for choice in plan.choices:
+                if packed := self._select(row, choice):
+                    return packed
+            return b"" if plan.choices or plan.rest is None else self._filter(row, plan.rest)
         except RowTooLarge as error:
             key = plan.layout.order.decode(row.key)
             raise RowTooLarge(f"cannot read row {key[:200]!r}: {error}", key) from None
 
-    def _select(self, row: RowParts, most: i64 = UNLIMITED) -> bytes:
-        selection = self._plan.selection
+    def _select(self, row: RowParts, selection: Selection, most: i64 = UNLIMITED) -> bytes:
         packed = row.only_part(MAX_ROW_READ_BYTES)
         if packed is not None and selection.passes_whole(packed, self._skimmer, self._now):
             return packed
@@ -140,7 +154,7 @@ class PageReader:
         enough = self._plan.enough
         long = enough < UNLIMITED and not all(isinstance(part, bytes) for part in row.parts())
         most = enough if long else i64(UNLIMITED)
-        while packed := self._select(row, most):
+        while packed := self._select(row, self._plan.selection, most):
             out = self._writer()
             trip = RowTrip(row.key, self._options)
             trip.run(step, packed, out)

@@ -55,8 +55,10 @@ class TabletReader:
             if not request.ranges:
                 return Page(plan.layout.names)
             tablet = self._registry.tablet(request.table, request.first_key(), request.reverse)
-            now = self._clock.now() if plan.selection.needs_clock else 0
-            reader = PageReader(plan, now, options, request.limit, request.budget)
+            wider = None if request.wider is None else rules.plan(request.wider, options).selection
+            needs_clock = plan.selection.needs_clock or (wider is not None and wider.needs_clock)
+            now = self._clock.now() if needs_clock else 0
+            reader = PageReader(plan, now, options, request.limit, request.budget, wider)
             reader.costs = None if small else RowCosts(reader.page.keys)
             writes, version = tablet.empty_ranges.writes, tablet.version
             bounds = (tablet.start, tablet.end)
@@ -77,7 +79,7 @@ class TabletReader:
             if tablet.serving and served.rules.layout.schema is rules.layout.schema:
                 break
             served = self._registry.served(request.table)
-        if plan.selection.needs_clock and not self._clock.is_covered(False):
+        if needs_clock and not self._clock.is_covered(False):
             if options.quick:
                 raise Incomplete
             self._clock.cover()

@@ -183,14 +183,24 @@ class ValueWriter:
             write_number(out, 3 << 3, day.day)
             return _DATE
         if isinstance(value, dict):
-            pair = BytesWriter()
             for key, each in value.items():
-                pair.truncate(0)
-                self._parts[0].write(pair, _ELEMENT, key)
-                self._parts[1].write(pair, _ELEMENT, each)
-                write_number(out, _ELEMENT, field_size(len(pair)))
-                write_blob(out, _ARRAY, pair.getvalue())
+                self._write_entry(out, key, each)
         else:
             for index, each in enumerate(value):
                 self._parts[index if self._is_struct else 0].write(out, _ELEMENT, each)
         return _ARRAY
+
+    def _write_entry(self, out: BytesWriter, key: bytes, value: object) -> None:
+        """Of a map. A plain cell's size is known beforehand, so it is written in place."""
+        if isinstance(value, bytes):
+            size = field_size(field_size(len(key))) + field_size(field_size(len(value)))
+            write_number(out, _ELEMENT, field_size(size))
+            write_number(out, _ARRAY, size)
+            pair = out
+        else:
+            pair = BytesWriter()
+        self._parts[0].write(pair, _ELEMENT, key)
+        self._parts[1].write(pair, _ELEMENT, value)
+        if pair is not out:
+            write_number(out, _ELEMENT, field_size(len(pair)))
+            write_blob(out, _ARRAY, pair.getvalue())

@@ -41,7 +41,7 @@ class ScanProgram:
         self._arguments = arguments
         self._limit = limit
         self._fixed = fixed  # Whether every run selects the same cells.
-        self._selected: tuple[f.Filter, RowShape] | None = None
+        self._selected: tuple[f.Filter, f.Filter | None, RowShape] | None = None
 
     def ranges(self, meter: Meter) -> list[KeyRange]:
         return [EVERYTHING] if self._condition is None else self._condition.ranges(meter)
@@ -51,11 +51,13 @@ class ScanProgram:
             return ALL_ROWS
         return min(sum([row_count(each, meter) for each in self._limit]), ALL_ROWS)
 
-    def selection(self, meter: Meter) -> tuple[f.Filter, RowShape]:
+    def selection(self, meter: Meter) -> tuple[f.Filter, f.Filter | None, RowShape]:
+        """A filter, a wider one that would do as well (see `ReadRequest`), and the rows' shape."""
         selected = self._selected
         if selected is None:
             shape = self._shape(meter)
-            selected = (self._filter(shape, meter), shape)
+            filter, wider = self._filter(shape, meter), f.chain(*self.versions(meter))
+            selected = (filter, None if wider == filter else wider, shape)
             if self._fixed:
                 self._selected = selected
         return selected

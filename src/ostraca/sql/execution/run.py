@@ -54,7 +54,7 @@ def given(rows: list[SqlRow]) -> Feed:
 @final
 class PageFeed(Feed):
     def __init__(self, scan: ScanProgram, ranges: list[KeyRange], data: Data, meter: Meter) -> None:
-        filter, shape = scan.selection(meter)
+        filter, wider, shape = scan.selection(meter)
         self._scanner = ScanOperator(shape, meter)
         super().__init__(self._scanner)
         self._data = data
@@ -62,9 +62,11 @@ class PageFeed(Feed):
         self._lookup: ReadRequest | None = None
         self._pager: Pager | None = None
         if len(ranges) == 1 and is_single_key(ranges[0][0], ranges[0][1]):
-            self._lookup = ReadRequest(scan.table, ranges, filter)
+            self._lookup = ReadRequest(scan.table, ranges, filter, wider=wider)
         else:
-            self._pager = Pager(data, scan.table, ranges, filter, scan.reverse, scan.limit(meter))
+            self._pager = Pager(
+                data, scan.table, ranges, filter, scan.reverse, scan.limit(meter), wider=wider
+            )
             self.inlet.closed = self._pager.done()
 
     def fetch(self, context: Context) -> Future[Any]:

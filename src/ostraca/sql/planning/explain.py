@@ -29,10 +29,10 @@ def describe_plan(
     lines: list[str] = []
     if plan.scan is not None and scan is not None:
         lines += _scan_lines(plan.scan, scan, ranges, meter)
-    lines += map(words.step, (parts[0] if parts else plan).steps)
+    lines += filter(None, map(words.step, (parts[0] if parts else plan).steps))
     if parts:
         lines = ["On the owner of each tablet, in parallel:", *(f"  {line}" for line in lines)]
-        lines += map(words.step, parts[1].steps)
+        lines += filter(None, map(words.step, parts[1].steps))
     lines.append(f"Return {', '.join(name for name, _ in plan.outputs)}")
     return [_cut(line, _LONGEST_LINE) for line in lines]
 
@@ -52,7 +52,7 @@ def _scan_lines(
     yield f"  keys{stored}: {'; '.join(shown) or 'none'}"
     names = {family.id: family.name for family in table.schema.families}
     cells = []
-    for family in program.selection(meter)[1].families:
+    for family in program.selection(meter)[2].families:
         qualifiers = [f"[{written(q, BYTES)}]" for q in dict.fromkeys(family.qualifiers)]
         cells += [names[family.id] + each for each in (qualifiers if family.whole < 0 else [""])]
     yield f"  cells: {', '.join(cells) or 'none'}"
@@ -134,9 +134,13 @@ class _Wording:
         return ", ".join(calls)
 
     def step(self, step: p.PlanStep) -> str:
+        """Empty for a step that only renames."""
         match step:
             case p.ComputeStep():
-                return f"Compute {self._assignments(step.assignments)}"
+                renamed = {c: v for c, v in step.assignments if isinstance(v, p.ColumnRef)}
+                self._names |= {column.id: self.text(value) for column, value in renamed.items()}
+                computed = self._assignments(a for a in step.assignments if a[0] not in renamed)
+                return computed and f"Compute {computed}"
             case p.WhereStep():
                 return f"Filter {self.text(step.condition)}"
             case p.UnnestStep():

@@ -1,7 +1,7 @@
 """Splits a query into tokens, and hands them to the parser one at a time."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Final, NoReturn, TypeVar
 
 from msgspec import Struct
@@ -84,6 +84,24 @@ def tokenize(text: str) -> list[Lexeme]:
     return tokens
 
 
+def split_statements(script: str) -> Iterator[str]:
+    """At semicolons, leaving out statements that hold only comments."""
+    start, empty = 0, True
+    for match in _TOKEN.finditer(script):
+        if match["symbol"] != ";" and match.lastgroup != "end":
+            empty = False
+            continue
+        if not empty:
+            yield script[start : match.end()].lstrip("\r\n")
+        start, empty = match.end(), True
+
+
+def is_complete(script: str) -> bool:
+    """Whether it is empty, or its last token is a semicolon."""
+    last = [match["symbol"] for match in _TOKEN.finditer(script) if match.lastgroup != "end"]
+    return last[-1:] in ([], [";"])
+
+
 def string_value(token: Lexeme) -> str | bytes:
     quoted = token.text.lstrip("rRbB")
     prefix = token.text[: -len(quoted)].lower()
@@ -157,7 +175,9 @@ class Lexer:
     def dashed_name(self) -> str:
         """A table's name, in which dashes need no quotes."""
         match = _DASHED_NAME.match(self._text, self.token.at)
-        if self.token.kind != "name" or match is None:
+        if match is None or (
+            self.token.kind != "name" and not (self.token.word and "-" in match[0])
+        ):
             return self.name()
         while self.token.at + len(self.token.text) <= match.end() and self.token.kind != "end":
             self.take()

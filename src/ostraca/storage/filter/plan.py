@@ -59,6 +59,12 @@ class Plan:
         del others[:narrowed]
         steps = [to_step(member, planning) for member in others]
         self.rest: Step | None = ChainStep(steps) if steps else None
+        # If there are any, the result is that of the first which gives a cell, without `rest`.
+        self.choices: list[Selection] = [] if steps else [self.selection]
+        if type(filter) is f.Condition and filter.predicate == filter.then and not predicate:
+            branches = [Plan(filter.then, planning), Plan(filter.otherwise, planning)]
+            if all(each.rest is None and not each.row_tests for each in branches):
+                self.choices = [each.selection for each in branches]
         # Once `rest` has made this many cells of the start of a row, it would make no more.
         self.enough = _enough(others)
         # Whether a row that yields nothing will go on doing so until it is written.
