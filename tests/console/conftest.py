@@ -54,7 +54,14 @@ def _serve(folder, transport="plain", **site):
         tls = server.authority and server.authority.server_tls(mutual=transport == "mutual")
         with Console("127.0.0.1", tls=tls) as console:
             console.start(
-                Site(server.host, server.server.authenticator, stats, server.address, **site)
+                Site(
+                    server.host,
+                    server.server.authenticator,
+                    server.server.queries,
+                    stats,
+                    server.address,
+                    **site,
+                )
             )
             yield Served(server, console, stats)
 

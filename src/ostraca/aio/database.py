@@ -21,6 +21,16 @@ def _giving_table(
     return call
 
 
+def _giving_result(
+    method: Callable[Concatenate[ostraca.Database, P], ostraca.QueryResult],
+) -> Callable[Concatenate["Database", P], Coroutine[Any, Any, QueryResult]]:
+    @wraps(method)
+    async def call(self: "Database", /, *args: P.args, **kwargs: P.kwargs) -> QueryResult:
+        return QueryResult(await run(method, self.sync, *args, **kwargs))
+
+    return call
+
+
 class Database(Wrapper[ostraca.Database]):
     """An `ostraca.Database` whose methods are awaited. It may wrap one that is already open."""
 
@@ -40,10 +50,7 @@ class Database(Wrapper[ostraca.Database]):
     create_view = awaited(ostraca.Database.create_view)
     delete_view = awaited(ostraca.Database.delete_view)
     close = awaited(ostraca.Database.close)
-
-    async def sql(self, query: str, /, **parameters: Any) -> QueryResult:
-        """As `ostraca.Database.sql`."""
-        return QueryResult(await run(self.sync.sql, query, **parameters))
+    sql = _giving_result(ostraca.Database.sql)
 
     async def __aenter__(self) -> Self:
         return self

@@ -35,6 +35,7 @@ class Table(Wrapper[ostraca.Table]):
 
     get = awaited(ostraca.Table.get)
     get_counter = awaited(ostraca.Table.get_counter)
+    count_distinct = awaited(ostraca.Table.count_distinct)
     cells = awaited(ostraca.Table.cells)
     row = awaited(ostraca.Table.row)
     rows = awaited(ostraca.Table.rows)
@@ -46,6 +47,7 @@ class Table(Wrapper[ostraca.Table]):
     increment = awaited(ostraca.Table.increment)
     append = awaited(ostraca.Table.append)
     add = awaited(ostraca.Table.add)
+    add_distinct = awaited(ostraca.Table.add_distinct)
     mutate = awaited(ostraca.Table.mutate)
     check_and_mutate = awaited(ostraca.Table.check_and_mutate)
     compare_and_set = awaited(ostraca.Table.compare_and_set)

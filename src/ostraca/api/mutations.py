@@ -2,6 +2,7 @@
 """Mutations, for `Table.mutate`, `Table.check_and_mutate` and `Batch.mutate`."""
 
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Any
 
 from ostraca.api.arguments import (
@@ -27,6 +28,7 @@ from ostraca.model.mutations import (
     Mutation,
     pack_int,
 )
+from ostraca.model.sketches import estimate, sketch_of
 
 
 def set_cell(column: Text, value: Text, timestamp: Time | None = None) -> Mutation:
@@ -53,6 +55,25 @@ def add_to_cell(column: Text, amount: object, timestamp: object = 0) -> Mutation
     family, qualifier = to_column(column)
     value = pack_int(to_count(amount, "the amount", -(1 << 63)))
     return Mutation(ADD, family, qualifier, to_cell_time(timestamp), value)
+
+
+def merge_to_cell(column: Text, sketch: bytes, timestamp: object = 0) -> Mutation:
+    """Merge an HLL++ sketch, such as one from BigQuery or Beam, into a cell of an hll family."""
+    family, qualifier = to_column(column)
+    estimate(sketch := to_bytes(sketch, "sketch"))  # Eight bytes would pass for an integer.
+    return Mutation(ADD, family, qualifier, to_cell_time(timestamp), sketch)
+
+
+def add_distinct(column: Text, values: Any, timestamp: object = 0) -> Mutation:
+    """Count a value, or each of several, in a cell of an hll family: integers, or else text."""
+    several = [values] if isinstance(values, str | bytes | Integral) else values
+    inputs = [
+        to_count(each, "a value", -(1 << 63))
+        if isinstance(each, Integral)
+        else to_bytes(each, "value")
+        for each in several
+    ]
+    return merge_to_cell(column, sketch_of(inputs), timestamp)
 
 
 def delete_cells(column: Text, start: object = None, end: object = None) -> Mutation:

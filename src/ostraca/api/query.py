@@ -101,6 +101,13 @@ class QueryResult:
         self.columns = [name for name, _ in self._columns]
         self.types = [str(type) for _, type in self._columns]
 
+    @property
+    def is_plan(self) -> bool:
+        """Whether the query began with EXPLAIN, so that each row is a line of its plan."""
+        from ostraca.sql.messages import PLAN_COLUMNS
+
+        return self._columns == PLAN_COLUMNS
+
     def __iter__(self) -> Iterator[QueryRow]:
         return chain.from_iterable(self._pages())
 

@@ -16,7 +16,7 @@ from ostraca.api.arguments import (
 )
 from ostraca.api.batch import Batch
 from ostraca.api.filters import equals
-from ostraca.api.mutations import add_to_cell, delete_columns, set_cells, to_mutations
+from ostraca.api.mutations import add_distinct, add_to_cell, delete_columns, set_cells, to_mutations
 from ostraca.api.point_reads import key_ranges, read_row, read_rows, read_value, to_keys
 from ostraca.api.row import Cell, Row, to_counter
 from ostraca.api.scan import FrameLayout, FrameTypes, Scan
@@ -37,6 +37,7 @@ from ostraca.model.mutations import (
 )
 from ostraca.model.packed_row import unpack
 from ostraca.model.ranges import EVERYTHING, before_end, intersect
+from ostraca.model.sketches import estimate
 from ostraca.runtime.context import BLOCKING
 
 Columns = Text | Iterable[Text]
@@ -58,6 +59,10 @@ class Table(TableAdmin):
     def get_counter(self, key: Text, column: Text, *, at: Time | None = None) -> int:
         """The number that `increment` or `add` left in the column's newest cell, or else 0."""
         return to_counter(self.get(key, column, at=at), column)
+
+    def count_distinct(self, key: Text, column: Text, *, at: Time | None = None) -> int:
+        """About how many distinct values the newest cell of a column in an hll family has seen."""
+        return estimate(self.get(key, column, at=at) or b"")
 
     def cells(
         self,
@@ -199,6 +204,18 @@ class Table(TableAdmin):
         A repeat with the same `token` within 15 minutes does nothing.
         """
         self._write(key, [add_to_cell(column, amount, timestamp)], allow_expired, token)
+
+    def add_distinct(
+        self,
+        key: Text,
+        column: Text,
+        values: int | Text | Iterable[int] | Iterable[Text],
+        *,
+        timestamp: Time = 0,
+        allow_expired: bool = False,
+    ) -> None:
+        """Count a value, or each of several, in a cell of an hll family."""
+        self._write(key, [add_distinct(column, values, timestamp)], allow_expired, b"")
 
     def mutate(
         self,

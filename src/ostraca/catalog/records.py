@@ -73,6 +73,9 @@ class TableEntry(NamedRecord, frozen=True):
         """Files depend on a table's schema, and on none of its settings."""
         return (self.id, self.schema) == (stored.id, stored.schema)
 
+    def format_level(self) -> int:
+        return 2 if any(family.aggregate == "hll" for family in self.schema.families) else 1
+
     def refuse_if_protected(self, action: str) -> None:
         if self.protected:
             raise FailedPrecondition(
@@ -151,6 +154,9 @@ class Snapshot(NamedRecord, frozen=True):
     expires: int
     size: int = 0
     attributes: dict[str, bytes] = field(default_factory=dict)
+
+    def format_level(self) -> int:
+        return self.table.format_level()
 
 
 class LogEntry(Record, frozen=True):

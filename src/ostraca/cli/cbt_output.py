@@ -83,11 +83,8 @@ def quoted(data: bytes) -> str:
 def show_families(schema: Schema) -> str:
     rows = [("Family Name", "GC Policy", "Value Type"), ("-" * 11, "-" * 9, "-" * 10)]
     for family in sorted(schema.families, key=lambda family: family.name):
-        kind = (
-            {"aggregateType": {"inputType": _INT64, family.aggregate: {}}}
-            if family.aggregate
-            else {}
-        )
+        aggregator = "hllppUniqueCount" if family.aggregate == "hll" else family.aggregate
+        kind = {"aggregateType": {"inputType": _INT64, aggregator: {}}} if aggregator else {}
         rows.append((family.name, _show_rule(family.gc), json.dumps(kind, separators=(",", ":"))))
     # A column ends at the first tab stop that leaves four spaces.
     stops = [-(-(max(len(row[at]) for row in rows) + 4) // 8) for at in range(2)]

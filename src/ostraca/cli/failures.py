@@ -43,10 +43,10 @@ def reported() -> Iterator[None]:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise click.exceptions.Exit(CLOSED_PIPE) from None
     except (errors.Error, OSError) as error:
-        _say(f"error: {_explain(error)}", *getattr(error, "__notes__", ()))
+        say(f"error: {_explain(error)}", *getattr(error, "__notes__", ()))
         raise click.exceptions.Exit(exit_code(error)) from None
     except KeyboardInterrupt as error:
-        _say(*getattr(error, "__notes__", ()))
+        say(*getattr(error, "__notes__", ()))
         raise
 
 
@@ -56,7 +56,7 @@ def _explain(error: Exception) -> str:
     return str(error).replace("allow_expired=True", "--allow-expired")
 
 
-def _say(*messages: str) -> None:
+def say(*messages: str) -> None:
     """Messages may quote stored data, so control codes are spelled out."""
     for message in messages:
         safe = (c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in message)

@@ -36,6 +36,7 @@ COMMANDS = {
         "lookup": "reading:lookup",
         "read": "reading:read",
         "count": "reading:count",
+        "sql": "sql:sql",
     },
     "Deleting": {
         "deletecolumn": "deleting:deletecolumn",

@@ -18,6 +18,7 @@ from ostraca.cli.words import Json, RowKey, TableName, parse_bytes
 from ostraca.integrations.files.json_rows import key_line, row_line
 from ostraca.model.errors import InvalidArgument, NotFound
 from ostraca.model.filters import KEYS_ONLY, chain
+from ostraca.model.schema import COUNTERS
 from ostraca.model.value_formats import ColumnFormats
 
 KeysOnly = Annotated[bool, Option("--keys-only", help="Print only the rows' keys.")]
@@ -149,7 +150,7 @@ def _printer(
     if format_file and not json:
         formats = ValueFormats.load(format_file)
         return lambda row: print(formats.show_row(row))
-    aggregates = {name for name, family in table.families.items() if family.aggregate}
+    aggregates = {name for name, family in table.families.items() if family.aggregate in COUNTERS}
     if json:
         return lambda row: write(row_line(row, aggregates))
     printer = RowPrinter(ColumnFormats(table.schema, show_as))

@@ -19,7 +19,13 @@ from ostraca.model.gc import parse_policy, tightens
 from ostraca.model.names import check_id
 from ostraca.model.schema import DEFAULT_GROUP, Aggregate, Granularity, KeyOrderName
 
-_TYPES: dict[str, Aggregate | None] = {"": None, "intsum": "sum", "intmin": "min", "intmax": "max"}
+_TYPES: dict[str, Aggregate | None] = {
+    "": None,
+    "intsum": "sum",
+    "intmin": "min",
+    "intmax": "max",
+    "inthll": "hll",
+}
 _TYPES["stringutf8bytes"] = None  # cbt's name for text, which is stored as any bytes are.
 _FAMILY_FORM = "NAME:POLICY:TYPE:GROUP"
 _FAMILY_HELP = (
@@ -204,7 +210,7 @@ def _has_cells(table: Table, family: str) -> bool:
 def parse_family(word: str) -> tuple[str, Family]:
     name, policy, kind, group = (*word.split(":", 3), "", "", "")[:4]
     if kind.lower() not in _TYPES:
-        raise InvalidArgument(f"a family's type is intsum, intmin or intmax, not {kind!r}")
+        raise InvalidArgument(f"a family's type is intsum, intmin, intmax or inthll, not {kind!r}")
     return check_id("family", name, 64), Family(
         gc=policy or None, aggregate=_TYPES[kind.lower()], locality_group=group or DEFAULT_GROUP
     )

@@ -169,7 +169,17 @@ def serve(
         names = (name, host, *(http_name or ()))
         public, lifecycle = not is_loopback(host), cluster.host.lifecycle if cluster else None
         console.start(
-            Site(backend, server.authenticator, requests, address, names, public, lifecycle, tls)
+            Site(
+                backend,
+                server.authenticator,
+                server.queries,
+                requests,
+                address,
+                names,
+                public,
+                lifecycle,
+                tls,
+            )
         )
         stack.callback(console.stop)
         print(f"Ostraca is serving {place} on {server.address}{' with TLS' if tls else ''}")

@@ -15,6 +15,7 @@ import ostraca
 from ostraca.console import pages, text
 from ostraca.console.guard import Guard, token_of
 from ostraca.console.metrics import health, metrics
+from ostraca.console.querying import query
 from ostraca.console.site import Site
 from ostraca.console.visit import Visit
 from ostraca.model import errors
@@ -83,7 +84,7 @@ def make_app(site: Site) -> ASGIApp:
 
     # Each is served at its own name.
     named: list[Page] = [pages.schema, pages.rows, pages.row, pages.value, pages.tablets]
-    named += [pages.heat, pages.nodes, pages.requests, metrics]
+    named += [pages.heat, pages.nodes, pages.requests, query, metrics]
     routes = [
         route("/", pages.tables),
         *(route(f"/{page.__name__}", page) for page in named),

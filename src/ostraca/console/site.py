@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from ostraca.host.host import Host
 from ostraca.rpc.tls import ServerTls
 from ostraca.service.access.authenticator import Authenticator
+from ostraca.service.queries import QueryService
 from ostraca.service.request_stats import RequestStats
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 class Site:
     host: Host
     authenticator: Authenticator
+    queries: QueryService
     requests: RequestStats
     address: str  # Where clients reach gRPC.
     names: tuple[str, ...] = ()  # Host names that the console goes by, besides `localhost`.

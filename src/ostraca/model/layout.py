@@ -135,8 +135,8 @@ class Layout:
         if kind == ADD:
             if not family.aggregate:
                 raise _mismatch(family, "is not an aggregate")
-            if len(mutation.value) not in (0, 8):
-                raise _mismatch(family, "takes 8-byte integers")
+            if len(mutation.value) not in (0, 8) and family.aggregate != "hll":
+                raise _mismatch(family, "takes 8-byte integers: in AddToCell, an int_value")
         elif family.aggregate and kind != DELETE_CELLS and kind != DELETE_FAMILY:
             raise _mismatch(
                 family, f"is a {family.aggregate} aggregate, which can only be added to"

@@ -13,7 +13,7 @@ SET: Final = 0  # timestamp, value
 DELETE_CELLS: Final = 1  # timestamps from `timestamp` up to `end`, where 0 is no end
 DELETE_FAMILY: Final = 2
 DELETE_ROW: Final = 3
-ADD: Final = 4  # timestamp, value (see `pack_int`); an empty value adds nothing
+ADD: Final = 4  # timestamp, value (see `pack_int`) or a sketch; an empty value adds nothing
 INCREMENT: Final = 5  # value (see `pack_int`)
 APPEND: Final = 6  # value
 

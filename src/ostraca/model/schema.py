@@ -10,12 +10,13 @@ from ostraca.model.gc import GcRule, check_rule
 from ostraca.model.limits import KIB, MAX_LOCALITY_GROUPS, MIB
 from ostraca.model.names import check_family_id, check_id
 
-Aggregate: TypeAlias = Literal["sum", "min", "max"]
+Aggregate: TypeAlias = Literal["sum", "min", "max", "hll"]
 Compression: TypeAlias = Literal["lz4", "zstd", "none"]
 Granularity: TypeAlias = Literal["micros", "millis"]
 KeyOrderName: TypeAlias = Literal["bytewise", "descending", "natural", "url"]
 
 DEFAULT_GROUP = "default"
+COUNTERS = ("sum", "min", "max")  # The aggregates whose cells are 8-byte integers.
 
 
 def _check_choice(what: str, value: str, choices: object) -> None:

@@ -3,11 +3,12 @@
 They are in Google's ZetaSketch format, so they merge with those of BigQuery and Beam.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from ostraca.model.errors import InvalidArgument
+from ostraca.model.mutations import unpack_int
 
 DEFAULT_PRECISION = 15
 
@@ -67,3 +68,21 @@ def estimate(packed: bytes) -> int:
     sketch = Sketch()
     sketch.merge(packed)
     return sketch.estimate()
+
+
+def sketch_of(values: Iterable[int | bytes | str]) -> bytes:
+    sketch = Sketch()
+    for value in values:
+        sketch.add(value)
+    return sketch.packed()
+
+
+def add_to_sketch(packed: bytes, addition: bytes) -> bytes:
+    """`addition` is another sketch or an integer in eight bytes, which no sketch is as short as."""
+    sketch = Sketch()
+    sketch.merge(packed)
+    if len(addition) == 8:
+        sketch.add(unpack_int(addition))
+    else:
+        sketch.merge(addition)
+    return sketch.packed()

@@ -4,12 +4,10 @@ from typing import Literal, TypeAlias, get_args
 
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.escapes import unescape
-from ostraca.model.schema import Schema
+from ostraca.model.schema import COUNTERS, Schema
 
 ValueFormat: TypeAlias = Literal["text", "hex", "integer"]
 FORMATS: tuple[ValueFormat, ...] = get_args(ValueFormat)
-
-_OF_INTEGERS = ("sum", "min", "max")
 
 
 class ColumnFormats:
@@ -17,7 +15,7 @@ class ColumnFormats:
 
     def __init__(self, schema: Schema, choices: str = "") -> None:
         self._default: ValueFormat | None = None
-        self._integers = {f.name for f in schema.families if f.aggregate in _OF_INTEGERS}
+        self._integers = {f.name for f in schema.families if f.aggregate in COUNTERS}
         self._chosen: dict[tuple[str, bytes | None], ValueFormat] = {}
         for choice in filter(None, map(str.strip, choices.split(","))):
             name, _, word = choice.rpartition("=")

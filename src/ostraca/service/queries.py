@@ -22,14 +22,12 @@ from ostraca.sql.views import LogicalViews
 
 @final
 class QueryService:
-    """`distributor` is given in a cluster."""
-
-    def __init__(self, host: Host, profiles: ProfileCheck, distributor: Distributor | None) -> None:
+    def __init__(self, host: Host, profiles: ProfileCheck, cluster: Distributor | None) -> None:
         self.engine = QueryEngine(host.options.request_bytes)
         self.views = LogicalViews(host)
         self.host = host
         self.profiles = profiles
-        self._distributor = distributor
+        self.cluster = cluster
 
     def access(self, caller: Caller, backend: Backend, instance: str) -> QueryAccess:
         """`backend` is the caller's own."""
@@ -41,7 +39,7 @@ class QueryService:
     def distributor(self, call: Call) -> Distributor | None:
         """What other nodes read for a query would pass by its profile's limits."""
         lane = call.lane
-        return None if isinstance(lane, Permit) and lane.limited else self._distributor
+        return None if isinstance(lane, Permit) and lane.limited else self.cluster
 
     def allows(self, call: Call) -> bool:
         return self.profiles.allows(call.table, call.app_profile, False)

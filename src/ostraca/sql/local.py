@@ -2,7 +2,7 @@
 
 from ostraca.catalog.records import LogicalViewRecord
 from ostraca.host.host import Host
-from ostraca.runtime.context import BLOCKING
+from ostraca.runtime.context import BLOCKING, Context
 from ostraca.sql.access import QueryAccess
 from ostraca.sql.engine import QueryEngine
 from ostraca.sql.execution.run import QueryRun
@@ -19,7 +19,7 @@ class LocalQueries:
     def query(self, request: QueryRequest) -> tuple[Columns, Batches]:
         access = QueryAccess(request.instance, self._host.catalog, self._host, self._host)
         query = self._engine.open_request(request, access, BLOCKING)
-        return query.statement.columns, _batches(query.run)
+        return query.statement.columns, batches_of(query.run, BLOCKING)
 
     def views(self, instance: str) -> list[LogicalViewRecord]:
         return self._views.of(instance)
@@ -31,6 +31,6 @@ class LocalQueries:
         self._views.delete(self._views.get(name))
 
 
-def _batches(run: QueryRun) -> Batches:
+def batches_of(run: QueryRun, context: Context) -> Batches:
     while not run.done:
-        yield run.next_rows(BLOCKING)
+        yield run.next_rows(context)

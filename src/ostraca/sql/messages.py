@@ -1,15 +1,17 @@
 """What `Database.sql` asks, of an engine in the same process or of a server."""
 
 from collections.abc import Iterator
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Final, Protocol, TypeAlias
 
 from msgspec import Struct
 
 from ostraca.catalog.records import LogicalViewRecord
-from ostraca.sql.types import SqlType
+from ostraca.sql.types import STRING, SqlType
 
 Columns: TypeAlias = list[tuple[str, SqlType]]
 Batches: TypeAlias = Iterator[list[list[Any]]]
+
+PLAN_COLUMNS: Final[Columns] = [("$plan", STRING)]  # Those of an EXPLAIN.
 
 
 class QueryRequest(Struct, array_like=True):

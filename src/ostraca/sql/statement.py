@@ -14,11 +14,12 @@ from ostraca.model.errors import InvalidArgument, NotFound
 from ostraca.sql import plan as p
 from ostraca.sql.analysis.analyzer import Finder, analyze
 from ostraca.sql.execution.program import Program
+from ostraca.sql.messages import PLAN_COLUMNS
 from ostraca.sql.planning.optimizer import optimize
 from ostraca.sql.planning.splitting import split
 from ostraca.sql.syntax.lexer import QueryRefused
 from ostraca.sql.syntax.parser import parse
-from ostraca.sql.types import STRING, UNTYPED, SqlType
+from ostraca.sql.types import UNTYPED, SqlType
 
 # Names in lower case.
 ParameterTypes: TypeAlias = tuple[tuple[str, SqlType], ...]
@@ -62,7 +63,7 @@ class Statement:
         self.explain = explain or query.explain
         self.columns = [(name, column.type) for name, column in self.plan.outputs]
         if self.explain:
-            self.columns = [("plan", STRING)]
+            self.columns = PLAN_COLUMNS
         self.size = 4096 + 8 * len(text) + 512 * self.program.size
         # Whether rows come out as they are read, so that a run can stop and resume.
         self.streams = all(isinstance(s, (*p.ROW_STEPS, p.LimitStep)) for s in self.plan.steps)

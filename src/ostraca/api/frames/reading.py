@@ -31,6 +31,7 @@ from ostraca.model.errors import FailedPrecondition, InvalidArgument
 from ostraca.model.filters import StripValue
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.limits import MIB
+from ostraca.model.schema import COUNTERS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,7 +56,7 @@ class Frame:
         families = scan._table.schema.families
         selected = {family for family, _ in scan._columns}
         self._families = [f.name for f in families if f.name in selected or not selected]
-        self._aggregates = [f.name for f in families if f.aggregate]
+        self._aggregates = [f.name for f in families if f.aggregate in COUNTERS]
         self._types = Types(types, self._aggregates)
 
     @property

@@ -18,6 +18,7 @@ from ostraca.model.errors import Error, InvalidArgument, PermissionDenied
 from ostraca.model.escapes import unescape
 from ostraca.model.layout import Layout
 from ostraca.model.mutations import NOW
+from ostraca.model.schema import COUNTERS
 
 if TYPE_CHECKING:
     from ostraca.api.table import Table
@@ -41,7 +42,7 @@ class FrameWriter:
         self._table = table
         schema = table.schema
         self._layout = Layout(schema)
-        self._aggregates = [f.name for f in schema.families if f.aggregate]
+        self._aggregates = [f.name for f in schema.families if f.aggregate in COUNTERS]
         self._types = Types(types, self._aggregates)
         self._long = is_long(layout)
         self._stored_parts = stored = table.key_parts
@@ -119,8 +120,10 @@ class FrameWriter:
             families = pa.repeat(self._family, len(part))
         used = [self._layout.family(name) for name in families.unique().to_pylist()]
         codec = self._types.of("value")
-        if any(family.aggregate for family in used) and not is_binary(part["value"].type):
-            if codec != COUNTER and not all(family.aggregate for family in used):
+        if any(family.aggregate in COUNTERS for family in used) and not is_binary(
+            part["value"].type
+        ):
+            if codec != COUNTER and not all(family.aggregate in COUNTERS for family in used):
                 raise InvalidArgument(
                     "a long frame for both plain and aggregate families needs values that are "
                     "bytes, or types={'value': 'counter'}"

@@ -236,13 +236,19 @@ def _replacing(cell: Cell, tick: int) -> bytes:
         "end_timestamp_micros": cell.timestamp + tick,
     }
     delete = {"family_name": cell.family, "column_qualifier": cell.qualifier, "time_range": times}
+    is_counter = len(cell.value) == 8  # Otherwise it is a sketch.
     add = {
         "family_name": cell.family,
         "column_qualifier": {"raw_value": cell.qualifier},
         "timestamp": {"raw_timestamp_micros": cell.timestamp},
-        "input": {"int_value": unpack_int(cell.value)},
+        "input": {"int_value": unpack_int(cell.value)}
+        if is_counter
+        else {"bytes_value": cell.value},
     }
-    mutations = [{"delete_from_column": delete}, {"add_to_cell": add}]
+    mutations = [
+        {"delete_from_column": delete},
+        {"add_to_cell" if is_counter else "merge_to_cell": add},
+    ]
     encoded: bytes = data.MutateRowsRequest.Entry.pb()(mutations=mutations).SerializeToString()
     return encoded
 

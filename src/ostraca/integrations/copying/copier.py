@@ -151,7 +151,8 @@ def _differences(source: TableSpec, copy: TableSpec) -> Iterator[str]:
         if clauses(family.gc) != clauses(other.gc):
             yield f"the family {family.name!r} keeps more, by the rule '{format_policy(other.gc)}'"
         if family.aggregate != other.aggregate:
-            yield f"the family {family.name!r} holds plain 8-byte integers, and is no aggregate"
+            cells = "sketches" if family.aggregate == "hll" else "8-byte integers"
+            yield f"the family {family.name!r} holds plain {cells}, and is no aggregate"
     if source.key_parts and not copy.key_parts:
         yield "it does not know the parts of its keys"
     for setting in source.omitted:

@@ -69,7 +69,7 @@ class Chunker:
         self._layout = layout
         self._first_line = first_line
         self._allow_expired = allow_expired
-        self._aggregates = {family.name for family in layout.families if family.aggregate}
+        self._aggregates = {each.name: each.aggregate for each in layout.families if each.aggregate}
         self._held: Record | None = None
         self._last_key = b""
         self._probe = RowWrite(b"", [Mutation(SET)])
@@ -147,9 +147,9 @@ class Chunker:
     def _add(self, cell: Mutation, mutations: list[Mutation]) -> None:
         if self._aggregates and cell.family in self._aggregates:
             # The file's number replaces the cell, so that a second import does not double a sum.
-            if cell.kind != ADD:
-                cell.kind = ADD
+            if cell.kind != ADD and self._aggregates[cell.family] != "hll":
                 cell.value = _packed(cell)
+            cell.kind = ADD
             if cell.timestamp == NOW:
                 cell.timestamp = 0
             end = cell.timestamp + self._layout.tick

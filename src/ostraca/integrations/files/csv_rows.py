@@ -49,7 +49,9 @@ def cell_lines(row: Row, aggregates: set[str]) -> bytes:
 
 
 def wide_header(columns: Collection[tuple[str, bytes]], guard: bool) -> bytes:
-    names = [_readable(family.encode() + b":" + qualifier, guard) for family, qualifier in columns]
+    names = [
+        readable_field(family.encode() + b":" + qualifier, guard) for family, qualifier in columns
+    ]
     return b",".join([b"key", *names]) + b"\n"
 
 
@@ -58,7 +60,7 @@ def wide_line(
 ) -> bytes:
     """The row's one version of each column, in the field that `places` gives, counted from 1."""
     fields = [b""] * (len(places) + 1)
-    fields[0] = _readable(row.key, guard)
+    fields[0] = readable_field(row.key, guard)
     for cell in row.cells:
         place = places.get((cell.family, cell.qualifier))
         if place is None:
@@ -69,7 +71,7 @@ def wide_line(
         if cell.family in aggregates:
             fields[place] = b"%d" % unpack_int(cell.value)
         else:
-            fields[place] = _readable(cell.value, guard)
+            fields[place] = readable_field(cell.value, guard)
     return b",".join(fields) + b"\n"
 
 
@@ -96,7 +98,7 @@ def _exact(data: bytes) -> bytes:
     return _quoted(spell(text[0]) + text[1:] if _FORMULA.match(text) else text)
 
 
-def _readable(data: bytes, guard: bool) -> bytes:
+def readable_field(data: bytes, guard: bool) -> bytes:
     if _is_plain(data):
         return data
     text = _text(data)

@@ -21,6 +21,7 @@ from ostraca.integrations.milliseconds import Milliseconds
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.filters import StripValue
 from ostraca.model.limits import MIB
+from ostraca.model.schema import COUNTERS
 from ostraca.storage.disk import RealDisk
 
 MAX_WIDE_COLUMNS = 16_383  # With the key, as many as a spreadsheet has.
@@ -42,7 +43,7 @@ def export_rows(
     A `wide` file has a record for each row, with a field for each column's newest value.
     With `text`, Parquet has strings in place of bytes.
     """
-    aggregates = {name for name, family in table.families.items() if family.aggregate}
+    aggregates = {name for name, family in table.families.items() if family.aggregate in COUNTERS}
     if wide:
         where = where | {"versions": 1}
     if format == "parquet":

@@ -5,6 +5,7 @@ from typing import Any, Final, TypeAlias
 
 from ostraca.catalog.records import TableEntry
 from ostraca.model.errors import InvalidArgument, NotFound
+from ostraca.model.schema import COUNTERS
 from ostraca.sql import plan as p
 from ostraca.sql import types as t
 from ostraca.sql.analysis.resolver import Resolver, field_of
@@ -22,7 +23,6 @@ _Item: TypeAlias = tuple[str, p.Expression, int]  # A name, a value and a place 
 _VERSION_ARGUMENTS: Final = dict.fromkeys(
     ("as_of", "after", "after_or_equal", "before", "before_or_equal"), t.TIMESTAMP
 ) | {"latest_n": t.INT64}
-_COUNTERS: Final = ("sum", "min", "max")
 
 
 def analyze(
@@ -123,7 +123,7 @@ class _Analyzer:
         columns = [p.ScanColumn(column(each.type), "field", each.name) for each in fields]
         columns.append(p.ScanColumn(column(t.BYTES), "key", "_key"))
         for family in sorted(table.schema.families, key=lambda family: family.name):
-            value = t.INT64 if family.aggregate in _COUNTERS else t.BYTES
+            value = t.INT64 if family.aggregate in COUNTERS else t.BYTES
             type = t.map_of(t.BYTES, t.history_of(value) if history else value)
             columns.append(p.ScanColumn(column(type), "family", family.name))
         self.scan = p.TableScan(table.name, tuple(columns), history, arguments)

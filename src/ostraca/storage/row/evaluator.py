@@ -33,6 +33,7 @@ from ostraca.model.packed_row import (
     unpack,
 )
 from ostraca.model.ranges import single_key
+from ostraca.model.sketches import add_to_sketch
 from ostraca.storage.filter.plan import Plan
 from ostraca.storage.filter.selection import UNLIMITED, Selection, Span
 from ostraca.storage.memtable.row import MemtableRow, apply_change, flatten
@@ -137,17 +138,22 @@ class RowEvaluator:
                         time = max(time, cell.timestamp + self._layout.tick)
                 self._cells.append(StoredCell(family.id, mutation.qualifier, time, mutation.value))
             elif mutation.value:
-                self._aggregate(family, mutation.qualifier, time, unpack_int(mutation.value))
+                self._aggregate(family, mutation.qualifier, time, mutation.value)
         else:
             self._modify(family, mutation)
 
-    def _aggregate(self, family: FamilyLayout, qualifier: bytes, timestamp: i64, n: int) -> None:
-        for cell in self._read(family, qualifier, timestamp):
-            if cell.timestamp == timestamp:
-                old = unpack_int(cell.value)
-                kind = family.aggregate
-                n = old + n if kind == "sum" else min(old, n) if kind == "min" else max(old, n)
-        self._cells.append(StoredCell(family.id, qualifier, timestamp, pack_int(n)))
+    def _aggregate(self, family: FamilyLayout, qualifier: bytes, time: i64, value: bytes) -> None:
+        old = b""
+        for cell in self._read(family, qualifier, time):
+            if cell.timestamp == time:
+                old = cell.value
+        kind = family.aggregate
+        if kind == "hll":
+            value = add_to_sketch(old, value)
+        elif old:
+            a, b = unpack_int(old), unpack_int(value)
+            value = pack_int(a + b if kind == "sum" else min(a, b) if kind == "min" else max(a, b))
+        self._cells.append(StoredCell(family.id, qualifier, time, value))
 
     def _modify(self, family: FamilyLayout, mutation: Mutation) -> None:
         found = self._read(family, mutation.qualifier)

@@ -5,7 +5,6 @@ from google.api_core.exceptions import (
     AlreadyExists,
     FailedPrecondition,
     InvalidArgument,
-    MethodNotImplemented,
     NotFound,
 )
 from google.cloud.bigtable_admin_v2 import ColumnFamily
@@ -66,7 +65,6 @@ def test_an_aggregate_gains_its_state_type(cloud, kind):
         ({"id": "f", "update": {}, "update_mask": mask("name")}, InvalidArgument),
         ({"id": "g", "create": aggregate()}, InvalidArgument),
         ({"id": "g", "create": aggregate(sum={}, input_type={"bytes_type": {}})}, InvalidArgument),
-        ({"id": "g", "create": aggregate(hllpp_unique_count={})}, MethodNotImplemented),
     ],
 )
 def test_one_bad_modification_undoes_the_others(cloud, modification, error):

@@ -287,3 +287,30 @@ def test_a_query_sees_only_what_its_token_may_read(tmp_path):
         assert len(values) == 200
         with pytest.raises(exceptions.InvalidArgument, match="resume token"):
             responses(cloud, bearer(viewer), prepared_query=of_view, resume_token=token)
+
+
+def test_hll_families_through_googles_api(cloud, execute):
+    kind = {"input_type": {"string_type": {}}, "hllpp_unique_count": {}}
+    family = {"value_type": {"aggregate_type": kind}}
+    table = cloud.tables.create_table(
+        parent=INSTANCE, table_id="hll", table={"column_families": {"f": family}}
+    )
+    shown = table.column_families["f"].value_type.aggregate_type
+    assert "string_type" in shown.input_type
+    assert "bytes_type" in shown.state_type
+    cell = {
+        "family_name": "f",
+        "column_qualifier": {"raw_value": b"q"},
+        "timestamp": {"raw_timestamp_micros": 0},
+    }
+    ((sketch,),) = execute("SELECT HLL_COUNT.INIT(x) FROM UNNEST(['a', 'c']) x")
+    added = [
+        {"add_to_cell": cell | {"input": each}}
+        for each in ({"string_value": "a"}, {"bytes_value": b"b"})
+    ]
+    merged = {"merge_to_cell": cell | {"input": {"bytes_value": sketch}}}
+    cloud.data.mutate_row(table_name=table.name, row_key=b"r", mutations=[*added, merged])
+    assert execute("SELECT HLL_COUNT.EXTRACT(f['q']) FROM hll")[0][0] == 3
+    damaged = {"merge_to_cell": cell | {"input": {"bytes_value": sketch[:-1]}}}
+    with pytest.raises(exceptions.InvalidArgument, match="sketch"):
+        cloud.data.mutate_row(table_name=table.name, row_key=b"r", mutations=[damaged])

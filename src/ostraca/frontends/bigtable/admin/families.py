@@ -1,23 +1,29 @@
 """Column families and their GC rules, to and from Google's messages."""
 
 from ostraca.catalog.records import SetAttribute, TableChange, TableEntry
-from ostraca.client.status import Unimplemented
 from ostraca.frontends.bigtable.admin import protos as pb
 from ostraca.frontends.bigtable.admin.fields import masked_fields, micros_of, pack, timestamp
 from ostraca.frontends.bigtable.admin.protos import Proto
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.gc import AllOf, AnyOf, GcRule, MaxAge, MaxVersions
-from ostraca.model.schema import AddFamily, Aggregate, DropFamily, FamilySchema, SetGcRule
+from ostraca.model.schema import COUNTERS, AddFamily, Aggregate, DropFamily, FamilySchema, SetGcRule
 from ostraca.service.access.table_view import FAMILY_ATTRIBUTE
 
 _MAX_RULE_BYTES = 500
-_AGGREGATORS: dict[str, Aggregate] = {"sum": "sum", "min_": "min", "max_": "max"}
+_AGGREGATORS: dict[str, Aggregate] = {
+    "sum": "sum",
+    "min_": "min",
+    "max_": "max",
+    "hllpp_unique_count": "hll",
+}
 _INT64: Proto = {"int64_type": {"encoding": {"big_endian_bytes": {}}}}
+_SKETCH: Proto = {"bytes_type": {"encoding": {"raw": {}}}}
+_HLL_INPUTS = (None, "int64_type", "bytes_type", "string_type")
 
 
 def creation(name: str, family: Proto) -> list[TableChange]:
     aggregate = _aggregate_of(family.value_type)
-    declared = _declare_type(name, None if aggregate else family.value_type)
+    declared = _declare_type(name, None if aggregate in COUNTERS else family.value_type)
     return [AddFamily(name, _rule_of(family), aggregate), declared]
 
 
@@ -33,7 +39,9 @@ def update(current: FamilySchema, family: Proto, mask: Proto) -> list[TableChang
                 f"create a new family in place of {current.name!r}"
             )
         changes.append(
-            _declare_type(current.name, None if current.aggregate else family.value_type)
+            _declare_type(
+                current.name, None if current.aggregate in COUNTERS else family.value_type
+            )
         )
     return changes
 
@@ -46,6 +54,8 @@ def family_message(table: TableEntry, family: FamilySchema) -> Proto:
     message = schema_message(family)
     if declared := table.attributes.get(FAMILY_ATTRIBUTE + family.name):
         message.value_type.ParseFromString(declared)
+        if family.aggregate:
+            message.value_type.aggregate_type.state_type.CopyFrom(pb.Type(**_SKETCH))
     return message
 
 
@@ -55,13 +65,14 @@ def schema_message(family: FamilySchema) -> Proto:
         message.gc_rule.CopyFrom(_rule_message(family.gc))
     if family.aggregate is not None:
         aggregator = next(field for field, kind in _AGGREGATORS.items() if kind == family.aggregate)
-        aggregate = {"input_type": _INT64, "state_type": _INT64, aggregator: {}}
+        state = _INT64 if family.aggregate in COUNTERS else _SKETCH
+        aggregate = {"input_type": _INT64, "state_type": state, aggregator: {}}
         message.value_type.CopyFrom(pb.Type(aggregate_type=aggregate))
     return message
 
 
 def _declare_type(family: str, value_type: Proto | None) -> SetAttribute:
-    """A type that is no aggregate only describes the bytes, so the engine need not know it."""
+    """Any type but a counter's only describes bytes or inputs, so the engine need not know it."""
     return SetAttribute(FAMILY_ATTRIBUTE + family, (value_type and pack(value_type)) or None)
 
 
@@ -70,9 +81,11 @@ def _aggregate_of(value_type: Proto) -> Aggregate | None:
         return None
     aggregator = value_type.aggregate_type.WhichOneof("aggregator")
     if aggregator is None:
-        raise InvalidArgument("an aggregate_type needs an aggregator: sum, min or max")
-    if aggregator not in _AGGREGATORS:
-        raise Unimplemented("HLL++ families are not supported; sum, min and max are")
+        raise InvalidArgument("an aggregate_type needs an aggregator: sum, min, max or HLL++")
+    if _AGGREGATORS[aggregator] == "hll":
+        if value_type.aggregate_type.input_type.WhichOneof("kind") not in _HLL_INPUTS:
+            raise InvalidArgument("an HLL++ family's input_type is int64, bytes or string")
+        return "hll"
     if not value_type.aggregate_type.input_type.int64_type.encoding.HasField("big_endian_bytes"):
         raise InvalidArgument(
             "an aggregate's input_type must be int64_type with the big_endian_bytes encoding"

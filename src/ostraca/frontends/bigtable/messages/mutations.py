@@ -18,6 +18,7 @@ from ostraca.model.mutations import (
     pack_int,
 )
 from ostraca.model.protobuf import SIZED, VARINT, Fields
+from ostraca.model.sketches import sketch_of
 
 _SET_CELL: Final = 1 << 3 | SIZED
 _DELETE_FROM_COLUMN: Final = 2 << 3 | SIZED
@@ -47,6 +48,7 @@ _INCREMENT_AMOUNT: Final = 4 << 3 | VARINT
 
 # Of a Value.
 _BYTES_VALUE: Final = 2 << 3 | SIZED
+_STRING_VALUE: Final = 3 << 3 | SIZED
 _INT_VALUE: Final = 6 << 3 | VARINT
 _TYPE: Final = 7 << 3 | SIZED
 _RAW_VALUE: Final = 8 << 3 | SIZED
@@ -144,14 +146,27 @@ def _aggregate(field: Fields, merge: bool) -> Mutation:
         elif tag == _INPUT and merge:
             given = _value(field.message(), _BYTES_VALUE, "MergeToCell takes a bytes_value")
         elif tag == _INPUT:
-            given = _value(field.message(), _INT_VALUE, "AddToCell takes an int_value")
+            given = _input(field.message())
     if qualifier is None or timestamp is None:
         raise InvalidArgument("a write to an aggregate needs a column_qualifier and a timestamp")
     if merge:
         value = b"" if given is None else given.blob()
+    elif given is not None and given.tag != _INT_VALUE:
+        value = sketch_of([given.blob()])
     else:
         value = pack_int(0 if given is None else given.number)
     return Mutation(ADD, family, qualifier.blob(), timestamp.number, value)
+
+
+def _input(field: Fields) -> Fields | None:
+    """The field that holds what AddToCell adds. Only an HLL family takes other than an integer."""
+    while field.next():
+        tag = field.tag
+        if tag == _INT_VALUE or tag == _BYTES_VALUE or tag == _STRING_VALUE or tag == _RAW_VALUE:
+            return field
+        if tag != _TYPE:
+            raise InvalidArgument("AddToCell takes an int_value or, for HLL, bytes or a string")
+    return None
 
 
 def _value(field: Fields, kind: i64, complaint: str) -> Fields | None:
