@@ -24,3 +24,16 @@ def test_langchain_keeps_chat_histories_and_documents(run):
         "documents: [('first', 'en'), ('second', 'fr')]",
         "after deleting: [('second', 'fr')]",
     ]
+
+
+def test_langchain_searches_vectors(run):
+    assert run("uv", "run", "--quiet", "--script", HERE / "vectors.py").splitlines() == [
+        "cosine: north northeast",
+        "euclidean: northeast north",
+        "diverse: north northeast",
+        "by key: south",
+        "by value: east south",
+        "by text: east",
+        "by columns: north northeast",
+        "after deleting: northeast east",
+    ]

@@ -68,6 +68,19 @@ func main() {
 	all := bigtable.InfiniteRange("")
 	say("reversed", scan(pages, all, rowKey, bigtable.ReverseScan(), bigtable.LimitRows(3))...)
 
+	statement := must(client.PrepareStatement(ctx,
+		"SELECT CAST(cells['name'] AS STRING) FROM pages WHERE _key < @stop",
+		map[string]bigtable.SQLType{"stop": bigtable.BytesSQLType{}}))
+	var names []string
+	bound := must(statement.Bind(map[string]any{"stop": []byte("b")}))
+	check(bound.Execute(ctx, func(row bigtable.ResultRow) bool {
+		names = append(names, "")
+		return row.GetByIndex(0, &names[len(names)-1]) == nil
+	}))
+	if !slices.Equal(names, []string{"newer", "was-a2"}) {
+		log.Panic(names)
+	}
+
 	var matched [2]bool
 	for i := range matched {
 		swap := bigtable.NewCondMutation(

@@ -7,9 +7,12 @@ import com.google.cloud.bigtable.admin.v2.models.*;
 import com.google.cloud.bigtable.data.v2.BigtableDataClient;
 import com.google.cloud.bigtable.data.v2.BigtableDataSettings;
 import com.google.cloud.bigtable.data.v2.models.*;
+import com.google.cloud.bigtable.data.v2.models.sql.SqlType;
 import com.google.cloud.bigtable.data.v2.stub.metrics.NoopMetricsProvider;
 import com.google.protobuf.ByteString;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
@@ -54,6 +57,20 @@ public class Tour {
     var newest = FILTERS.chain().filter(FILTERS.qualifier().regex("n.*")).filter(latest);
     say("filtered", cells(client, Query.create(PAGES).prefix("a").filter(newest)));
     say("reversed", keys(client, Query.create(PAGES).reversed(true).limit(3)));
+
+    var statement =
+        client.prepareStatement(
+            "SELECT CAST(cells['name'] AS STRING) AS name FROM pages WHERE _key < @stop",
+            Map.of("stop", SqlType.bytes()));
+    var names = new ArrayList<String>();
+    try (var rows = client.executeQuery(statement.bind().setBytesParam("stop", bytes("b")).build())) {
+      while (rows.next()) {
+        names.add(rows.getString("name"));
+      }
+    }
+    if (!names.equals(List.of("newer", "was-a2"))) {
+      throw new AssertionError(names);
+    }
 
     var swap =
         ConditionalRowMutation.create(PAGES, "b1")

@@ -1,6 +1,6 @@
 // The tour of ../tour.txt, with Google's Node client.
 import assert from "node:assert";
-import { Bigtable } from "@google-cloud/bigtable";
+import { Bigtable, SqlTypes } from "@google-cloud/bigtable";
 
 const bigtable = new Bigtable({ projectId: "local", metricsEnabled: false });
 const instance = bigtable.instance("local");
@@ -34,6 +34,17 @@ const reqOpts = { tableName: pages.name, reversed: true, rowsLimit: 3 };
 const scan = await bigtable.request({ client: "BigtableClient", method: "readRows", reqOpts }).toArray();
 const starts = scan.flatMap(({ chunks }) => chunks.map(({ rowKey }) => `${rowKey}`));
 say("reversed", [...new Set(starts.filter(Boolean))]);
+
+const [statement] = await instance.prepareStatement({
+  query: "SELECT CAST(cells['name'] AS STRING) AS name FROM pages WHERE _key < @stop",
+  parameterTypes: { stop: SqlTypes.Bytes() },
+});
+const names = async (end) => {
+  const parameters = { stop: Buffer.from(end) };
+  const [rows] = await instance.executeQuery({ preparedStatement: statement, parameters });
+  return rows.map((row) => row.get("name"));
+};
+assert.deepEqual([await names("b"), await names("a")], [["newer", "was-a2"], []]);
 
 const swap = async () => {
   const onMatch = [{ method: "insert", data: cell("cells", 2, "swapped") }];
