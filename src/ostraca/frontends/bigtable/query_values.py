@@ -111,8 +111,9 @@ def _read(message: Any, type: t.SqlType) -> Any:
     if type.kind == "ARRAY":
         return [_read(each, type.element) for each in value.values]
     if type.kind == "TIMESTAMP":
-        if not 0 <= value.nanos < 10**9 or value.nanos % 1000:
-            raise ValueError("a timestamp must be a whole number of microseconds")
+        if not 0 <= value.nanos < 10**9:
+            raise ValueError("a timestamp's nanos are from 0 to 999,999,999")
+        # Go's client sends nanoseconds, which the service drops.
         return value.seconds * 10**6 + value.nanos // 1000
     if type.kind == "DATE":
         return calendar.parse_date(f"{value.year}-{value.month}-{value.day}")
