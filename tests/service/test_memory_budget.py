@@ -79,7 +79,7 @@ def test_calls_that_all_hold_some_and_want_more_get_it_in_turn():
 
 
 def test_a_wait_is_bounded_in_time_in_number_and_in_threads(calls):
-    waits = [calls.ask("a", 600)[1] for _ in range(130)]
+    waits = [calls.ask("a", 600)[1] for _ in range(258)]
     threads = [calls.ask("b", 600, blocks=True)[1] for _ in range(34)]
     assert [sum(one.done() for one in each) for each in (waits, threads)] == [2, 2]
     left, leaving = calls.ask("c", 600)
@@ -89,6 +89,14 @@ def test_a_wait_is_bounded_in_time_in_number_and_in_threads(calls):
     assert not waits[0].done()
     calls.review(1)
     assert all(isinstance(one.exception(0), Overloaded) for one in waits + threads)
+
+
+def test_a_holder_whose_reads_block_many_threads_begins_no_more_of_them(calls):
+    blocked = [calls.ask("a", 600, blocks=True)[0] for _ in range(8)]
+    own, other = calls.ask("a", 0)[1], calls.ask("b", 0)[1]
+    assert (own.done(), other.done()) == (False, True)
+    calls.budget.close(blocked[0])
+    assert own.result(timeout=0) is None
 
 
 def test_stalled_calls_give_way_only_when_needed_and_the_greediest_holder_s_first(calls):

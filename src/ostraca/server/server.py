@@ -30,7 +30,7 @@ from ostraca.service.admission.admission import Admission
 from ostraca.service.calls import Interceptor, Method
 from ostraca.service.dispatcher import Dispatcher
 from ostraca.service.memory_budget import MemoryBudget
-from ostraca.service.peers import Peers
+from ostraca.service.peers import ClusterPeers
 from ostraca.service.profile_check import ProfileCheck
 from ostraca.service.queries import QueryService
 
@@ -74,7 +74,7 @@ class Server:
         interceptors: Sequence[Interceptor] = (),
         needs_tokens: bool = False,
         cluster: "ClusterService | None" = None,
-        peers: Peers | None = None,
+        peers: ClusterPeers | None = None,
     ) -> None:
         """`methods` are served beside the usual ones, or in place of those with the same paths.
 

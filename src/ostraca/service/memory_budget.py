@@ -21,8 +21,9 @@ REVIEW_SECONDS: Final = 0.25
 
 _LONGEST_WAIT: Final = 10.0
 _MOST_WAITING: Final = 1024
-_MOST_WAITING_EACH: Final = 128  # Of one holder.
+_MOST_WAITING_EACH: Final = 256  # Of one holder.
 _MOST_BLOCKED: Final = 32  # Threads. The calls that have memory need the other workers.
+_MOST_BLOCKED_EACH: Final = 8  # Past this, a holder's further reads wait without a thread.
 # A client has stalled once it has moved fewer than so many bytes in so many seconds.
 _PROGRESS_BYTES: Final = 16 * KIB
 _STALL_SECONDS: Final = 1.0
@@ -75,6 +76,7 @@ class MemoryBudget:
         self.withheld = 0.0  # The part of the limit that only reserved profiles may use.
         self.overdrawn: Account | None = None
         self.waiting: list[_Waiter] = []
+        self._blocked: list[_Waiter] = []  # Those of them that hold a thread.
         self._now = now
         self._stopped = False
         self._accounts: dict[Account, None] = {}
@@ -83,7 +85,7 @@ class MemoryBudget:
 
     def is_tight(self) -> bool:
         """Until it is, a few small calls may go uncounted."""
-        return self.total > self.limit * 3 // 4
+        return self.total > self.limit * 3 // 4 or len(self._blocked) >= _MOST_BLOCKED_EACH
 
     def take(self, account: Account, size: i64, blocks: bool = False) -> Future[None]:
         """Done once the bytes are the account's or, for none, once it is within its part.
@@ -99,6 +101,8 @@ class MemoryBudget:
                 return failed(Overloaded(_SHORT, _RETRY_SECONDS))
             waiter = _Waiter(account, size, blocks, self._now() + _LONGEST_WAIT)
             self.waiting.append(waiter)
+            if blocks:
+                self._blocked.append(waiter)
             return waiter.future
 
     def adjust(self, account: Account, change: i64) -> None:
@@ -145,7 +149,7 @@ class MemoryBudget:
             account = self.overdrawn
             if account is not None and (
                 self._fits(account, account.size)
-                or (account.size <= self.limit // 64 and not self.is_tight())
+                or (account.size <= self.limit // 64 and self.total <= self.limit * 3 // 4)
             ):
                 self._overdraw(None)
 
@@ -167,6 +171,7 @@ class MemoryBudget:
         with self._lock:
             late = [waiter for waiter in self.waiting if waiter.until <= now]
             self.waiting = [waiter for waiter in self.waiting if waiter.until > now]
+            self._blocked = [waiter for waiter in self._blocked if waiter.until > now]
         for waiter in late:
             waiter.future.set_exception(Overloaded(_SHORT, _RETRY_SECONDS))
 
@@ -179,6 +184,8 @@ class MemoryBudget:
             for waiter in queue:
                 done = waiter.account.closed or self._grant(waiter.account, waiter.size)
                 (served if done else self.waiting).append(waiter)
+                if done and waiter.blocks:
+                    self._blocked.remove(waiter)
         for waiter in served:
             if waiter.account.closed:
                 waiter.future.set_exception(Cancelled("the call has ended"))
@@ -186,6 +193,8 @@ class MemoryBudget:
                 waiter.future.set_result(None)
 
     def _grant(self, account: Account, size: i64) -> bool:
+        if account is not self.overdrawn and size == 0 and self._would_block_too(account):
+            return False
         if account is not self.overdrawn and not self._fits(account, size):
             if self.overdrawn is not None:
                 return False
@@ -232,13 +241,22 @@ class MemoryBudget:
     def _is_small(self, waiter: _Waiter) -> bool:
         return waiter.account.size + waiter.size <= self.limit // 2
 
+    def _would_block_too(self, account: Account) -> bool:
+        """One that holds much must go on, for the blocked ones are waiting for its memory."""
+        blocked = _count_of(account.holder, self._blocked)
+        return blocked >= _MOST_BLOCKED_EACH and account.size <= self.limit // 64
+
     def _is_queue_full(self, account: Account, blocks: bool) -> bool:
-        own = blocked = 0
-        for waiter in self.waiting:
-            own += waiter.account.holder == account.holder
-            blocked += waiter.blocks
-        full = len(self.waiting) >= _MOST_WAITING or own >= _MOST_WAITING_EACH
-        return full or self._stopped or (blocks and blocked >= _MOST_BLOCKED)
+        return (
+            self._stopped
+            or len(self.waiting) >= _MOST_WAITING
+            or _count_of(account.holder, self.waiting) >= _MOST_WAITING_EACH
+            or (blocks and len(self._blocked) >= _MOST_BLOCKED)
+        )
+
+
+def _count_of(holder: str, waiters: list[_Waiter]) -> int:
+    return len([waiter for waiter in waiters if waiter.account.holder == holder])
 
 
 def _has_stalled(account: Account, now: float) -> bool:

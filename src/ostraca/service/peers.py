@@ -6,7 +6,7 @@ from typing import Protocol
 from ostraca.runtime.world import World
 
 
-class Peers(Protocol):
+class ClusterPeers(Protocol):
     world: World
 
     @property

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from ostraca.catalog.catalog import Catalog
 from ostraca.model.errors import Error, FailedPrecondition, NotFound
 from ostraca.service.instances import DEFAULT_PROFILE, InstanceRecord
-from ostraca.service.peers import Peers
+from ostraca.service.peers import ClusterPeers
 
 
 class ProfileCheck:
     """Holds every instance's record, so that an allowed call never waits for the catalog."""
 
-    def __init__(self, catalog: Catalog, peers: Peers | None = None) -> None:
+    def __init__(self, catalog: Catalog, peers: ClusterPeers | None = None) -> None:
         self._catalog = catalog
         self._instances: dict[str, InstanceRecord] = {}
         self._loading = threading.Lock()

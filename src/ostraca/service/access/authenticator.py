@@ -15,7 +15,7 @@ from ostraca.runtime.world import World
 from ostraca.service.access.caller import ANYONE, NODE, Caller
 from ostraca.service.access.tokens import StoredTokens, Token, TokenList
 from ostraca.service.calls import Call
-from ostraca.service.peers import Peers
+from ostraca.service.peers import ClusterPeers
 
 # Raises unless a caller without the root right may make the call.
 AccessRule: TypeAlias = Callable[[Caller, Call], None]
@@ -34,7 +34,7 @@ class Authenticator:
         catalog: Catalog,
         world: World,
         rules: Mapping[str, AccessRule],
-        peers: Peers | None = None,
+        peers: ClusterPeers | None = None,
         required: bool = False,
     ) -> None:
         self.tokens = StoredTokens(catalog)

@@ -21,7 +21,7 @@ from ostraca.service.instances import (
     stored_reservations,
 )
 from ostraca.service.memory_budget import MemoryBudget
-from ostraca.service.peers import Peers
+from ostraca.service.peers import ClusterPeers
 
 _LONGEST_WAIT: Final = 0.5  # A call that would wait longer is refused.
 # What a call answered on arrival is taken to cost. Measuring would cost as much again.
@@ -31,7 +31,7 @@ _QUICK_SECONDS: Final = 50e-6
 class Admission:
     """An interceptor, after the authenticator. It gives every call a permit as its lane."""
 
-    def __init__(self, host: Host, budget: MemoryBudget, peers: Peers | None = None) -> None:
+    def __init__(self, host: Host, budget: MemoryBudget, peers: ClusterPeers | None = None) -> None:
         self._host = host
         self._budget = budget
         self._scheduler = Scheduler()

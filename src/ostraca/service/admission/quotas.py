@@ -13,7 +13,7 @@ from ostraca.client.methods import Rpc, encode
 from ostraca.model.errors import Error
 from ostraca.runtime.tasks import PeriodicTask
 from ostraca.service.admission.profile import Profile
-from ostraca.service.peers import Peers
+from ostraca.service.peers import ClusterPeers
 
 Fractions: TypeAlias = dict[str, float]  # By the name of a limit.
 
@@ -66,7 +66,7 @@ class Broker:
 class QuotaClient:
     """Each node's side."""
 
-    def __init__(self, peers: Peers, profiles: Callable[[], Sequence[Profile]]) -> None:
+    def __init__(self, peers: ClusterPeers, profiles: Callable[[], Sequence[Profile]]) -> None:
         self._peers = peers
         self._profiles = profiles
         self._last_round = time.monotonic()
