@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, final
 
+from mypy_extensions import mypyc_attr
+
 from ostraca.backend.interface import Backend
 from ostraca.host.host import Host
 from ostraca.runtime.future import Future
@@ -62,6 +64,7 @@ def any_table_of(instance: str) -> str:
     return instance + "/tables/"
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class ResultStream:
     """A reply. A subclass makes the run's rows into `messages`.
 
