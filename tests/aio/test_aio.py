@@ -1,11 +1,13 @@
 import asyncio
 import inspect
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import ostraca
 from ostraca import aio
+from tests.support.servers import serve_process
 
 
 @pytest.fixture
@@ -41,6 +43,27 @@ def test_reads_writes_and_errors_are_those_of_the_blocking_api(run):
         assert sorted(counts) == list(range(1, 51))
 
     run(body)
+
+
+def test_gets_and_puts_to_a_server_take_no_thread(monkeypatch):
+    async def main(running):
+        async with aio.connect(running.address) as db:
+            table = await db.create_table("t", ["f"])
+            with monkeypatch.context() as patch:
+                patch.setattr(ThreadPoolExecutor, "submit", None)
+                await asyncio.gather(*(table.put(f"{n}", {"f:": f"{n}"}) for n in range(200)))
+                values = await asyncio.gather(*(table.get(f"{n}", "f:") for n in range(200)))
+            assert values == [b"%d" % n for n in range(200)]
+            assert await table.row("absent") is None
+            with pytest.raises(ostraca.FamilyNotFound):
+                await table.put("k", {"missing:": ""})
+            table.sync.put("blocking", {"f:": "calls still work on the loop's thread"})
+            with table.sync.batch() as batch:
+                batch.put("a", {"f:": ""})
+                batch.put("b", {"f:": ""})
+
+    with serve_process("--temporary") as running:
+        asyncio.run(main(running))
 
 
 def test_tasks_share_a_batch_and_a_scan_crosses_pages(run):

@@ -1,14 +1,20 @@
 """Tables for coroutines."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial, wraps
-from typing import Concatenate
+from typing import Any, Concatenate
 
 import ostraca
 from ostraca.aio.batch import Batch
 from ostraca.aio.scan import Scan
-from ostraca.aio.threads import P, Wrapper, awaited, run
+from ostraca.aio.threads import P, Wrapper, awaited, run, start
+from ostraca.api.arguments import Text, Time, Versions, to_bytes, to_filter
 from ostraca.api.key_parts import KeyParts
+from ostraca.api.mutations import set_cells
+from ostraca.api.point_reads import only_row, only_value, row_request, value_filter
+from ostraca.api.table import Columns, write_request
+from ostraca.catalog.records import TableEntry
+from ostraca.model.filters import Filter
 from ostraca.model.schema import Schema
 
 
@@ -33,16 +39,13 @@ class Table(Wrapper[ostraca.Table]):
         self.name = sync.name
         self.path = sync.path
 
-    get = awaited(ostraca.Table.get)
     get_counter = awaited(ostraca.Table.get_counter)
     count_distinct = awaited(ostraca.Table.count_distinct)
     cells = awaited(ostraca.Table.cells)
-    row = awaited(ostraca.Table.row)
     rows = awaited(ostraca.Table.rows)
     count = awaited(ostraca.Table.count)
     scan = _deferred(ostraca.Table.scan)
 
-    put = awaited(ostraca.Table.put)
     delete = awaited(ostraca.Table.delete)
     increment = awaited(ostraca.Table.increment)
     append = awaited(ostraca.Table.append)
@@ -66,6 +69,46 @@ class Table(Wrapper[ostraca.Table]):
     split = awaited(ostraca.Table.split)
     flush = awaited(ostraca.Table.flush)
     compact = awaited(ostraca.Table.compact)
+
+    # The most frequent calls need no thread.
+
+    async def get(self, key: Text, column: Text, *, at: Time | None = None) -> bytes | None:
+        """The column's newest value, or the newest at or before `at`."""
+        return only_value(await self._row(key, value_filter(column, at)))
+
+    async def row(
+        self,
+        key: Text,
+        columns: Columns | None = None,
+        *,
+        versions: Versions = 1,
+        since: Time | None = None,
+        at: Time | None = None,
+        filter: Filter | None = None,
+    ) -> ostraca.Row | None:
+        """The row, or None if it has no such cell."""
+        return await self._row(key, to_filter(columns, versions, since, at, filter))
+
+    async def put(
+        self,
+        key: Text,
+        values: Mapping[Any, Text],
+        *,
+        timestamp: Time | None = None,
+        allow_expired: bool = False,
+    ) -> None:
+        """Write a new version of each column in `values`, atomically."""
+        cells = set_cells(values, timestamp)
+        request = write_request(await self._entry(), key, cells, allow_expired)
+        (await start(self.sync._backend.data.write, request)).raise_first()
+
+    async def _row(self, key: Text, filter: Filter) -> ostraca.Row | None:
+        user_key = to_bytes(key, "row key")
+        request = row_request(await self._entry(), user_key, filter)
+        return only_row(user_key, await start(self.sync._backend.data.read, request))
+
+    async def _entry(self) -> TableEntry:
+        return self.sync._backend.admin.cached_table(self.path) or await run(self.sync._entry)
 
     def batch(self) -> Batch:
         return Batch(self.sync)

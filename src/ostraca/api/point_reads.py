@@ -12,23 +12,37 @@ from ostraca.backend.pager import Pager
 from ostraca.catalog.records import TableEntry
 from ostraca.model.filters import Filter
 from ostraca.model.key_orders import KEY_ORDERS, KeyOrder
+from ostraca.model.page import Page
 from ostraca.model.ranges import KeyRange, single_key
 from ostraca.runtime.context import BLOCKING
 
 
 def read_row(backend: Backend, path: str, key: object, filter: Filter) -> Row | None:
-    table = backend.table(path)
     user_key = to_bytes(key, "row key")
-    stored = KEY_ORDERS[table.schema.key_order].stored(user_key)
-    page = backend.data.read(ReadRequest(table, [single_key(stored)], filter), BLOCKING).result()
-    return Row(user_key, page.rows[0], page.families) if page.rows else None
+    request = row_request(backend.table(path), user_key, filter)
+    return only_row(user_key, backend.data.read(request, BLOCKING).result())
 
 
 def read_value(
     backend: Backend, path: str, key: object, column: object, at: object
 ) -> bytes | None:
+    return only_value(read_row(backend, path, key, value_filter(column, at)))
+
+
+def row_request(table: TableEntry, key: bytes, filter: Filter) -> ReadRequest:
+    return ReadRequest(table, [single_key(KEY_ORDERS[table.schema.key_order].stored(key))], filter)
+
+
+def only_row(key: bytes, page: Page) -> Row | None:
+    return Row(key, page.rows[0], page.families) if page.rows else None
+
+
+def value_filter(column: object, at: object) -> Filter:
     to_column(column)
-    row = read_row(backend, path, key, to_filter(column, 1, None, at, None))
+    return to_filter(column, 1, None, at, None)
+
+
+def only_value(row: Row | None) -> bytes | None:
     return None if row is None else row.cells[0].value
 
 

@@ -23,6 +23,7 @@ from ostraca.api.scan import FrameLayout, FrameTypes, Scan
 from ostraca.api.table_admin import TableAdmin
 from ostraca.backend.data import NO_LIMIT, WriteRequest
 from ostraca.backend.prefix_deletion import delete_prefix
+from ostraca.catalog.records import TableEntry
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.filters import KEYS_ONLY, PASS_ALL, Filter, KeyPrefix, chain
 from ostraca.model.key_orders import KEY_ORDERS
@@ -306,11 +307,16 @@ class Table(TableAdmin):
         token: Text = b"",
         branch: tuple[Filter, list[Mutation]] | None = None,
     ) -> Written:
-        table = self._entry()
-        order = KEY_ORDERS[table.schema.key_order]
-        row = RowWrite(order.stored(to_bytes(key, "row key")), mutations)
-        row.refuse_expired = not allow_expired
-        row.token = to_bytes(token, "token")
+        request = write_request(self._entry(), key, mutations, allow_expired, token)
         if branch is not None:
-            row.predicate, row.otherwise = branch
-        return self._backend.data.write(WriteRequest(table, [row]), BLOCKING).result().raise_first()
+            request.rows[0].predicate, request.rows[0].otherwise = branch
+        return self._backend.data.write(request, BLOCKING).result().raise_first()
+
+
+def write_request(
+    table: TableEntry, key: Text, mutations: list[Mutation], allow_expired: bool, token: Text = b""
+) -> WriteRequest:
+    row = RowWrite(KEY_ORDERS[table.schema.key_order].stored(to_bytes(key, "row key")), mutations)
+    row.refuse_expired = not allow_expired
+    row.token = to_bytes(token, "token")
+    return WriteRequest(table, [row])

@@ -19,8 +19,8 @@ from ostraca.model.errors import (
 )
 from ostraca.rpc.channel import background_loop
 from ostraca.rpc.client import CallFailed
-from ostraca.rpc.loop import EventLoop
-from ostraca.runtime.future import Future
+from ostraca.rpc.loop import EventLoop, current_loop
+from ostraca.runtime.future import Future, failed
 
 Q = TypeVar("Q")
 A = TypeVar("A")
@@ -68,30 +68,22 @@ class Connection:
                 error = self._explain(link, rpc, failure)
             time.sleep(self._pause_after(error, link, attempts))
 
-    def submit(
-        self,
-        rpc: Rpc[Q, A],
-        request: Q,
-        convert: Callable[[A], T],
-        loop: EventLoop | None = None,
-    ) -> Future[T]:
+    def submit(self, rpc: Rpc[Q, A], request: Q, convert: Callable[[A], T]) -> Future[T]:
         """Like `call`, without waiting. `convert` and the future's callbacks run on a loop.
 
-        A caller that runs on a `loop`, ours or asyncio's, gives it, and no thread is woken.
+        That is the caller's own if it has one, and then no other thread is woken.
         """
-        result: Future[T] = Future()
         try:
-            call = _Submitted(
-                self, rpc, _encode(request), convert, result, loop or background_loop()
-            )
+            message = _encode(request)
         except InvalidArgument as error:
-            result.set_exception(error)
+            return failed(error)
+        loop = current_loop()
+        call = _Submitted(self, rpc, message, convert, loop or background_loop())
+        if loop is None:
+            background_loop().call_soon_threadsafe(call.attempt)
         else:
-            if loop is None:
-                background_loop().call_soon_threadsafe(call.attempt)
-            else:
-                call.attempt()
-        return result
+            call.attempt()
+        return call.result
 
     @property
     def address(self) -> str:
@@ -157,7 +149,6 @@ class _Submitted(_Attempts):
         rpc: Rpc[Any, Any],
         message: bytes,
         convert: Callable[[Any], Any],
-        result: Future[Any],
         loop: EventLoop,
     ) -> None:
         super().__init__()
@@ -165,7 +156,7 @@ class _Submitted(_Attempts):
         self._rpc = rpc
         self._message = message
         self._convert = convert
-        self._result = result
+        self.result: Future[Any] = Future()
         self._loop = loop
 
     def attempt(self) -> None:
@@ -177,12 +168,12 @@ class _Submitted(_Attempts):
         connection = self._connection
         try:
             if isinstance(outcome, bytes):
-                self._result.set_result(self._convert(self._rpc.answer(outcome)))
+                self.result.set_result(self._convert(self._rpc.answer(outcome)))
             else:
                 error = connection._explain(link, self._rpc, outcome)
                 self._loop.call_later(connection._pause_after(error, link, self), self.attempt)
         except Exception as error:
-            self._result.set_exception(error)
+            self.result.set_exception(error)
 
 
 def _encode(request: object) -> bytes:

@@ -184,18 +184,23 @@ class _SharedConnection:
     def __init__(self, channel: Channel, loop: EventLoop) -> None:
         self._channel = channel
         self._loop = loop
-        self._connection: ClientConnection | None = None
+        self._latest: tuple[ClientConnection, LoopDriver] | None = None
         self._drivers: set[LoopDriver] = set()  # Older ones may still be finishing their calls.
         self._waiting: list[tuple[bytes, bytes, float, Done]] = []  # For the next connection.
 
     def start(self, head: bytes, request: bytes, deadline: float, done: Done) -> None:
-        connection = self._connection
-        if connection is None or connection.draining or self._channel.closed:
+        if self._latest is None or self._latest[0].draining or self._channel.closed:
             self._waiting.append((head, request, deadline, done))
             if len(self._waiting) == 1:
                 threading.Thread(None, self._dial, "rpc-connect", [deadline], daemon=True).start()
-        else:
-            _start(connection, head, request, deadline, done)
+            return
+        connection, driver = self._latest
+        # A lone call leaves at once. Among others, it waits for any more that this turn brings.
+        alone = not connection.streams.noticed and len(connection.streams.open) == 0
+        connection.streams.noticed |= alone
+        _start(connection, head, request, deadline, done)
+        if alone:
+            driver.flush()
 
     def close(self) -> None:
         for driver in self._drivers.copy():
@@ -212,8 +217,8 @@ class _SharedConnection:
     def _attach(self, transport: Transport) -> None:
         connection = transport.http2
         assert isinstance(connection, ClientConnection)
-        self._connection = connection
         driver = LoopDriver(transport, self._loop, self._drivers.discard)
+        self._latest = (connection, driver)
         self._drivers.add(driver)
         if self._channel.closed:
             self.close()

@@ -12,7 +12,7 @@ from hpack.hpack import encode_integer
 from hpack.huffman_table import HUFFMAN_COMPLETE, HUFFMAN_EMIT_SYMBOL, HUFFMAN_FAIL, HUFFMAN_TABLE
 from hpack.table import HeaderTable
 from librt.strings import BytesWriter
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from ostraca.rpc.frames import COMPRESSION_ERROR, ProtocolError
 
@@ -59,6 +59,7 @@ _FAIL: Final[i64] = HUFFMAN_FAIL
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Field:
     """Bytes are read as Latin-1, so that any value is text."""
 

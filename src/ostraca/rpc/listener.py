@@ -62,7 +62,6 @@ class Listener:
         if not self.loop.is_closed():
             self.drain()
             self.wait(grace)
-            self.loop.call_soon_threadsafe(lambda: self._each(lambda driver, _: driver.close()))
             self.loop.close()
 
     def _watch(self) -> None:

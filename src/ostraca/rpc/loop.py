@@ -35,6 +35,20 @@ class EventLoop(Protocol):
     def is_closed(self) -> bool: ...
 
 
+_here: Final = threading.local()
+
+
+def current_loop() -> EventLoop | None:
+    """The loop whose callback this thread is running, and on which it can start calls."""
+    loop: EventLoop | None = getattr(_here, "loop", None)
+    return loop
+
+
+def set_current_loop(loop: EventLoop | None) -> None:
+    """For as long as this thread will not wait for a call that it starts."""
+    _here.loop = loop
+
+
 @final
 class _Watch:
     def __init__(self) -> None:
@@ -50,6 +64,7 @@ class Loop:
     """Other threads may use only `call_soon_threadsafe`, `is_current` and `close`."""
 
     def __init__(self, name: str) -> None:
+        self.at_close: dict[object, Callback] = {}  # By whoever wants to hear of it.
         self._selector = selectors.DefaultSelector()
         self._watches: dict[int, _Watch] = {}
         self._ready: list[Callback] = []
@@ -118,12 +133,15 @@ class Loop:
 
     def _run(self) -> None:
         self._ident = get_ident()
+        set_current_loop(self)
         while not self._closed:
             self._poll()
             while self._timers and self._timers[0][0] <= monotonic():
                 self._ready.append(heapq.heappop(self._timers)[2])
             self._run_ready()
             self._run_ready()  # What those have written is sent without another poll.
+        for callback in list(self.at_close.values()):
+            _call(callback)
         self._selector.close()
         self._watches.clear()
         self._timers.clear()

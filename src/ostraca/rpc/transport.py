@@ -12,7 +12,7 @@ from typing import Final, final
 
 from ostraca.rpc.frames import INTERNAL_ERROR
 from ostraca.rpc.http2 import NEVER, Http2
-from ostraca.rpc.loop import EventLoop
+from ostraca.rpc.loop import EventLoop, Loop
 from ostraca.rpc.streams import BURST_BYTES
 from ostraca.rpc.tls import TlsSession
 
@@ -124,6 +124,8 @@ class LoopDriver:
         self._lingering = False
         self._timer = NEVER  # The earliest that is set.
         self._http2.streams.notify = self._flush_soon
+        if isinstance(loop, Loop):
+            loop.at_close[self] = self.close
 
     def flush(self) -> None:
         if self._on_closed is None:
@@ -148,6 +150,8 @@ class LoopDriver:
         if on_closed is not None:
             self._http2.streams.notify = None
             self._watch(False, False)
+            if isinstance(self._loop, Loop):
+                del self._loop.at_close[self]
             self.transport.socket.close()
             self._http2.abort(reason)
             on_closed(self)

@@ -58,7 +58,7 @@ class ClusterClient(RemoteBackend):
     """
 
     def __init__(self, connection: Connection, profile: str) -> None:
-        super().__init__(connection, profile)
+        super().__init__(connection, profile, eager=True)
         self._owners = _Owners(connection, self.data, self.admin, profile)
         self._router = Router(self._owners, 0.0, self.data)
         self.data = _RoutedData(self._router)
@@ -81,6 +81,9 @@ class _RoutedData:
         return future
 
     def write(self, request: WriteRequest, context: Context) -> Future[Written]:
+        if len(request.rows) > 1:  # Its parts go to their owners together, not one after another.
+            context = Context(context.deadline, context.profile)
+            context.may_wait = False
         return self._router.write(request, context)
 
 
@@ -113,7 +116,9 @@ class _Owners:
         if (backend := self._backends.get(node)) is None:
             connection = self._peers.connection(node, self._entry.timeout)
             connection.patience = self._entry.patience
-            backend = self._backends[node] = RemoteBackend(connection, self._profile).data
+            backend = self._backends[node] = RemoteBackend(
+                connection, self._profile, eager=True
+            ).data
         return backend
 
     def is_misrouted(self, error: BaseException) -> bool:

@@ -1,9 +1,6 @@
 # Compiled by mypyc.
 """How a node finds the owners of tablets, itself among them."""
 
-from concurrent.futures import ThreadPoolExecutor
-from typing import Final
-
 from ostraca.backend.data import Data, ReadRequest, WriteRequest
 from ostraca.catalog.catalog import decode
 from ostraca.catalog.records import TableEntry, TabletEntry
@@ -19,13 +16,10 @@ from ostraca.model.ranges import KeyRange, intersect
 from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future
 
-_THREADS: Final = 256
-
 
 class NodeOwners:
     def __init__(self, lifecycle: Lifecycle) -> None:
         self._lifecycle = lifecycle
-        self._threads = ThreadPoolExecutor(_THREADS, "ostraca-relay")
         self._relays: dict[Connection, Relay] = {}
 
     def lookup(self, table: TableEntry, key: bytes, below: bool) -> list[Location]:
@@ -42,7 +36,7 @@ class NodeOwners:
         connection = connection_to(self._lifecycle.live(), node)
         if (relay := self._relays.get(connection)) is None:
             self._relays = {c: relay for c, relay in self._relays.copy().items() if not c.closed}
-            relay = self._relays[connection] = Relay(connection, self._threads)
+            relay = self._relays[connection] = Relay(connection)
         return relay
 
     def is_misrouted(self, error: BaseException) -> bool:
