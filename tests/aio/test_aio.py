@@ -55,7 +55,7 @@ def test_gets_and_puts_to_a_server_take_no_thread(monkeypatch):
                 values = await asyncio.gather(*(table.get(f"{n}", "f:") for n in range(200)))
             assert values == [b"%d" % n for n in range(200)]
             assert await table.row("absent") is None
-            with pytest.raises(ostraca.FamilyNotFound):
+            with pytest.raises(ostraca.NotFound):
                 await table.put("k", {"missing:": ""})
             table.sync.put("blocking", {"f:": "calls still work on the loop's thread"})
             with table.sync.batch() as batch:

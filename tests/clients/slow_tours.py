@@ -54,12 +54,12 @@ def test_our_client_and_grpcurl_work(run, address):
             assert table.increment("a", "f:n") == count
         table.put("b", {"f:": large})
         assert table.get("b", "f:") == large
-        with pytest.raises(ostraca.FamilyNotFound):
+        with pytest.raises(ostraca.NotFound):
             table.put("a", {"other:": ""})
     request = json.dumps({"table_name": table.path, "rows_limit": 1})
     method = "google.bigtable.v2.Bigtable/ReadRows"
     cell = json.loads(run("grpcurl", "-plaintext", "-d", request, address, method))["chunks"][0]
-    assert (cell["rowKey"], cell["familyName"]) == ("YQ==", "f")
+    assert (cell["row_key"], cell["family_name"]) == ("YQ==", "f")
 
 
 @pytest.mark.parametrize("client", ["classic", "data"])

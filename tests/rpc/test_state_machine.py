@@ -251,6 +251,11 @@ def test_a_bad_body_fails_its_call_and_no_other(loop, body, encoding, status):
     assert served.statuses(call(3, "Same")) == {3: "0 None"}
 
 
+def test_the_rest_of_a_request_that_was_answered_early_is_dropped_in_silence(loop):
+    sent = parse_frames(Served(loop).feed(call(1, "Absent", bytes(40_000))))
+    assert [each.error_code for each in sent if isinstance(each, hf.RstStreamFrame)] == [0]
+
+
 def test_oversized_headers_fail_their_call_however_well_they_compress(loop):
     served = Served(loop)
     found = served.statuses(_repeating(1, 4000) + call(3, "Same"))

@@ -238,7 +238,7 @@ class Http2:
             self.on_request(id, fields, ended)
             return
         stream = self._stream(id)
-        if stream is None and not self._is_client:
+        if stream is None and self._is_misuse(id):
             raise ProtocolError("headers are on a stream that has closed", frames.STREAM_CLOSED)
         if stream is None or stream.remote_ended:
             self._refuse(stream, id, frames.STREAM_CLOSED)
@@ -327,8 +327,12 @@ class Http2:
         self.spend_credit()
         if stream is not None:
             stream.reset(code)
-        elif not self._is_client:
-            self.streams.write_number(frames.RST_STREAM, id, code)
+        elif self._is_misuse(id):
+            self.streams.write_reset(id, code)
+
+    def _is_misuse(self, closed_stream: i64) -> bool:
+        """Frames that may have crossed a reset are dropped. To nginx, a second one is a fault."""
+        return not self._is_client and closed_stream > self.streams.last_reset
 
 
 def _before_padding(data: bytes, start: i64, stop: i64) -> i64:

@@ -130,7 +130,7 @@ class ServerConnection(Http2):
     def on_request(self, id: i64, fields: list[Field], ended: bool) -> None:
         if self.draining or len(self.streams.open) >= MAX_CALLS:
             self.spend_credit()
-            self.streams.write_number(frames.RST_STREAM, id, frames.REFUSED_STREAM)
+            self.streams.write_reset(id, frames.REFUSED_STREAM)
             return
         call = ServerCall(self, fields)
         self.add(call, id)

@@ -94,7 +94,7 @@ class Stream:
 
     def reset(self, code: i64) -> None:
         if not self.closed:
-            self.streams.write_number(frames.RST_STREAM, self.id, code)
+            self.streams.write_reset(self.id, code)
             self.close(code)
 
     def close(self, code: i64) -> None:
@@ -151,6 +151,7 @@ class Multiplexer:
         self.out = BytesWriter()
         self.send_window: i64 = frames.DEFAULT_WINDOW
         self.work: i64 = 0  # A count of the frames, sent or received, that have served a call.
+        self.last_reset: i64 = 0  # The latest stream that we have reset.
         # Called when there is output, and then not again until `noticed` has been cleared.
         self.notify: Callable[[], None] | None = None
         self.noticed = False
@@ -185,6 +186,10 @@ class Multiplexer:
     def write_number(self, kind: i64, stream: i64, number: i64) -> None:
         self.write_head(4, kind, 0, stream)
         write_u32_be(self.out, u32(number))
+
+    def write_reset(self, stream: i64, code: i64) -> None:
+        self.last_reset = max(self.last_reset, stream)
+        self.write_number(frames.RST_STREAM, stream, code)
 
     def write_headers(self, stream: i64, block: bytes, flags: i64) -> None:
         if self._first_block:
