@@ -109,7 +109,7 @@ def test_failed_rows_of_a_batch_are_reported(run):
         run(body)
 
 
-def test_the_event_loop_never_calls_the_back_end(run):
+def test_batches_and_scans_never_call_the_back_end_on_the_event_loop(run):
     threads = set()
 
     class Watched:
@@ -117,6 +117,8 @@ def test_the_event_loop_never_calls_the_back_end(run):
             self.backend = backend
 
         def __getattr__(self, name):
+            if name in ("data", "admin"):
+                return Watched(getattr(self.backend, name))
             threads.add(threading.current_thread())
             return getattr(self.backend, name)
 

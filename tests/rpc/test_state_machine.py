@@ -66,6 +66,8 @@ class Served:
 
     def feed(self, data=b"", now=0.0):
         self.run(lambda: self.connection.receive(data, now))
+        while self.connection.behind:
+            self.run(lambda: self.connection.receive(b"", now))
         return self.run(self.connection.streams.take_output)
 
     def statuses(self, data=b"", now=0.0):
@@ -194,6 +196,15 @@ def test_streams_take_turns_and_a_small_answer_goes_first(loop):
     turns = [frame.stream_id for frame in sent if isinstance(frame, hf.DataFrame)]
     assert turns[:5] in ([5, 1, 3, 1, 3], [5, 3, 1, 3, 1])
     assert served.echo.produced == 18_000_000
+
+
+def test_a_connection_begins_only_so_many_calls_in_one_turn(loop):
+    served = Served(loop)
+    calls = b"".join(call(stream, "Hold") for stream in range(1, 200, 2))
+    served.run(lambda: served.connection.receive(calls, 0.0))
+    assert (served.echo.held.qsize(), served.connection.behind) == (64, True)
+    served.feed()
+    assert served.echo.held.qsize() == 100
 
 
 def test_a_request_is_held_back_until_its_bytes_are_granted(loop):
@@ -360,6 +371,11 @@ def test_the_client_gives_up_a_server_that_ignores_its_ping():
             if connection.streams.take_output() and answers:
                 connection.receive(hf.PingFrame(flags=["ACK"]).serialize(), float(second))
         assert waiting.closed != answers
+
+
+def test_the_client_does_not_trust_a_connection_that_has_long_been_idle():
+    connection = ClientConnection(0.0)
+    assert [connection.takes_calls(now) for now in (59.0, 61.0)] == [True, False]
 
 
 def mutated(data, chance):

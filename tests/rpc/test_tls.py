@@ -1,3 +1,4 @@
+import socket
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -5,7 +6,9 @@ import pytest
 
 from ostraca.model.errors import InvalidArgument
 from ostraca.rpc.channel import Channel, ConnectFailed
-from ostraca.rpc.tls import ClientTls, ServerTls
+from ostraca.rpc.client import ClientConnection
+from ostraca.rpc.tls import ClientTls, ServerTls, TlsSession
+from ostraca.rpc.transport import Transport
 from tests.support.echo import serve_echo
 from tests.support.servers import Authority
 
@@ -42,6 +45,13 @@ def test_a_certificate_for_another_host_is_not_believed(authority):
         pytest.raises(ConnectFailed, match="mismatch"),
     ):
         who(listener, ClientTls(authority.ca))
+
+
+def test_a_stalled_handshake_leaves_nothing_to_write_and_so_takes_no_time(authority):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        session = TlsSession(ClientTls(authority.ca).context(), "localhost")
+        assert not Transport(ours, ClientConnection(0.0), session).write()
 
 
 def test_bad_files_are_named(authority, tmp_path):

@@ -64,8 +64,7 @@ class Channel:
         """Raises `CallFailed`."""
         deadline = NEVER if timeout is None else monotonic() + timeout
         transport = self._take(deadline)
-        connection = transport.http2
-        assert isinstance(connection, ClientConnection)
+        connection = _side(transport)
         call = ClientCall(connection, self._head(path), request, deadline)
         self._taken.add(transport)
         try:
@@ -134,7 +133,7 @@ class Channel:
         self._notice_fork()
         while (transport := self._pop_idle()) is not None:
             transport.catch_up()  # A request to a server that has left would be in doubt.
-            if not transport.http2.draining:
+            if _side(transport).takes_calls(monotonic()):
                 return transport
             transport.socket.close()
         return self.dial(deadline)
@@ -189,7 +188,11 @@ class _SharedConnection:
         self._waiting: list[tuple[bytes, bytes, float, Done]] = []  # For the next connection.
 
     def start(self, head: bytes, request: bytes, deadline: float, done: Done) -> None:
-        if self._latest is None or self._latest[0].draining or self._channel.closed:
+        if self._latest is not None and not self._latest[0].takes_calls(monotonic()):
+            self._latest[0].draining = True
+            self._latest[0].streams.wake()
+            self._latest = None
+        if self._latest is None or self._channel.closed:
             self._waiting.append((head, request, deadline, done))
             if len(self._waiting) == 1:
                 threading.Thread(None, self._dial, "rpc-connect", [deadline], daemon=True).start()
@@ -215,8 +218,7 @@ class _SharedConnection:
             self._loop.call_soon_threadsafe(then)
 
     def _attach(self, transport: Transport) -> None:
-        connection = transport.http2
-        assert isinstance(connection, ClientConnection)
+        connection = _side(transport)
         driver = LoopDriver(transport, self._loop, self._drivers.discard)
         self._latest = (connection, driver)
         self._drivers.add(driver)
@@ -231,6 +233,11 @@ class _SharedConnection:
         waiting, self._waiting = self._waiting, []
         for _, _, _, done in waiting:
             done(ConnectFailed(reason))
+
+
+def _side(transport: Transport) -> ClientConnection:
+    assert isinstance(transport.http2, ClientConnection)
+    return transport.http2
 
 
 def _start(

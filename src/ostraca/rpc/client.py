@@ -17,6 +17,7 @@ _WINDOW: Final = 16 << 20
 # A call may take any time, but a server that is silent and then ignores a ping is given up.
 _PING_AFTER_SECONDS: Final = 10.0
 _PONG_WITHIN_SECONDS: Final = 20.0
+_IDLE_SECONDS: Final = 60.0  # Load balancers forget a connection after a few minutes of silence.
 _TIMEOUT_NAME: Final = encode([("grpc-timeout", "")])[:-1]
 _MAX_TIMEOUT_COUNT: Final = 99_999_999
 _LATE: Final = Status(Code.DEADLINE_EXCEEDED, "the time for the call ran out")
@@ -123,9 +124,14 @@ class ClientConnection(Http2):
         self._pinged = 0.0
         self._beginning = False
 
+    def takes_calls(self, now: float) -> bool:
+        return not self.draining and (
+            len(self.streams.open) > 0 or now < self.heard + _IDLE_SECONDS
+        )
+
     def start(self, call: ClientCall, now: float) -> None:
         if len(self.streams.open) == 0:
-            self.heard = now  # The server had no reason to speak.
+            self.heard = now  # The server has had no reason to speak.
         self.now = now
         self.set_alarm(min(call.on_tick(now), now + 1.0))
         self._waiting.append(call)

@@ -28,6 +28,7 @@ MAX_BLOCK_BYTES: Final = 64 * 1024  # Of one block of headers, as it travels.
 # Each stream has a window of its own, so the connection's need never hold any of them up.
 _CONNECTION_WINDOW: Final = 1 << 30
 _SHORTEST_TICK: Final = 0.005
+_CALLS_PER_TURN: Final = 64
 
 # Pings, resets, settings and all other frames that bring a call no further draw on a credit.
 # Time and real work restore it, and a peer that has used it up is taken to be flooding.
@@ -47,12 +48,13 @@ class Http2:
         self.alarm = NEVER  # When `tick` is due.
         self.established = False  # Whether the peer's settings have come.
         self.draining = False  # Whether the streams that are open are the last.
+        self.behind = False  # Whether `receive` has left frames for its next turn.
         self.failure = ""  # Why the connection has ended, if it has.
         self.last_stream: i64 = 0
         self.max_streams: i64 = MAX_31_BITS  # That the peer allows.
         self._is_client = is_client
         self._preface = b"" if is_client else frames.PREFACE  # What is still to come of it.
-        self._unread = b""  # Part of a frame.
+        self._unread = b""  # Part of a frame, or all that is left for the next turn.
         self._decoder = HeaderDecoder()
         # Headers that are to be continued: their stream, their first frame's flags, their start.
         self._block_stream: i64 = 0
@@ -83,6 +85,7 @@ class Http2:
 
     def receive(self, data: bytes, now: float) -> None:
         self.now = self.heard = now
+        self.behind = False
         if self.failure:
             return
         try:
@@ -126,6 +129,7 @@ class Http2:
         """End every stream now. The peer is told why, if the socket still works."""
         if not self.failure:
             self.failure, self.draining, self._unread = reason, True, b""
+            self.behind = False
             self.send_goaway(0 if self._is_client else self.last_stream, code, reason)
             for stream in list(self.streams.open.values()):
                 stream.close(frames.CANCEL)
@@ -151,6 +155,7 @@ class Http2:
 
     def _read_frames(self, data: bytes) -> None:
         at: i64 = 0 if self.established else self._read_preface(data)
+        calls: i64 = 0
         while len(data) - at >= HEAD_BYTES and not self.failure:
             first = i64(read_u32_be(data, at))
             length, kind = first >> 8, first & 0xFF
@@ -167,6 +172,10 @@ class Http2:
             elif kind == frames.DATA:
                 self._read_data(flags, id, data, start, stop)
             elif kind == frames.HEADERS:
+                calls += 1
+                if calls > _CALLS_PER_TURN and not self._is_client:
+                    self.behind = True
+                    break
                 self._read_headers(flags, id, data, start, stop)
             else:
                 self.spend_credit()

@@ -64,6 +64,7 @@ class Loop:
     """Other threads may use only `call_soon_threadsafe`, `is_current` and `close`."""
 
     def __init__(self, name: str) -> None:
+        self._woken, self._wake = os.pipe()
         self.at_close: dict[object, Callback] = {}  # By whoever wants to hear of it.
         self._selector = selectors.DefaultSelector()
         self._watches: dict[int, _Watch] = {}
@@ -72,11 +73,15 @@ class Loop:
         self._timers_made = 0
         self._asleep = False
         self._closed = False
-        self._woken, self._wake = os.pipe()
         self._ident = 0
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self.add_reader(self._woken, self._empty_pipe)
         self._thread.start()
+
+    def __del__(self) -> None:
+        """Not at `close`, after which a late waker might write to some other file."""
+        os.close(self._woken)
+        os.close(self._wake)
 
     def is_current(self) -> bool:
         return get_ident() == self._ident
@@ -145,8 +150,6 @@ class Loop:
         self._selector.close()
         self._watches.clear()
         self._timers.clear()
-        os.close(self._woken)
-        os.close(self._wake)
 
     def _poll(self) -> None:
         self._asleep = True

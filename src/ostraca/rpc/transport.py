@@ -43,6 +43,9 @@ class Transport:
         self._polled = 0
 
     def read(self) -> None:
+        if self.http2.behind:
+            self.http2.receive(b"", monotonic())
+            return
         try:
             data = self._recv(self._read_size)
             if not data:
@@ -74,8 +77,9 @@ class Transport:
             self.read()  # The peer may have said why, or which calls it never began.
             self._break(_describe(error))
             return False
-        streams = self.http2.streams
-        return bool(self._backlog) or len(streams.out) > 0 or streams.can_send()
+        if self._backlog or (self.tls is not None and not self.tls.ready):
+            return bool(self._backlog)
+        return len(self.http2.streams.out) > 0 or self.http2.streams.can_send()
 
     def wait(self, seconds: float) -> None:
         """For a thread that has the connection to itself: send, then read what comes in time."""
@@ -122,6 +126,7 @@ class LoopDriver:
         self._reading = False
         self._writing = False
         self._lingering = False
+        self._catching_up = False
         self._timer = NEVER  # The earliest that is set.
         self._http2.streams.notify = self._flush_soon
         if isinstance(loop, Loop):
@@ -141,6 +146,9 @@ class LoopDriver:
             self._linger()
         # A peer that does not read is not read from, so that its answers cannot pile up.
         self._watch(len(http2.streams.out) <= 2 * BURST_BYTES, more and not self._lingering)
+        if http2.behind and self._reading and not self._catching_up:
+            self._catching_up = True
+            self._loop.call_later(0.0, self._catch_up)  # After every other socket's turn.
         if http2.alarm < self._timer:
             self._timer = http2.alarm
             self._loop.call_later(http2.alarm - monotonic(), self._on_timer)
@@ -164,6 +172,11 @@ class LoopDriver:
             _log.exception("a connection failed")
             self._http2.abort("internal error", INTERNAL_ERROR)
         self.flush()
+
+    def _catch_up(self) -> None:
+        self._catching_up = False
+        if self._http2.behind:
+            self._on_readable()
 
     def _flush_soon(self) -> None:
         self._loop.call_soon(self.flush)
