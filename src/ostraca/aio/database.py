@@ -6,6 +6,7 @@ from functools import partial, wraps
 from typing import Any, Concatenate, Self
 
 import ostraca
+from ostraca.aio.placement import PlacementAdmin
 from ostraca.aio.query import QueryResult
 from ostraca.aio.table import Table
 from ostraca.aio.threads import P, Wrapper, awaited, run
@@ -51,6 +52,10 @@ class Database(Wrapper[ostraca.Database]):
     delete_view = awaited(ostraca.Database.delete_view)
     close = awaited(ostraca.Database.close)
     sql = _giving_result(ostraca.Database.sql)
+
+    @property
+    def placement(self) -> PlacementAdmin:
+        return PlacementAdmin(self.sync.placement)
 
     async def __aenter__(self) -> Self:
         return self
