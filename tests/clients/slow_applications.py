@@ -30,7 +30,7 @@ def test_langchain_searches_vectors(run):
     assert run("uv", "run", "--quiet", "--script", HERE / "vectors.py").splitlines() == [
         "cosine: north northeast",
         "euclidean: northeast north",
-        "diverse: north northeast",
+        "diverse: north south",
         "by key: south",
         "by value: east south",
         "by text: east",

@@ -66,6 +66,7 @@ def test_value(expression, value):
             "REGEXP_CONTAINS(REPEAT('a', 1000000), '.*a.{999}')",
             "a pattern this large reads at most",
         ),
+        ("JSON_QUERY(REPEAT('[', 600) || REPEAT(']', 600), '$')", "recursion"),
         ("CAST(CAST(b'NA' AS STRING) AS INT64)", "bad int64 value, in a cast to INT64 of 'NA'"),
     ],
 )

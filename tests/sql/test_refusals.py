@@ -131,6 +131,8 @@ WIDE = "REPEAT(CAST(b AS STRING), 9999)"
         f"SELECT COUNT(DISTINCT {WIDE}) FROM {MANY}",
         f"SELECT LAG({WIDE}) OVER (ORDER BY b) FROM UNNEST(GENERATE_ARRAY(1, 16000)) b",
         f"SELECT ARRAY_TRANSFORM(GENERATE_ARRAY(1, 16000), b -> {WIDE})",
+        "SELECT REGEXP_EXTRACT_ALL(REPEAT('a', 1000000), 'a')",
+        "SELECT JSON_QUERY(CONCAT('[', REPEAT('[],', 300000), '1]'), '$')",
         "SELECT 'a' s" + " |> SET s = s || s" * 60,
         "SELECT [1] s" + " |> SET s = ARRAY_CONCAT(s, s)" * 60,
     ],

@@ -6,6 +6,7 @@ far it got. If an owner cannot answer, this node runs the fragment itself, throu
 
 from collections import deque
 from functools import partial
+from itertools import pairwise
 from math import inf
 from time import monotonic
 from typing import Any, Final
@@ -99,7 +100,13 @@ class _FragmentFeed(Feed):
     def _find_tablets(self) -> None:
         bounds = (self._ranges[0][0], self._ranges[-1][1])
         entries = entries_in(self._host.lifecycle.live(), self._table, bounds)
-        works = [_TabletWork(e.owner, overlap(self._ranges, [e.bounds])) for e in entries]
+        # Whatever the entries say, as while the table is being deleted, no key is passed over.
+        edges = pairwise([b"", *(entry.start for entry in entries[1:]), b""])
+        owners = [entry.owner for entry in entries] or [""]
+        works = [
+            _TabletWork(owner, overlap(self._ranges, [part]))
+            for owner, part in zip(owners, edges, strict=True)
+        ]
         self._waiting = deque(w for w in works[:: -1 if self._reverse else 1] if w.ranges)
 
     def _next_tablet(self, waiting: deque[_TabletWork]) -> _TabletWork:

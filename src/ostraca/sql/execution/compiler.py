@@ -73,7 +73,8 @@ class Compiler:
         if overload.strict and overload.light:
             kind = {1: e.UnaryValue, 2: e.BinaryValue}.get(len(arguments), kind)
         effort = 0 if overload.light else _EFFORT
-        return kind(_title(call), function, arguments, overload.strict, call.safe, metered, effort)
+        strict, scratch = overload.strict, overload.scratch
+        return kind(_title(call), function, arguments, strict, call.safe, metered, effort, scratch)
 
     def _prepared(
         self,
@@ -87,7 +88,7 @@ class Compiler:
             return self.compile(argument.arguments[0], layout)
         is_pattern = prepare in (Regex, LikePattern)
         effort = _PATTERN_EFFORT if is_pattern else 0
-        source = [self.compile(argument, layout)]
+        source = [self.compile(argument, layout), *([e.MeterValue()] if is_pattern else [])]
         prepared = e.FunctionValue(_title(call), prepare, source, True, call.safe, False, effort)
         if not p.is_constant(argument):
             return prepared

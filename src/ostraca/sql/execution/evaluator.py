@@ -58,6 +58,14 @@ class SlotValue(Evaluator):
         return value
 
 
+@final
+class MeterValue(Evaluator):
+    """For a function that must account for its work as it goes."""
+
+    def value(self, row: SqlRow, meter: Meter) -> Any:
+        return meter
+
+
 def _size(value: object) -> i64:
     if isinstance(value, bytes):
         return len(value)
@@ -86,6 +94,7 @@ class FunctionValue(Evaluator):
         safe: bool,
         metered: bool,
         effort: i64 = 0,
+        scratch: i64 = 0,
     ) -> None:
         self._name = name
         self._function = function
@@ -94,18 +103,21 @@ class FunctionValue(Evaluator):
         self._safe = safe
         self._metered = metered
         self._effort = effort
+        self._scratch = scratch
 
     def value(self, row: SqlRow, meter: Meter) -> Any:
         values = [each.value(row, meter) for each in self._arguments]
-        work = self._effort + 8 * len(values)
+        size: i64 = 0
         for value in values:
             if value is None and self._strict:
                 return None
-            work += _size(value)
-        meter.spend(work)
+            size += _size(value)
+        meter.spend(self._effort + 8 * len(values) + size)
+        if self._scratch:
+            meter.make(self._scratch * size)
         try:
             result = self._function(*values)
-        except (ValueError, ArithmeticError, OutOfRange) as error:
+        except (ValueError, ArithmeticError, RecursionError, OutOfRange) as error:
             return self._failed(values, error)
         if self._metered:
             meter.make(weight(result))

@@ -11,7 +11,7 @@ from ostraca.sql import plan as p
 from ostraca.sql import types as t
 from ostraca.sql.execution import operators as o
 from ostraca.sql.execution.compiler import Compiler
-from ostraca.sql.execution.evaluator import ColumnValue, Evaluator, FunctionValue
+from ostraca.sql.execution.evaluator import ColumnValue, Evaluator, FunctionValue, MeterValue
 from ostraca.sql.execution.grouping import Aggregator, GroupOperator
 from ostraca.sql.execution.key_ranges import (
     FieldConditions,
@@ -24,6 +24,7 @@ from ostraca.sql.execution.reads import ScanProgram
 from ostraca.sql.execution.sorting import SortKeyValue, SortOperator
 from ostraca.sql.execution.windows import WindowFunction, WindowOperator, WindowOrder
 from ostraca.sql.functions.accumulators import Accumulator, Collection, DistinctValues
+from ostraca.sql.functions.aggregates import in_order
 from ostraca.sql.functions.comparisons import identity
 from ostraca.sql.functions.patterns import LikePattern
 from ostraca.sql.functions.registry import BY_SIGNATURE
@@ -239,7 +240,9 @@ class Program:
                 return None
             operand = self._compiler.constant(right)
             if operator == "LIKE":
-                operand = FunctionValue("LIKE", LikePattern, [operand], True, False, False)
+                operand = FunctionValue(
+                    "LIKE", LikePattern, [operand, MeterValue()], True, False, False
+                )
             encode = None if right.type == t.BYTES else field.encode
             return KeyComparison(operator, operand, encode, field.big_endian, order)
 
@@ -266,7 +269,7 @@ def _rearranged(
     inner: Accumulator, aggregation: p.Aggregation, limit: int | None, pairs: list[Any]
 ) -> Any:
     """Gives an aggregate the values of its ORDER BY and LIMIT. Each comes with its sort key."""
-    values = [value for value, _ in sorted(pairs, key=itemgetter(1))]
+    values = [value for value, _ in in_order(pairs, itemgetter(1))]
     if aggregation.ignore_nulls is not False:
         values = [each for each in values if each is not None]
     if aggregation.distinct:

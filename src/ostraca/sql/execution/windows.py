@@ -13,6 +13,7 @@ from ostraca.sql.execution.grouping import Aggregator
 from ostraca.sql.execution.meter import ROW_WORK, Meter
 from ostraca.sql.execution.operators import Operator
 from ostraca.sql.functions.accumulators import weight
+from ostraca.sql.functions.aggregates import in_order
 from ostraca.sql.functions.sort_keys import ascending, sort_key
 
 _Edge: TypeAlias = tuple[int, Evaluator | None]
@@ -167,9 +168,8 @@ class _Partition:
 
     def _percentile(self, function: WindowFunction, values: list[Any]) -> Any:
         share = self._constant(function.arguments[1], 0, 1, "a percentile")
-        ranked = sorted(
-            (v for v in values if v is not None or not function.ignore_nulls), key=ascending
-        )
+        counted = [each for each in values if each is not None or not function.ignore_nulls]
+        ranked = in_order(counted, ascending)
         if not ranked:
             return None
         if function.name == "PERCENTILE_DISC":

@@ -6,8 +6,9 @@ all rows, and goes to the implementation; the others go to the accumulator, row 
 
 import operator
 from bisect import bisect_right
+from collections.abc import Callable
 from functools import partial
-from heapq import nlargest
+from heapq import merge, nlargest
 from itertools import accumulate
 from math import inf, nan, sqrt
 from typing import Any
@@ -36,6 +37,12 @@ def _count(count: int | None, least: int = 1, most: int = 100_000) -> int:
     return count
 
 
+def in_order(values: list[Any], key: Callable[[Any], bytes]) -> list[Any]:
+    """A stable sort in short runs, since one long `sorted` would keep other threads out."""
+    runs = [sorted(values[at : at + 4096], key=key) for at in range(0, len(values), 4096)]
+    return list(merge(*runs, key=key))
+
+
 def _present(values: list[SqlValue]) -> list[SqlValue]:
     return [each for each in values if each is not None]
 
@@ -58,7 +65,7 @@ def _array_concat(values: list[SqlValue]) -> SqlValue:
 
 def _quantiles(count: int) -> a.Accumulator:
     def finish(pairs: list[list[Any]]) -> list[SqlValue]:
-        pairs.sort(key=lambda pair: ascending(pair[0]))
+        pairs = in_order(pairs, lambda pair: ascending(pair[0]))
         ends = list(accumulate(total for _, total in pairs))
         ranks = (max(-(-step * ends[-1] // count) - 1, 0) for step in range(count + 1))
         return [pairs[bisect_right(ends, rank)][0] for rank in ranks]

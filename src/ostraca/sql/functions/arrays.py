@@ -69,8 +69,8 @@ def _pick(offsets: list[int], mode: str = "FIRST") -> int | None:
     return offsets[0 if mode.upper() == "FIRST" else -1] if offsets else None
 
 
-def _included(array: _Array, targets: _Array) -> list[bool | None]:
-    return list(map(Members(array).include, targets))
+def _included(array: _Array, targets: _Array) -> list[bool]:
+    return list(map(Members(array).contain, targets))
 
 
 def _generate(first: float, last: float, step: float = 1.0) -> list[float]:

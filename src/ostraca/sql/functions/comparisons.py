@@ -63,17 +63,25 @@ def _by_type(plain: Implementation, nested: Implementation) -> Implementation:
 
 
 class Members:
-    """The right side of IN."""
+    """The right side of IN. Only values that hold a NULL or a NaN are compared one by one."""
 
     def __init__(self, values: list[SqlValue]) -> None:
         self._values = values
-        self._plain = {each for each in values if not isinstance(each, list) and each == each}
-        self._otherwise = None if None in self._plain else False
+        self._definite = {identity(each) for each in values if equal(each, each)}
+        self._doubtful = list({identity(v): v for v in values if not equal(v, v)}.values())
 
     def include(self, value: SqlValue) -> bool | None:
-        if value is None or isinstance(value, list):
+        if value is None:
+            return None if self._values else False
+        if not isinstance(value, list):
+            return value in self._definite or (None if None in self._doubtful else False)
+        if not equal(value, value):
             return any_of([equal(value, each) for each in self._values])
-        return value in self._plain or self._otherwise
+        return self.contain(value) or any_of([equal(value, each) for each in self._doubtful])
+
+    def contain(self, value: SqlValue) -> bool:
+        """Whether one is certainly equal to it."""
+        return bool(equal(value, value)) and identity(value) in self._definite
 
 
 def _extreme(pick: Callable[[Iterable[SqlValue]], SqlValue]) -> Implementation:

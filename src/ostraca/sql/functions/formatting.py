@@ -126,4 +126,6 @@ def _format(result: SqlType, _: SqlType, *types: SqlType) -> Implementation:
     return formatted
 
 
-Topic("Strings and bytes")("FORMAT(STRING, ANY...?) -> STRING", _format, typed=True, strict=False)
+Topic("Strings and bytes")(
+    "FORMAT(STRING, ANY...?) -> STRING", _format, typed=True, strict=False, scratch=16
+)

@@ -131,5 +131,5 @@ for _signature, _function, _step in (
     ("JSON_EXTRACT(TEXT, STRING) -> STRING", _query, _LEGACY_STEP),
     ("JSON_EXTRACT_SCALAR(TEXT, STRING?) -> STRING", _scalar, _LEGACY_STEP),
 ):
-    define(_signature, _function, prepare={1: partial(_path, step=_step)})
-define("TO_JSON_STRING(T, BOOL?) -> STRING", _to_json_string, typed=True, strict=False)
+    define(_signature, _function, prepare={1: partial(_path, step=_step)}, scratch=32)
+define("TO_JSON_STRING(T, BOOL?) -> STRING", _to_json_string, typed=True, strict=False, scratch=16)

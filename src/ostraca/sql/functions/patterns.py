@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import re2
 
@@ -11,9 +11,13 @@ from ostraca.model.limits import MAX_VALUE_BYTES, MIB
 from ostraca.sql.functions.registry import Topic, check_size
 from ostraca.sql.limits import MAX_MATCH_WORK
 
+if TYPE_CHECKING:
+    from ostraca.sql.execution.meter import Meter
+
 define = Topic("Regular expressions")
 
 PATTERN_BYTES = MIB  # The most that RE2 may take for one pattern.
+_PART_BYTES = 128  # What a match, or a part of a pattern, takes in Python.
 _LIKE_PART = re.compile(r"(%+)|(_)|\\(.)|([^%_\\]+)|\\", re.DOTALL)
 _REWRITE_PART = re.compile(r"\\(\d)|\\(\\)|([^\\]+)|\\", re.ASCII)
 
@@ -27,7 +31,8 @@ def _like(model: str | bytes, text: str) -> Any:
 
 
 class Regex:
-    def __init__(self, pattern: str | bytes) -> None:
+    def __init__(self, pattern: str | bytes, meter: "Meter") -> None:
+        self._meter = meter
         options = re2.Options()
         options.log_errors = False
         options.max_mem = PATTERN_BYTES
@@ -44,8 +49,11 @@ class Regex:
     def matches(self, subject: Any) -> Iterator[Any]:
         if len(subject) > self._longest:
             raise ValueError(f"a pattern this large reads at most {self._longest} characters")
-        matches: Iterator[Any] = self._compiled.finditer(subject)
-        return matches
+        for match in self._compiled.finditer(subject):
+            yield match
+            # Finding the next may take as long as finding the first.
+            self._meter.make(_PART_BYTES * (1 + self.groups))
+            self._meter.spend(len(subject))
 
     def extractable(self, subject: Any) -> Iterator[Any]:
         """An empty match after the last character does not count."""
@@ -68,7 +76,8 @@ class Regex:
 
 
 class LikePattern:
-    def __init__(self, pattern: str | bytes) -> None:
+    def __init__(self, pattern: str | bytes, meter: "Meter") -> None:
+        meter.make(_PART_BYTES * len(pattern))
         parts: list[str | None] = []  # Literal text, "" for % and None for _.
         for match in _LIKE_PART.finditer(_text(pattern)):
             if match.lastindex is None:
@@ -81,7 +90,7 @@ class LikePattern:
         self._pieces = []  # The text between percent signs.
         if None in parts:
             body = "".join("." if p is None else re.escape(p) if p else ".*" for p in parts)
-            self._regex = Regex(_like(pattern, f"(?s)^{body}$"))
+            self._regex = Regex(_like(pattern, f"(?s)^{body}$"), meter)
         else:
             for start, end in zip([-1, *wild], [*wild, len(parts)], strict=True):
                 self._pieces.append(_like(pattern, "".join(map(str, parts[start + 1 : end]))))
@@ -126,6 +135,7 @@ def _position(
 
 def _replace(subject: Any, regex: Regex, replacement: Any) -> Any:
     rewrite: list[Any] = []
+    check_size(_PART_BYTES * len(replacement), MAX_VALUE_BYTES)
     for part in _REWRITE_PART.finditer(_text(replacement)):
         if part.lastindex is None or int(part[1] or 0) > regex.groups:
             raise ValueError("a backslash must be followed by another, or by a group's number")

@@ -39,6 +39,7 @@ class Overload(Struct, frozen=True, kw_only=True):
     keywords: Collection[str] = ()  # What its KEYWORD may be.
     # By position: converts an argument first. For a constant, that happens once.
     prepare: Mapping[int, Implementation] = {}
+    scratch: int = 0  # How many bytes it may need while it works, for each byte of its arguments.
     # Whether it takes time in proportion to its arguments at most, and gives nothing much larger.
     light: bool = False
 

@@ -88,7 +88,6 @@ def _split(text: Any, delimiter: Any = ",") -> list[Any]:
 
 
 def _code_points(text: str | bytes) -> list[int]:
-    check_size(_ELEMENT_BYTES * len(text), MAX_VALUE_BYTES)
     return list(map(ord, text) if isinstance(text, str) else text)
 
 
@@ -170,7 +169,7 @@ light("REVERSE(TEXT) -> TEXT", lambda text: text[::-1])
 light("SAFE_CONVERT_BYTES_TO_STRING(BYTES) -> STRING", lambda data: data.decode(errors="replace"))
 define("CONCAT,$||(TEXT...) -> TEXT", lambda *parts: join(parts, parts[0][:0]))
 define("STRPOS(TEXT, TEXT) -> INT64", lambda text, part: text.find(part) + 1)
-define("INSTR(TEXT, TEXT, INT64?, INT64?) -> INT64", _find)
+define("INSTR(TEXT, TEXT, INT64?, INT64?) -> INT64", _find, scratch=8)
 define("LPAD(TEXT, INT64, TEXT?) -> TEXT", partial(_pad, left=True))
 define("RPAD(TEXT, INT64, TEXT?) -> TEXT", partial(_pad, left=False))
 for _name, _method in (("TRIM", "strip"), ("LTRIM", "lstrip"), ("RTRIM", "rstrip")):
@@ -187,9 +186,9 @@ define("REPLACE(TEXT, TEXT, TEXT) -> TEXT", _replace)
 define("SPLIT(STRING, STRING?) -> ARRAY<STRING>", _split)
 define("SPLIT(BYTES, BYTES) -> ARRAY<BYTES>", _split)
 define("TRANSLATE(TEXT, TEXT, TEXT) -> TEXT", _translate)
-define("INITCAP(STRING, STRING?) -> STRING", _capitalize)
-define("SOUNDEX(STRING) -> STRING", _soundex)
-define("NORMALIZE(STRING, KEYWORD?) -> STRING", _normalize, keywords=_NORMAL_FORMS)
+define("INITCAP(STRING, STRING?) -> STRING", _capitalize, scratch=64)
+define("SOUNDEX(STRING) -> STRING", _soundex, scratch=16)
+define("NORMALIZE(STRING, KEYWORD?) -> STRING", _normalize, keywords=_NORMAL_FORMS, scratch=8)
 define(
     "NORMALIZE_AND_CASEFOLD(STRING, KEYWORD?) -> STRING",
     lambda *arguments: _normalize(*arguments).casefold(),
@@ -199,7 +198,7 @@ define("ASCII(STRING) -> INT64", _ascii)
 define("ASCII(BYTES) -> INT64", lambda data: data[0] if data else 0)
 define("UNICODE(STRING) -> INT64", lambda text: ord(text[0]) if text else 0)
 define("CHR(INT64) -> STRING", _character)
-define("TO_CODE_POINTS(TEXT) -> ARRAY<INT64>", _code_points)
+define("TO_CODE_POINTS(TEXT) -> ARRAY<INT64>", _code_points, scratch=40)
 define(
     "CODE_POINTS_TO_STRING(ARRAY<INT64>) -> STRING",
     lambda codes: None if None in codes else "".join(map(_character, codes)),
@@ -209,8 +208,8 @@ define(
     lambda codes: None if None in codes else bytes(codes),
 )
 define("TO_HEX(BYTES) -> STRING", bytes.hex)
-define("TO_BASE32(BYTES) -> STRING", lambda data: base64.b32encode(data).decode())
+define("TO_BASE32(BYTES) -> STRING", lambda data: base64.b32encode(data).decode(), scratch=8)
 define("TO_BASE64(BYTES) -> STRING", lambda data: base64.b64encode(data).decode())
 define("FROM_HEX(STRING) -> BYTES", _from_hex)
-define("FROM_BASE32(STRING) -> BYTES", _from_base32)
+define("FROM_BASE32(STRING) -> BYTES", _from_base32, scratch=8)
 define("FROM_BASE64(STRING) -> BYTES", _from_base64)

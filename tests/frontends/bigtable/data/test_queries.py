@@ -1,6 +1,8 @@
 """PrepareQuery and ExecuteQuery: through Google's client, and message by message."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, date, datetime
 
 import google_crc32c
@@ -13,6 +15,9 @@ from google.cloud.bigtable_v2 import types
 
 import ostraca
 from ostraca import Micros
+from ostraca.client.connection import Connection
+from ostraca.frontends.bigtable.admin.reservations import ReservationChange
+from ostraca.frontends.native.profiles import RemoteProfiles
 from tests.support.admin import Cloud
 from tests.support.google_clients import aimed_at
 from tests.support.servers import serve_folder
@@ -314,3 +319,23 @@ def test_hll_families_through_googles_api(cloud, execute):
     damaged = {"merge_to_cell": cell | {"input": {"bytes_value": sketch[:-1]}}}
     with pytest.raises(exceptions.InvalidArgument, match="sketch"):
         cloud.data.mutate_row(table_name=table.name, row_key=b"r", mutations=[damaged])
+
+
+def test_a_query_counts_against_its_app_profile(tmp_path):
+    with serve_folder(tmp_path) as running, running.channel() as channel:
+        ostraca.Database(running.host).create_table("t", ["f"]).put("a", {"f:v": "1"})
+        with closing(Connection([running.address])) as connection:
+            RemoteProfiles(connection).set(INSTANCE, "slow", ReservationChange(requests=1))
+        call = channel.unary_stream("/google.bigtable.v2.Bigtable/ExecuteQuery")
+
+        def ask(profile):
+            query = {"instance_name": INSTANCE, "query": "SELECT f FROM t"}
+            request = types.ExecuteQueryRequest(query, app_profile_id=profile)
+            return list(call(types.ExecuteQueryRequest.serialize(request), timeout=30))
+
+        over_limit = pytest.raises(grpc.RpcError, match="'slow' is over its limit")
+        with over_limit, ThreadPoolExecutor(8) as callers:
+            list(callers.map(ask, ["slow"] * 8))
+        assert ask("")
+        with pytest.raises(grpc.RpcError, match="app profile 'other'"):
+            ask("other")
