@@ -48,7 +48,7 @@ class Served:
 
 
 @contextmanager
-def _serve(folder, transport="plain", **site):
+def _serve(folder, transport="plain", /, **site):
     stats = RequestStats()
     with serve_folder(folder, transport, interceptors=[stats]) as server:
         tls = server.authority and server.authority.server_tls(mutual=transport == "mutual")
@@ -58,6 +58,7 @@ def _serve(folder, transport="plain", **site):
                     server.host,
                     server.server.authenticator,
                     server.server.queries,
+                    server.server.audit,
                     stats,
                     server.address,
                     **site,

@@ -1,8 +1,12 @@
 import ssl
+from urllib.request import urlopen
 
 import pytest
 
+import ostraca
 from ostraca.service.access.grants import ROOT, Grant
+from ostraca.service.access.tokens import Token
+from tests.support.tokens import issue
 
 ROOT_ONLY = ["/nodes", "/requests", "/metrics", "/heat"]
 OF_A_TABLE = ["/schema", "/rows", "/row", "/value", "/tablets", "/heat"]
@@ -59,6 +63,40 @@ def test_with_access_control_only_health_is_open(served, db):
     served.server.server.authenticator.tokens.revoke("reader")
     served.server.server.authenticator.reload()
     assert served.get(f"/rows?table={mine.path}", Authorization=reader)[0] == 401
+
+
+def test_a_monitor_reads_the_metrics_and_nothing_else(served, db):
+    table = db.create_table("t", ["f"])
+    served.token("root", ROOT)
+    secret = issue(served.server, monitor=True)
+    for path in {*ROOT_ONLY, *OF_A_TABLE}:
+        status = served.get(f"{path}?table={table.path}", Authorization=f"Bearer {secret}")[0]
+        assert status == (200 if path == "/metrics" else 403)
+    with served.server.connect(token=secret) as monitor:
+        assert monitor.tables() == []
+        with pytest.raises(ostraca.PermissionDenied):
+            monitor.delete_table("t")
+
+
+def test_a_certificate_that_has_rights_needs_no_token(serve):
+    served = serve("mutual")
+    served.token("root", ROOT)
+    authenticator, authority = served.server.server.authenticator, served.server.authority
+    authenticator.tokens.add(
+        Token(name="watcher", certificate="a.example", grants=(), monitor=True)
+    )
+    authenticator.reload()
+
+    def get(name):
+        context = ssl.create_default_context(cafile=authority.ca)
+        context.load_cert_chain(*authority.issue(name))
+        with urlopen(served.url("metrics"), context=context) as answer:
+            return answer.status
+
+    assert get("a.example") == 200
+    with pytest.raises(OSError, match="401") as refused:
+        get("b.example")
+    refused.value.close()
 
 
 def test_the_console_has_tls_when_grpc_does(serve):

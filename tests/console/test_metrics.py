@@ -3,6 +3,7 @@ import logging
 import socket
 import subprocess
 import sys
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 from urllib.request import urlopen
@@ -13,8 +14,11 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import ostraca
 from ostraca.cluster.trial import free_port
+from ostraca.service.request_stats import MethodStats
+from tests.support.admin import Cloud
 from tests.support.clusters import eventually
 from tests.support.servers import Authority, serve_process
+from tests.support.shell import Shell
 
 
 def scrape(served):
@@ -39,6 +43,56 @@ def test_requests_errors_and_the_engines_work_are_counted(served, db):
     assert found["request_errors_total", "NOT_FOUND", "Ostraca/Read"] == 1
     assert found["syncs_total",] >= 3
     assert [found[name,] for name in ("tablets", "sstables", "healthy")] == [2, 1, 1]
+
+
+def test_refused_rows_are_counted_and_listed_with_their_table_and_caller(served, db, page):
+    table = db.create_table("t", ["f"])
+    table.put("text", {"f:n": "not a number"})
+    for _ in range(10):
+        with pytest.raises(ostraca.Error):
+            table.increment("text", "f:n")
+    bad = {"set_cell": {"family_name": "missing"}}
+    with served.server.channel() as channel:
+        entries = [{"row_key": key, "mutations": [bad]} for key in (b"a", b"b", b"c")]
+        list(Cloud(channel, "local").data.mutate_rows(table_name=table.path, entries=entries))
+    eventually(lambda: served.stats.in_flight == 0)
+    found = scrape(served)
+    assert found["table_errors_total", table.path] == 11
+    assert found["table_rows_failed_total", table.path] == 13
+    assert found["table_rows_written_total", table.path] == 1
+    assert found["failed_rows_total", "Bigtable/MutateRows", "NOT_FOUND"] == 3
+    page.goto(served.url("requests"))
+    listed = [row.split("\t") for row in page.locator(".failures tr").all_inner_texts()[1:]]
+    assert [(row[1], row[2], row[4], row[5]) for row in listed] == [
+        ("Bigtable/MutateRows", "t", "1", "3"),
+        ("Ostraca/Write", "t", "10", "10"),
+    ]
+    assert all("127.0.0.1" in row[3] for row in listed)
+
+
+def test_a_call_slower_than_every_bucket_shows_its_own_time():
+    stats = MethodStats()
+    stats.buckets[-1], stats.longest = 1, 12.5
+    assert stats.quantile(0.99) == 12.5
+
+
+def test_the_disk_the_certificate_and_the_last_backup_are_reported(serve, tmp_path):
+    tls = Authority(tmp_path).server_tls()
+    served = serve(tls=tls, folder=tmp_path)
+    with served.server.connect() as db:
+        table = db.create_table("t", ["f"])
+        table.put("a", {"f:": "v"})
+        last_backup = ("table_last_backup_timestamp_seconds", table.path)
+        assert last_backup not in scrape(served)
+        began = time.time()
+        Shell()(f"backup {tmp_path}/copy --server {served.server.address}")
+        found = scrape(served)
+        assert began <= found[last_backup] <= time.time()
+        assert 0 < found["disk_free_bytes",] <= found["disk_bytes",]
+        assert found["certificate_expiry_timestamp_seconds",] == tls.expires.timestamp()
+        assert found["table_bytes", table.path] > 0
+        db.delete_table("t")
+        assert [key for key in scrape(served) if table.path in key] == []
 
 
 def test_every_metric_is_documented(served, db):

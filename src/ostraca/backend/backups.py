@@ -28,6 +28,12 @@ class Backups(Protocol):
     def read_file(self, snapshot: str, file: str, offset: int, length: int) -> bytes:
         """Up to 16 MiB of one of a snapshot's SSTables."""
 
+    def note_backup(self, table: str, taken: int) -> None:
+        """For monitoring: a copy of the table as it was at this time has been stored whole."""
+
+    def note_restore(self, table: str, taken: int, rows: int) -> None:
+        """For the audit log: rows from a copy of this time are about to be written to the table."""
+
     def upload(self, file: str, data: bytes, last: bool) -> str:
         """Add to an SSTable, or with an empty `file` begin one. Returns its name."""
 

@@ -118,6 +118,7 @@ class Overview(Struct, frozen=True):
     decisions: list[Event]  # The latest ones of the present master, oldest first.
     master: str = ""  # Its address, in a cluster.
     lost: list[LostNode] = []  # The latest that have not come back, oldest first.
+    version: str = ""  # Of a single server.
 
 
 class Placement(Protocol):

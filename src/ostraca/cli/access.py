@@ -40,6 +40,7 @@ def create(
     write: Annotated[list[str] | None, _scopes("May write and delete, but not read.")] = None,
     admin: Annotated[list[str] | None, _scopes("May do both, and change schemas.")] = None,
     root: Annotated[bool, Option("--root", help="May do anything, anywhere.")] = False,
+    monitor: Annotated[bool, Option("--monitor", help="May read /metrics.")] = False,
     expires: Annotated[str | None, Option(metavar="DURATION", help="Such as 12h or 90d.")] = None,
     profile: Annotated[
         str, Option(metavar="ID", help="Count all its calls against this app profile.")
@@ -59,6 +60,7 @@ def create(
     Examples:
       ostraca token create operator --root --output operator.token
       ostraca token create crawler --read webtable:anchor --write webtable --expires 90d
+      ostraca token create prometheus --monitor --output prometheus.token
     """
     from ostraca.client.credentials import new_secret
     from ostraca.server.startup import write_secret
@@ -78,8 +80,9 @@ def create(
         created=now,
         expires=0 if expires is None else min(now + parse_duration(expires), 2**63 - 1),
         profile=profile,
+        monitor=monitor,
     )
-    if root and grants:
+    if root and (grants or monitor):
         raise InvalidArgument("--root already has every right: leave it out, or the others")
     with _tokens(target, create=root) as tokens:
         if output:  # First, so that no token exists whose secret could not be kept.
@@ -109,6 +112,7 @@ def list_(target: Target, json: Json = False) -> None:
                 {
                     "name": each.name,
                     "rights": [asdict(grant) for grant in each.grants],
+                    "monitor": each.monitor,
                     "certificate": each.certificate or None,
                     "profile": each.profile or None,
                     "created": each.created,
@@ -157,6 +161,8 @@ def _reveal(secret: str, output: Path | None) -> None:
 
 def _describe(token: Token, instance: str) -> list[str]:
     words = ["--root" if g == ROOT else f"--{g.right} {g.scope(instance)}" for g in token.grants]
+    if token.monitor:
+        words.append("--monitor")
     if token.profile:
         words.append(f"--profile {token.profile}")
     if token.certificate:

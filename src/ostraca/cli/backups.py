@@ -5,23 +5,37 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
 from ostraca.catalog.records import TableChange
 from ostraca.cli.backup_choice import TableNames, find_copies
 from ostraca.cli.parameters import Argument, Option
 from ostraca.cli.printing import counted, print_json, print_table
 from ostraca.cli.target import Target, with_target
-from ostraca.cli.terminal import agrees, progress
-from ostraca.cli.words import TIME_FORMS, Json, parse_time
+from ostraca.cli.terminal import agrees, confirm, progress
+from ostraca.cli.words import TIME_FORMS, Json, Yes, parse_bytes, parse_time
 from ostraca.integrations.backups.manifests import BackupManifest
-from ostraca.integrations.backups.media import open_medium
+from ostraca.integrations.backups.media import Medium, open_medium
 from ostraca.integrations.backups.restoring import aged_families, restore_table, without_age_limit
+from ostraca.integrations.backups.row_restoring import (
+    WantedRows,
+    check_fit,
+    narrowed,
+    restore_rows,
+    unpacked,
+)
 from ostraca.integrations.backups.saving import Saver, prune, temporary_snapshot
 from ostraca.integrations.backups.stored_files import Advance, verify
 from ostraca.model.display import show_size, show_time
-from ostraca.model.errors import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound
+from ostraca.model.errors import (
+    AlreadyExists,
+    FailedPrecondition,
+    InvalidArgument,
+    NotFound,
+    TableNotFound,
+)
 from ostraca.model.gc import format_policy
+from ostraca.model.names import instance_path, split_table_path, table_path
 
 _PLACE_HELP = "A folder, or s3://BUCKET/PREFIX, gs://… or az://…."
 
@@ -29,6 +43,10 @@ Tables = Annotated[
     list[str] | None,
     Argument(metavar="[TABLE]...", help="By default, every table of every instance."),
 ]
+
+
+def _of_rows(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help, panel="Some rows")
 
 
 @with_target
@@ -65,6 +83,8 @@ def backup(
             name = names.show(snapshot.table.name)
             with _bar(f"Backing up {name}", snapshot.size) as advance:
                 saved = saver.save(snapshot, advance)
+            with suppress(TableNotFound):
+                backend.backups.note_backup(saved.table, saved.taken)
             if json:
                 print_json(asdict(saved))
             else:
@@ -86,6 +106,17 @@ def restore(
     new_name: Annotated[
         str | None, Option("--as", metavar="NAME", help="Give the one table this name.")
     ] = None,
+    as_instance: Annotated[
+        str | None, Option(metavar="ID", help="Put the tables of one instance in this one.")
+    ] = None,
+    into: Annotated[str | None, _of_rows("TABLE", "Write rows into this live table.")] = None,
+    prefix: Annotated[str | None, _of_rows("KEY", "Rows whose keys start with this.")] = None,
+    start: Annotated[str | None, _of_rows("KEY", "Rows from this key on.")] = None,
+    end: Annotated[str | None, _of_rows("KEY", "Rows before this key.")] = None,
+    replacing: Annotated[
+        bool, Option("--replace", help="Drop those rows' newer cells.", panel="Some rows")
+    ] = False,
+    yes: Yes = False,
     at: Annotated[
         str | None, Option(metavar="TIME", help=f"The last copy up to then: {TIME_FORMS}.")
     ] = None,
@@ -102,12 +133,20 @@ def restore(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Bring back tables, with their data and schema. It never overwrites a table.
+    """Bring back tables with their data and schema, or some rows into a live table.
+
+    Without --into, it never changes a table that exists.
 
     Examples:
       ostraca restore /mnt/backups/shop --list
       ostraca restore s3://backups/shop users --as old-users --at 2d
+      ostraca restore /mnt/backups/shop --as-instance staging
+      ostraca restore /mnt/backups/shop users --into users --prefix 'guest#' --yes
     """
+    if sum(option is not None for option in (new_name, as_instance, into)) > 1:
+        raise InvalidArgument("give only one of --as, --as-instance and --into")
+    if into is None and (replacing or (prefix, start, end) != (None, None, None)):
+        raise InvalidArgument("to restore some rows, name the table to write them to: --into TABLE")
     names = TableNames(target)
     medium = open_medium(src)
     copies = find_copies(
@@ -123,9 +162,22 @@ def restore(
         if verifying and not json:
             print("Every byte is as it was written.")
         return
-    if new_name is not None and len(copies) > 1:
-        raise InvalidArgument("--as names one table: say which to restore")
+    if len(copies) > 1 and (new_name is not None or into is not None):
+        raise InvalidArgument(
+            f"{'--into' if into else '--as'} names one table: say which to restore"
+        )
+    if into is not None:
+        wanted = WantedRows(*(parse_bytes(key) if key else None for key in (prefix, start, end)))
+        count = _restore_rows(target, medium, copies[0], into, wanted, replacing, yes)
+        if json:
+            print_json({"table": into, "taken": copies[0].taken, "rows": count})
+        else:
+            when = show_time(copies[0].taken)
+            print(f"Restored {counted(count, 'row')} from the copy of {when} into {into!r}.")
+        return
     paths = [copy.table.name for copy in copies] if new_name is None else names.paths([new_name])
+    if as_instance is not None:
+        paths = _in_instance(paths, instance_path(target.project, as_instance))
     changes = [_age_changes(copy, names, age_limits) for copy in copies]
     with target.open(create=True) as db:
         for path in paths:
@@ -142,6 +194,42 @@ def restore(
                 print_json({"table": path, "taken": copy.taken, "size": copy.size})
             else:
                 print(f"Restored {names.show(path)!r} as it was at {show_time(copy.taken)}.")
+
+
+def _in_instance(paths: list[str], instance: str) -> list[str]:
+    parts = [split_table_path(path) for path in paths]
+    if len(sources := sorted({source for source, _ in parts})) > 1:
+        raise InvalidArgument(
+            f"the backup has several instances, such as {sources[0]} and {sources[1]}: "
+            "choose one with --project and --instance, or name its tables"
+        )
+    return [table_path(instance, name) for _, name in parts]
+
+
+def _restore_rows(
+    target: Target,
+    medium: Medium,
+    copy: BackupManifest,
+    into: str,
+    wanted: WantedRows,
+    replacing: bool,
+    yes: bool,
+) -> int:
+    copy = narrowed(copy, wanted)
+    with target.open() as db, ExitStack() as held:
+        table = db.table(into)
+        check_fit(copy, table)
+        with _bar(f"Fetching {copy.table.short_name}", copy.size) as advance:
+            source = held.enter_context(unpacked(medium, copy, advance))
+        count = source.count(**vars(wanted))
+        rows = counted(count, "row")
+        fate = "are deleted" if replacing else "stay, but for those with the same timestamps"
+        confirm(f"This writes {rows} into {into!r}. The cells that they have now {fate}.", yes)
+        for family in aged_families(copy, time.time_ns() // 1000):
+            print(f"warning: an age limit may hide old cells of {family.name!r}", file=sys.stderr)
+        db._backend.backups.note_restore(table.path, copy.taken, count)
+        with progress("Writing"):
+            return restore_rows(source, table, wanted, replacing)
 
 
 def _age_changes(copy: BackupManifest, names: TableNames, keep: bool | None) -> list[TableChange]:

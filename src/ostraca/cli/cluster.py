@@ -15,7 +15,7 @@ import msgspec
 
 from ostraca.cli.cluster_options import Services
 from ostraca.cli.parameters import Argument, Group, Option
-from ostraca.cli.printing import counted, print_json, print_table, show_size
+from ostraca.cli.printing import counted, print_json, print_table, show_size, show_time
 from ostraca.cli.serve import stop_on_signals
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import progress
@@ -33,28 +33,48 @@ cluster = Group("cluster", help="Try a cluster on this machine.")
 
 @with_target
 def status(target: Target, json: Json = False) -> None:
-    """Show a cluster's master and nodes.
+    """Show a server's tablets and load, or a cluster's master and nodes.
 
     Examples:
       ostraca status --server 10.0.0.1:8086
     """
+    from ostraca.client.placement import OVERVIEW
+    from ostraca.cluster.rpcs import ClusterStatus, NodeStatus
+
     with closing(target.connection()) as connection:
-        found = _status(connection)
+        overview = connection.call(OVERVIEW, None)
+        loads = {node.address or connection.addresses[0]: node for node in overview.nodes}
+        if overview.nodes and not overview.nodes[0].address:
+            (only,) = overview.nodes
+            alone = NodeStatus(
+                connection.addresses[0], only.tablets, 0, 0, False, "", overview.version
+            )
+            found = ClusterStatus("", [alone], 0)
+        else:
+            found = _status(connection)
+    nodes = [node for node in found.nodes if node.address in loads]
+    nodes = [msgspec.structs.replace(node, size=loads[node.address].size) for node in nodes]
     if json:
-        print_json(msgspec.to_builtins(found))
+        listed = msgspec.to_builtins(msgspec.structs.replace(found, nodes=nodes))
+        print_json(listed | {"lost": msgspec.to_builtins(overview.lost)})
         return
     rows = []
-    for node in found.nodes:
+    for node in nodes:
         notes = {
+            "single server": not found.master,
             "master": node.address == found.master,
             "draining" if node.tablets else "drained": node.draining,
             f"loading {node.loading}": node.loading,
         }
         state = ", ".join(note for note, holds in notes.items() if holds)
-        rows.append((node.address, node.tablets, show_size(node.size), node.version, state))
-    print_table(("NODE", "TABLETS", "SIZE", "VERSION", "STATE"), rows)
+        rates = (f"{rate:,.0f}" for rate in (loads[node.address].reads, loads[node.address].writes))
+        rows.append((node.address, node.tablets, show_size(node.size), *rates, node.version, state))
+    print_table(("NODE", "TABLETS", "SIZE", "READS/S", "WRITES/S", "VERSION", "STATE"), rows)
     if found.unassigned:
         print(f"Waiting for a node: {counted(found.unassigned, 'tablet')}")
+    for lost in overview.lost:
+        who = f"the master, {lost.address}" if lost.was_master else lost.address
+        print(f"Lost at {show_time(lost.time)[:19]}Z, and not back: {who}")
 
 
 @with_target

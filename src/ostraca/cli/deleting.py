@@ -1,14 +1,18 @@
 """Commands that delete data. Those that reach beyond one row ask first."""
 
+import sys
 from typing import Annotated
 
+from ostraca.api.table import Table
 from ostraca.cli.parameters import Argument, Option
 from ostraca.cli.printing import counted, show_key, show_size
 from ostraca.cli.schema import find_family
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import confirm, progress
 from ostraca.cli.words import FamilyName, RowKey, TableName, Yes, parse_bytes
-from ostraca.model.errors import InvalidArgument
+from ostraca.model.errors import InvalidArgument, PermissionDenied
+
+_MOST_COUNTED = 10_000_000
 
 
 @with_target
@@ -60,9 +64,23 @@ def deleteprefix(
     stem = parse_bytes(prefix)
     with target.open() as db:
         changed = db.table(table)
-        confirm(f"This deletes the rows of {table!r} that start with {show_key(stem)}.", yes)
+        which = f"of {table!r} whose keys start with {show_key(stem)}"
+        consequence = f"This deletes {_count_rows(changed, stem)} {which}."
+        if yes:
+            print(consequence, file=sys.stderr)
+        confirm(consequence, yes)
         with progress("Deleting"):
             changed.delete_prefix(stem)
+
+
+def _count_rows(table: Table, prefix: bytes) -> str:
+    """Dropping a range takes no time, so counting it must not take long either."""
+    try:
+        with progress("Counting"):
+            count = table.count(prefix=prefix, limit=_MOST_COUNTED + 1)
+    except PermissionDenied:
+        return "the rows, which this token may not count,"
+    return f"{'over ' if count > _MOST_COUNTED else ''}{counted(min(count, _MOST_COUNTED), 'row')}"
 
 
 @with_target

@@ -95,6 +95,9 @@ def serve(
     ] = None,
     log_format: Annotated[LogFormat, _option("Logs", "Of the lines on standard error.")] = "text",
     log_level: Annotated[LogLevel, _option("Logs", "The least that is logged.")] = "info",
+    audit_file: Annotated[
+        Path | None, _option("Logs", "Also append audit events to this file.", metavar="FILE")
+    ] = None,
     slow_ms: Annotated[
         float,
         Option(min=0, help="Log requests that take this long.", panel="Logs"),
@@ -142,7 +145,7 @@ def serve(
     signal.signal(signal.SIGHUP, lambda number, frame: None)  # `await_signal` tells of it.
     _tune_process()
     with ExitStack() as stack:
-        stack.enter_context(logging_to_stderr(log_format, log_level))
+        stack.enter_context(logging_to_stderr(log_format, log_level, audit_file))
         place = services.store if in_cluster else _folder(stack, data, temporary)
         server = stack.enter_context(Server(host, port, tls, path))
         address = server.address if path else _advertised(advertise, host, server.port)
@@ -168,19 +171,9 @@ def serve(
         name = host_of(address)
         names = (name, host, *(http_name or ()))
         public, lifecycle = not is_loopback(host), cluster.host.lifecycle if cluster else None
-        console.start(
-            Site(
-                backend,
-                server.authenticator,
-                server.queries,
-                requests,
-                address,
-                names,
-                public,
-                lifecycle,
-                tls,
-            )
-        )
+        disk = place if isinstance(place, Path) else node.cache
+        parts = (backend, server.authenticator, server.queries, server.audit, requests)
+        console.start(Site(*parts, address, names, public, lifecycle, tls, disk))
         stack.callback(console.stop)
         print(f"Ostraca is serving {place} on {server.address}{' with TLS' if tls else ''}")
         if server.authenticator.enforcing:

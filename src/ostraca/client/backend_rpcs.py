@@ -129,6 +129,10 @@ RESTORE_SNAPSHOT: Rpc[tuple[str, str, list[TableChange]], TableEntry] = Rpc(
 SNAPSHOT_TABLETS: Rpc[str, list[TabletEntry]] = Rpc(
     "SnapshotTablets", Name, list[TabletEntry], repeatable=True
 )
+NOTE_BACKUP: Rpc[tuple[str, int], None] = Rpc("NoteBackup", tuple[Name, int], None, repeatable=True)
+NOTE_RESTORE: Rpc[tuple[str, int, int], None] = Rpc(
+    "NoteRestore", tuple[Name, int, int], None, repeatable=True
+)
 READ_FILE: Rpc[tuple[str, str, int, int], bytes] = Rpc(
     "ReadFile", tuple[Name, Name, Int64, Int64], bytes, repeatable=True
 )

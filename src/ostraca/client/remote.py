@@ -1,6 +1,7 @@
 """A `Backend` that is a connection to a server."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 from ostraca.backend.admin import TabletStatus
@@ -13,6 +14,7 @@ from ostraca.client.connection import Connection
 from ostraca.client.methods import Rpc
 from ostraca.client.placement import RemotePlacement
 from ostraca.client.rows import read_message, to_page, to_written, write_message
+from ostraca.client.status import Unimplemented
 from ostraca.model.errors import TableNotFound
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.mutations import Written
@@ -177,6 +179,14 @@ class RemoteBackups:
     def restore_snapshot(self, name: str, table: str, changes: Sequence[TableChange]) -> TableEntry:
         request = (name, table, list(changes))
         return self._admin.remember(self.connection.call(rpcs.RESTORE_SNAPSHOT, request))
+
+    def note_backup(self, table: str, taken: int) -> None:
+        with suppress(Unimplemented):  # An older server keeps no such note.
+            self.connection.call(rpcs.NOTE_BACKUP, (table, taken))
+
+    def note_restore(self, table: str, taken: int, rows: int) -> None:
+        with suppress(Unimplemented):
+            self.connection.call(rpcs.NOTE_RESTORE, (table, taken, rows))
 
     def snapshot_tablets(self, name: str) -> list[TabletEntry]:
         return self.connection.call(rpcs.SNAPSHOT_TABLETS, name)

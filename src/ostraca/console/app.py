@@ -21,6 +21,8 @@ from ostraca.console.visit import Visit
 from ostraca.model import errors
 from ostraca.model.display import show_size, show_time
 from ostraca.model.value_formats import FORMATS
+from ostraca.rpc.addresses import join_address
+from ostraca.service.request_stats import code_name
 
 Page = Callable[[Visit], pages.Context | Response]
 
@@ -55,6 +57,10 @@ def make_app(site: Site) -> ASGIApp:
         """A page keeps its tabs and its form, so that a mistake can be mended in place."""
         status = next((n for kind, n in _STATUSES.items() if isinstance(error, kind)), 500)
         headers = _ASK_FOR_TOKEN if status == 401 else None
+        if status in (401, 403):
+            caller, peer = visit.caller.name if visit else "", request.client or ("", 0)
+            what = f"Console/{page.__name__}", caller, join_address(*peer)
+            site.audit.note(*what, request.query_params.get("table", ""), code_name(error))
         if "text/html" not in request.headers.get("accept", ""):
             return PlainTextResponse(f"{error}\n", status, headers)
         name, context = "error", pages.Context(error=error, status=status, visit=visit, outage=None)
@@ -69,9 +75,8 @@ def make_app(site: Site) -> ASGIApp:
         def answer(request: Request) -> Response:
             visit = None
             try:
-                visit = Visit(
-                    site, site.authenticator.authenticate(token_of(request.headers)), request
-                )
+                proofs = token_of(request.headers), request.state.certificate_names
+                visit = Visit(site, site.authenticator.authenticate(*proofs), request)
                 made = page(visit)
                 if isinstance(made, Response):
                     return made

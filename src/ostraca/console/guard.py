@@ -1,5 +1,6 @@
 """Keeps other web sites away from the console, and finds out who is asking."""
 
+import asyncio
 import base64
 import ipaddress
 from collections.abc import Collection
@@ -7,6 +8,9 @@ from collections.abc import Collection
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from ostraca.rpc.tls import certificate_names
 
 # No page has a script, so none may run, whatever a cell holds.
 _HEADERS = [
@@ -55,6 +59,15 @@ class Guard:
             and headers.get("sec-fetch-dest") != "document"
         )
         return "Other sites may not use the console.\n" if foreign or embedded else ""
+
+
+class CertificateProtocol(H11Protocol):
+    """Puts the names in the client's certificate into each request's `state`, as ASGI does not."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        tls = transport.get_extra_info("ssl_object")
+        self.app_state = {"certificate_names": certificate_names(tls) if tls else []}
 
 
 def token_of(headers: Headers) -> str:

@@ -88,10 +88,12 @@ class Console:
         import uvicorn
 
         from ostraca.console.app import make_app
+        from ostraca.console.guard import CertificateProtocol
 
         config = uvicorn.Config(
             make_app(site),
             loop="asyncio",
+            http=CertificateProtocol,
             ws="none",
             lifespan="off",
             log_config=None,

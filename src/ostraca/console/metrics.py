@@ -1,5 +1,6 @@
 """`/metrics` and `/healthz`. Both are worked out when they are asked for."""
 
+import shutil
 from collections.abc import Iterator
 from itertools import accumulate
 
@@ -17,6 +18,7 @@ from starlette.responses import PlainTextResponse, Response
 
 import ostraca
 from ostraca.console.site import Site
+from ostraca.console.table_metrics import table_metrics
 from ostraca.console.visit import Visit
 from ostraca.service.request_stats import BOUNDS, RequestStats, method_name
 from ostraca.tabletserver.server import TabletServerStats
@@ -43,7 +45,7 @@ _GAUGES = {
 
 
 def metrics(visit: Visit) -> Response:
-    visit.caller.require_root("reading metrics")
+    visit.caller.require_monitor()
     registry = CollectorRegistry()
     registry.register(_Server(visit.site))
     ProcessCollector(registry=registry)
@@ -86,6 +88,14 @@ class _Server(Collector):
         yield GaugeMetricFamily(
             "ostraca_memory_budget_bytes", "As set by --memory.", self._site.host.options.memory
         )
+        yield from table_metrics(self._site)
+        if self._site.folder is not None:
+            disk = shutil.disk_usage(self._site.folder)
+            yield GaugeMetricFamily("ostraca_disk_bytes", "The data or cache disk.", disk.total)
+            yield GaugeMetricFamily("ostraca_disk_free_bytes", "What is left of it.", disk.free)
+        if self._site.tls is not None:
+            name = "ostraca_certificate_expiry_timestamp_seconds"
+            yield GaugeMetricFamily(name, "Of the one in use.", self._site.tls.expires.timestamp())
         if self._site.lifecycle is not None:
             session = self._site.lifecycle.session
             members, leads = len(session.membership.members), session.master is not None
@@ -93,6 +103,9 @@ class _Server(Collector):
                 "ostraca_cluster_nodes", "Members that this node sees.", members
             )
             yield GaugeMetricFamily("ostraca_master", "1 if this node is the master.", leads)
+            if (master := session.master) is not None:
+                meaning = "Tablets that have no node, or that theirs has not loaded."
+                yield GaugeMetricFamily("ostraca_unserved_tablets", meaning, master.unserved())
 
 
 def _requests(stats: RequestStats) -> Iterator[Metric]:
@@ -102,13 +115,17 @@ def _requests(stats: RequestStats) -> Iterator[Metric]:
     errors = CounterMetricFamily(
         "ostraca_request_errors", "Calls that failed, by gRPC status.", labels=["method", "code"]
     )
+    rows = CounterMetricFamily(
+        "ostraca_failed_rows", "Rows that were not written.", labels=["method", "code"]
+    )
     bounds = [*map(str, BOUNDS), "+Inf"]
     for path, method in sorted(stats.methods.copy().items()):
         buckets = list(zip(bounds, accumulate(method.buckets), strict=True))
         seconds.add_metric([method_name(path)], buckets, method.seconds)
         for code, count in method.errors.copy().items():
             errors.add_metric([method_name(path), code], count)
-    yield seconds
-    yield errors
+        for code, count in method.failed_rows.copy().items():
+            rows.add_metric([method_name(path), code], count)
+    yield from (seconds, errors, rows)
     yield GaugeMetricFamily("ostraca_requests_in_flight", "Calls under way.", stats.in_flight)
     yield CounterMetricFamily("ostraca_slow_requests", "Calls past --slow-ms.", stats.slow_count)

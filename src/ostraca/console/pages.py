@@ -18,12 +18,13 @@ from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.names import split_table_path
 from ostraca.model.ranges import before_end, intersect, single_key
 from ostraca.model.value_formats import ColumnFormats
-from ostraca.service.request_stats import method_name
+from ostraca.service.request_stats import MethodStats, method_name
 
 Context = dict[str, Any]
 
 _PER_PAGE = 100
 _HOUR = 3_500_000_000  # Less a few frames.
+_HOUSEKEEPING = {f"Ostraca/{name}" for name in ("Hello", "Time", "Members", "Locate")}
 _MEASURES = {"load": "cores", "reads": "reads/s", "writes": "writes/s"}
 
 
@@ -127,9 +128,12 @@ def outage(site: Site) -> Context:
 def requests(visit: Visit) -> Context:
     visit.caller.require_root("the list of requests")
     stats = visit.site.requests
-    methods = [(method_name(path), each) for path, each in stats.methods.copy().items()]
-    methods.sort(key=lambda method: -sum(method[1].buckets))
-    return {"stats": stats, "methods": methods, "slow": list(stats.slow_calls)}
+    methods: dict[bool, list[tuple[str, MethodStats]]] = {False: [], True: []}
+    for path, each in sorted(stats.methods.copy().items(), key=lambda m: -sum(m[1].buckets)):
+        internal = each.from_nodes == sum(each.buckets) or method_name(path) in _HOUSEKEEPING
+        methods[internal].append((method_name(path), each))
+    lists = {"failures": list(stats.failures.copy().values()), "slow": list(stats.slow_calls)}
+    return {"stats": stats, "methods": methods[False], "internal": methods[True]} | lists
 
 
 def _browser(visit: Visit, table: Table) -> Browser:

@@ -22,7 +22,7 @@ _AUTHORIZED = {
         CreateBackup GetBackup ListBackups UpdateBackup DeleteBackup RestoreTable""",
     f"/{SERVICE}": """Read Write DropRange Describe Tables CreateTable AlterTable DeleteTable
         DeletedTables UndeleteTable RenameTable Tablets Split Flush Compact
-        CreateSnapshot Snapshots DeleteSnapshot
+        NoteBackup NoteRestore CreateSnapshot Snapshots DeleteSnapshot
         RestoreSnapshot SnapshotTablets ReadFile Upload ImportTable Locate Members
         Query Views PutView DeleteView""",
 }
@@ -42,6 +42,7 @@ _MANAGED = {
         "UpdateCluster": "name",
         "PartialUpdateCluster": "cluster.name",
         "DeleteCluster": "name",
+        "ListHotTablets": "parent",
         "CreateAppProfile": "parent",
         "GetAppProfile": "name",
         "ListAppProfiles": "parent",

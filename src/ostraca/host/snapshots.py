@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from ostraca.catalog.records import Snapshot, TableChange, TableEntry, TabletEntry
+from ostraca.catalog.records import NamedRecord, Snapshot, TableChange, TableEntry, TabletEntry
 from ostraca.host.admin import DELETED, CatalogAdmin, copies
 from ostraca.host.uploads import Uploads
 from ostraca.model.errors import AlreadyExists, InvalidArgument, NotFound
@@ -13,6 +13,15 @@ from ostraca.runtime.interrupts import uninterrupted
 from ostraca.storage.files import FileStore
 
 _LARGEST_READ = 16 * MIB
+
+
+class LastBackup(NamedRecord, frozen=True):
+    """Of the table with this name and id: when its newest copy elsewhere was taken."""
+
+    KIND = "last-backups"
+
+    table: int
+    taken: int
 
 
 class Snapshots:
@@ -64,6 +73,22 @@ class Snapshots:
         now = self._admin.world.micros()
         found = self._catalog.scan(Snapshot, prefix)
         return [one for one in found if one.expires > now and not one.name.startswith(DELETED)]
+
+    def note_backup(self, table: str, taken: int) -> None:
+        entry = self._admin.describe(table)
+        self._catalog.put(LastBackup(entry.name, entry.id, min(taken, self._admin.world.micros())))
+
+    def note_restore(self, table: str, taken: int, rows: int) -> None:
+        """A server logs the call, so all that is left is to refuse a table that does not exist."""
+        self._admin.describe(table)
+
+    def last_backups(self) -> dict[str, int]:
+        """By the names of live tables: the newest copy elsewhere, or backup of Google's kind."""
+        taken = [(one.name, one.table, one.taken) for one in self._catalog.scan(LastBackup)]
+        kept = [one for one in self.snapshots("projects/") if "/backups/" in one.name]
+        taken += [(one.table.name, one.table.id, one.created) for one in kept]
+        live = {(table.name, table.id) for table in self._admin.tables()}
+        return {name: time for name, id, time in sorted(taken) if (name, id) in live}
 
     def snapshot_tablets(self, name: str) -> list[TabletEntry]:
         with self._admin.lock:

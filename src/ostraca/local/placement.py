@@ -30,9 +30,13 @@ class SingleServerPlacement:
         return self._history.frames(table.id, self._world.micros(), self.load(table))
 
     def overview(self) -> Overview:
+        from importlib.metadata import version  # Too slow to import for every folder.
+
         sizes = [tablet.size for tablet in self._server.tablets()]
         loads = self._server.load_monitor.report().tablets
-        return Overview(False, [NodeLoad.of("", len(sizes), sum(sizes), loads)], [])
+        return Overview(
+            False, [NodeLoad.of("", len(sizes), sum(sizes), loads)], [], version=version("ostraca")
+        )
 
     def move(self, table: TableEntry, key: bytes, address: str) -> None:
         raise FailedPrecondition("this is not a cluster, so there is no other node to move to")

@@ -145,11 +145,15 @@ class TlsSession:
         return self._outgoing.read()
 
     def peer_names(self) -> list[str]:
-        """Those of a verified certificate. As in gRPC, the common name counts only if alone."""
-        certificate: Any = self._ssl.getpeercert() or {}
-        names = [name for _, name in certificate.get("subjectAltName", ()) if isinstance(name, str)]
-        subject = [pair for part in certificate.get("subject", ()) for pair in part]
-        return names or [name for kind, name in subject if kind == "commonName"]
+        return certificate_names(self._ssl)
+
+
+def certificate_names(connection: ssl.SSLObject) -> list[str]:
+    """Those of a verified certificate. As in gRPC, the common name counts only if alone."""
+    certificate: Any = connection.getpeercert() or {}
+    names = [name for _, name in certificate.get("subjectAltName", ()) if isinstance(name, str)]
+    subject = [pair for part in certificate.get("subject", ()) for pair in part]
+    return names or [name for kind, name in subject if kind == "commonName"]
 
 
 def _context(

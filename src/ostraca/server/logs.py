@@ -4,9 +4,10 @@ import json
 import logging
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
-from logging.handlers import QueueHandler, QueueListener
+from logging.handlers import QueueHandler, QueueListener, WatchedFileHandler
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Literal, TypeAlias
 
@@ -40,19 +41,35 @@ class LineFormatter(logging.Formatter):
 
 
 @contextmanager
-def logging_to_stderr(style: LogFormat, level: LogLevel) -> Iterator[None]:
+def logging_to_stderr(
+    style: LogFormat, level: LogLevel, audit_file: Path | None = None
+) -> Iterator[None]:
+    """Audit events are written at any `level`. An `audit_file` gets them too, as JSON."""
+    logging.getLogger("ostraca").setLevel(level.upper())
+    audit = logging.getLogger("ostraca.audit")
+    audit.setLevel(logging.INFO)
+    with ExitStack() as stack:
+        stack.enter_context(_writing(logging.root, style, logging.StreamHandler()))
+        if audit_file is not None:
+            audit_file.touch(0o600)
+            file = stack.enter_context(closing(WatchedFileHandler(audit_file, encoding="utf-8")))
+            stack.enter_context(_writing(audit, "json", file))
+        yield
+
+
+@contextmanager
+def _writing(logger: logging.Logger, style: LogFormat, sink: logging.Handler) -> Iterator[None]:
     """A thread of its own writes the lines, so that a stalled reader stalls no request."""
     lines: SimpleQueue[logging.LogRecord] = SimpleQueue()
     handler = QueueHandler(lines)
     handler.setFormatter(LineFormatter(style))
-    writer = QueueListener(lines, logging.StreamHandler())
-    logging.getLogger("ostraca").setLevel(level.upper())
-    logging.root.addHandler(handler)
+    writer = QueueListener(lines, sink)
+    logger.addHandler(handler)
     writer.start()
     try:
         yield
     finally:
-        logging.root.removeHandler(handler)
+        logger.removeHandler(handler)
         writer.stop()
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from ostraca.client.methods import MAX_REQUEST_BYTES
 from ostraca.frontends.access_rules import RULES
+from ostraca.frontends.audit_rules import DESCRIBERS
 from ostraca.frontends.bigtable.admin.automated_backups import AutomatedBackups
 from ostraca.frontends.bigtable.admin.methods import admin_methods
 from ostraca.frontends.bigtable.data import data_methods
@@ -27,6 +28,7 @@ from ostraca.rpc.server import Limits
 from ostraca.rpc.tls import ServerTls
 from ostraca.service.access.authenticator import Authenticator
 from ostraca.service.admission.admission import Admission
+from ostraca.service.audit import AuditLog
 from ostraca.service.calls import Interceptor, Method
 from ostraca.service.dispatcher import Dispatcher
 from ostraca.service.memory_budget import MemoryBudget
@@ -50,6 +52,7 @@ class Server:
     # Once started.
     profiles: ProfileCheck
     authenticator: Authenticator
+    audit: AuditLog
     admission: Admission
     memory: MemoryBudget
     methods: dict[str, Method]
@@ -81,6 +84,8 @@ class Server:
         Interceptors begin in order, before access control and admission, and end in reverse.
         The host's tokens are always enforced. With `needs_tokens`, having none lets nobody in.
         """
+        self.audit = AuditLog(DESCRIBERS, host.world)
+        interceptors = [*interceptors, self.audit]
         observers = len(interceptors)
         if cluster is not None:
             methods, interceptors = [*cluster.methods(), *methods], [*interceptors, cluster]
@@ -121,6 +126,7 @@ class Server:
             self._dispatcher = None
             self._backups.close()
             self.admission.close()
+            self.audit.close()
         self._listener.close(_LAST_ANSWERS_SECONDS)
 
     def __enter__(self) -> Self:

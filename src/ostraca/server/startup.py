@@ -11,6 +11,7 @@ from ostraca.client.credentials import digest_of, new_secret, read_token
 from ostraca.model.errors import InvalidArgument
 from ostraca.rpc.addresses import is_loopback
 from ostraca.runtime.world import World
+from ostraca.service import audit
 from ostraca.service.access.grants import ROOT
 from ostraca.service.access.tokens import StoredTokens, Token
 
@@ -68,3 +69,4 @@ def _install_root_token(catalog: Catalog, world: World, path: Path) -> None:
     if not any(token.digest == digest and token.is_lasting_root for token in tokens.all()):
         root = Token(name="root", grants=(ROOT,), digest=digest, created=world.micros())
         tokens.add(root, replace=True)
+        audit.record("--root-token-file", "server", "", "tokens/root")

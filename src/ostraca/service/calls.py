@@ -14,6 +14,7 @@ from mypy_extensions import i64
 from ostraca.backend.interface import Backend
 from ostraca.model.errors import Error
 from ostraca.model.limits import KIB
+from ostraca.model.mutations import DELETE_ROW, RowWrite
 from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future
 from ostraca.service.memory_budget import Account, MemoryBudget
@@ -119,9 +120,24 @@ class Call(Context):
         self.repeatable = False  # Set by the handler of a write that may be applied twice.
         self.reserved = False  # Whether its app profile has a reserved share.
         self.began = 0.0  # For metrics.
+        # Of a write, for metrics and the audit log.
+        self.rows: i64 = 0
+        self.deleted_rows: i64 = 0
+        self.failures: dict[int, Error] | None = None  # Rows that a successful answer refuses.
         self.account: Account | None = None  # Most small calls need none.
         self._users: i64 = 0
         self._worker = 0  # The thread of its latest step that may wait.
+
+    def note_rows(self, rows: list[RowWrite]) -> None:
+        self.rows = len(rows)
+        self.deleted_rows = 0
+        for row in rows:
+            if len(row.mutations) == 1 and row.mutations[0].kind == DELETE_ROW:
+                self.deleted_rows += 1
+
+    def failure(self) -> Error | None:
+        """Why the first of `failures` was not written."""
+        return next(iter(self.failures.values())) if self.failures else None
 
     def defer(self, work: Callable[[], T | Future[T]]) -> Future[T]:
         future: Future[T] = Future()

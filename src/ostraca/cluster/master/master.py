@@ -69,6 +69,14 @@ class Master:
                 nodes.append(NodeStatus(member.address, len(tablets), loading, size, *facts))
             return ClusterStatus(self._membership.record.address, nodes, len(view.orphans()))
 
+    def unserved(self) -> int:
+        """Unlike `status`, this asks nothing of etcd."""
+        with self.lock:
+            loading = [order for order in self.view.orders.values() if order.action == LoadAction()]
+            return len(
+                {tablet.key() for tablet in self.view.orphans()} | {o.tablet for o in loading}
+            )
+
     def faults(self) -> list[str]:
         """What keeps it from doing all of its work. It takes no lock."""
         return [*self._failures, *self.view.unreadable.copy().values()]

@@ -97,7 +97,8 @@ class _Writes:
 
     def _mutate_under_latest(self, call: Call, table: TableEntry, rows: list[RowWrite]) -> Reply:
         if fault := _schema_fault(rows, self._layout(call.backend.admin.describe(table.name))):
-            return _results(len(rows), _blame_all(rows, self._layout(table), fault))
+            call.note_rows(rows)
+            return _results(call, _blame_all(rows, self._layout(table), fault))
         return _write_batch(call, table, rows)
 
     def _layout(self, table: TableEntry) -> Layout:
@@ -110,12 +111,13 @@ class _Writes:
 
 
 def _write(call: Call, table: TableEntry, rows: list[RowWrite]) -> Future[Written]:
+    call.note_rows(rows)
     return call.backend.data.write(WriteRequest(table, rows), call)
 
 
 def _write_batch(call: Call, table: TableEntry, rows: list[RowWrite]) -> Reply:
     call.repeatable = all(_is_repeatable(row) for row in rows)
-    return _write(call, table, rows).then(partial(_batch_results, rows))
+    return _write(call, table, rows).then(partial(_batch_results, call, rows))
 
 
 def _ping(call: Call) -> bytes:
@@ -146,16 +148,15 @@ def _blame_all(rows: list[RowWrite], layout: Layout, fault: Error) -> dict[int, 
     }
 
 
-def _batch_results(rows: list[RowWrite], written: Written) -> Reply:
+def _batch_results(call: Call, rows: list[RowWrite], written: Written) -> Reply:
     failures = {
         index: inviting_retry(error) if _is_repeatable(rows[index]) else error
         for index, error in written.failures.items()
     }
-    count = len(rows)
     while rows:  # Freed all at once, a large batch would hold the GIL for a millisecond.
         rows.pop()
         give_way()
-    return _results(count, failures)
+    return _results(call, failures)
 
 
 def _is_repeatable(row: RowWrite) -> bool:
@@ -165,8 +166,9 @@ def _is_repeatable(row: RowWrite) -> bool:
     return True
 
 
-def _results(count: int, failures: dict[int, Error]) -> Reply:
-    responses = entry_results(count, failures)
+def _results(call: Call, failures: dict[int, Error]) -> Reply:
+    call.failures = failures
+    responses = entry_results(call.rows, failures)
     return responses[0] if len(responses) == 1 else iter(responses)
 
 

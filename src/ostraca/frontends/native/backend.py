@@ -24,6 +24,7 @@ from ostraca.client.rows import (
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.limits import KIB
+from ostraca.model.mutations import Written
 from ostraca.model.names import split_table_path
 from ostraca.model.ranges import KeyRange
 from ostraca.model.schema import AddFamily, Schema, SetGroup
@@ -83,6 +84,8 @@ def backend_methods(profiles: ProfileCheck) -> list[Method]:
         serve(
             rpcs.SNAPSHOT_TABLETS, lambda call, name: call.backend.backups.snapshot_tablets(name)
         ),
+        serve(rpcs.NOTE_BACKUP, lambda call, request: call.backend.backups.note_backup(*request)),
+        serve(rpcs.NOTE_RESTORE, lambda call, request: call.backend.backups.note_restore(*request)),
         serve(rpcs.READ_FILE, lambda call, request: call.backend.backups.read_file(*request)),
         serve(rpcs.UPLOAD, lambda call, request: call.backend.backups.upload(*request)),
         serve(rpcs.IMPORT_TABLE, lambda call, request: _import_table(call.backend, *request)),
@@ -124,7 +127,12 @@ def _write(profiles: ProfileCheck, call: Call) -> Reply:
     rows = row_writes(message)
 
     def write(call: Call, table: TableEntry) -> Reply:
-        return call.backend.data.write(WriteRequest(table, rows), call).then(encode_written)
+        call.note_rows(rows)
+        return call.backend.data.write(WriteRequest(table, rows), call).then(answer)
+
+    def answer(written: Written) -> bytes:
+        call.failures = written.failures
+        return encode_written(written)
 
     return with_table(call, write, profiles, True, any_transactional(rows), message.table)
 

@@ -17,10 +17,10 @@ from ostraca.service.profile_check import ProfileCheck
 _ALL: Rpc[str, dict[str, Reservation]] = Rpc(
     "Profiles", Name, dict[str, Reservation], repeatable=True
 )
-_SET: Rpc[tuple[str, str, ReservationChange], Reservation] = Rpc(
+SET: Rpc[tuple[str, str, ReservationChange], Reservation] = Rpc(
     "SetProfile", tuple[Name, Name, ReservationChange], Reservation, repeatable=True
 )
-_DELETE: Rpc[tuple[str, str], None] = Rpc("DeleteProfile", tuple[Name, Name], None)
+DELETE: Rpc[tuple[str, str], None] = Rpc("DeleteProfile", tuple[Name, Name], None)
 
 
 def profile_methods(host: Host, check: ProfileCheck) -> list[Method]:
@@ -30,8 +30,8 @@ def profile_methods(host: Host, check: ProfileCheck) -> list[Method]:
     broker = Broker()
     return [
         serve(_ALL, lambda call, instance: stored(call).all(instance)),
-        serve(_SET, lambda call, request: stored(call).set(*request)),
-        serve(_DELETE, lambda call, request: stored(call).delete(*request)),
+        serve(SET, lambda call, request: stored(call).set(*request)),
+        serve(DELETE, lambda call, request: stored(call).delete(*request)),
         serve(DIVIDE_LIMITS, lambda _, report: broker.report(*report, time.monotonic()), "node"),
     ]
 
@@ -44,7 +44,7 @@ class RemoteProfiles:
         return self._connection.call(_ALL, instance)
 
     def set(self, instance: str, id: str, change: ReservationChange) -> Reservation:
-        return self._connection.call(_SET, (instance, id, change))
+        return self._connection.call(SET, (instance, id, change))
 
     def delete(self, instance: str, id: str) -> None:
-        self._connection.call(_DELETE, (instance, id))
+        self._connection.call(DELETE, (instance, id))

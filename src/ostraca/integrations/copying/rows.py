@@ -13,7 +13,7 @@ from ostraca.api.row import Cell, Row
 from ostraca.integrations.milliseconds import Milliseconds
 from ostraca.model.layout import Layout
 from ostraca.model.limits import MAX_MUTATIONS, MIB
-from ostraca.model.mutations import ADD, DELETE_CELLS, SET, Mutation
+from ostraca.model.mutations import ADD, DELETE_CELLS, DELETE_ROW, SET, Mutation
 
 BATCH_BYTES: Final = 2 * MIB
 CELL_OVERHEAD: Final = 64
@@ -95,9 +95,11 @@ def writes(rows: list[RowCopy]) -> list[list[RowCopy]]:
     return groups
 
 
-def add_to_batch(batch: Batch, rows: list[RowCopy], aggregates: set[str], tick: i64) -> None:
+def add_to_batch(
+    batch: Batch, rows: list[RowCopy], aggregates: set[str], tick: i64, replacing: bool = False
+) -> None:
     for row in rows:
-        mutations: list[Mutation] = []
+        mutations = [Mutation(DELETE_ROW)] if replacing else []
         for cell in row.cells:
             family, qualifier, time = cell.family, cell.qualifier, cell.timestamp
             if aggregates and family in aggregates:  # Replaced, so that a repeat adds nothing.

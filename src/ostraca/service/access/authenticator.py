@@ -152,7 +152,7 @@ class Authenticator:
     def _adopt(self, tokens: Sequence[Token]) -> None:
         self._callers = {
             token: self._callers.get(token)
-            or Caller(token.name, token.grants, token.expires, token.profile)
+            or Caller(token.name, token.grants, token.expires, token.profile, token.monitor)
             for token in tokens
         }
         self._known = {

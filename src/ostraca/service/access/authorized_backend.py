@@ -221,6 +221,14 @@ class _AuthorizedBackups:
         changes = [*_unreserving(self._snapshot(name).table), *changes]
         return self._inner.restore_snapshot(name, table, changes)
 
+    def note_backup(self, table: str, taken: int) -> None:
+        self._caller.rights(table).require("admin")
+        self._inner.note_backup(self._admin.describe(table).name, taken)
+
+    def note_restore(self, table: str, taken: int, rows: int) -> None:
+        self._caller.rights(table).require("write")
+        self._inner.note_restore(table, taken, rows)
+
     def snapshot_tablets(self, name: str) -> list[TabletEntry]:
         return self._inner.snapshot_tablets(self._snapshot(name).name)
 

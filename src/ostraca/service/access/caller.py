@@ -19,12 +19,18 @@ class Caller:
     """Its name is safe to log."""
 
     def __init__(
-        self, name: str, grants: Sequence[Grant], expires: int = 0, profile: str = ""
+        self,
+        name: str,
+        grants: Sequence[Grant],
+        expires: int = 0,
+        profile: str = "",
+        monitor: bool = False,
     ) -> None:
         self.name = name
         self.expires = expires
         self.profile = profile
         self.is_root = ROOT in grants
+        self._monitors = monitor or self.is_root
         self.rights = lru_cache(256)(partial(TableRights, name, grants))
         self._grants = grants
         self.authorized: Backend | None = None  # The last backend that was made for it.
@@ -48,6 +54,10 @@ class Caller:
     def require_some_admin(self) -> None:
         if not any(self.administers(grant.resource) for grant in self._grants):
             raise refusal(self.name, "admin right to any table")
+
+    def require_monitor(self) -> None:
+        if not self._monitors:
+            raise refusal(self.name, "right to monitor: that takes --monitor or --root")
 
     def require_root(self, what: str) -> None:
         if not self.is_root:

@@ -34,12 +34,13 @@ class Token(Struct, frozen=True, omit_defaults=True, kw_only=True):
     created: int = 0
     expires: int = 0  # Or never.
     profile: str = ""  # The id of the app profile that all its calls count against.
+    monitor: bool = False  # Whether it may read the metrics, as a root token may anyway.
 
     def __post_init__(self) -> None:
         check_id("token", self.name)
         if self.profile:
             check_id("app profile", self.profile)
-        if not self.grants:
+        if not (self.grants or self.monitor):
             raise InvalidArgument("a token needs at least one right")
         if not re.fullmatch("" if self.certificate else "[0-9a-f]{64}", self.digest):
             raise InvalidArgument("a token has either a SHA-256 digest or a certificate's name")
@@ -58,6 +59,9 @@ class TokenList(Record, frozen=True):
 
     def key(self) -> str:
         return _KEY
+
+    def format_level(self) -> int:
+        return 2 if any(token.monitor for token in self.tokens) else 1
 
 
 class Tokens(Protocol):

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from ostraca.catalog.records import TableEntry
 from ostraca.runtime.world import World
 from ostraca.tabletserver.load.report import LoadReport, Metered, roll_and_report
 from ostraca.tabletserver.registry import TabletRegistry
+from ostraca.tabletserver.tablet import Tablet
 
 _SHORTEST_INTERVAL = 0.5
 
@@ -31,6 +33,10 @@ class LoadMonitor:
                 self._report = replace(report, tablet_size=size, unflushed=unflushed)
                 self._rolled_at = now
             return self._report
+
+    def served(self) -> list[tuple[TableEntry, list[Tablet]]]:
+        tables = self._registry.tables.copy().values()
+        return [(served.rules.entry, served.map.tablets) for served in tables]
 
     def _tablets(self) -> Iterator[Metered]:
         for table, served in self._registry.tables.copy().items():

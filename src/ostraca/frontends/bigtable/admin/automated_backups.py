@@ -14,6 +14,7 @@ from ostraca.frontends.bigtable.admin.table_settings import attribute_of, stored
 from ostraca.host.host import Host
 from ostraca.model.errors import AlreadyExists, Error, TableNotFound
 from ostraca.runtime.tasks import PeriodicTask
+from ostraca.service import audit
 from ostraca.service.profile_check import ProfileCheck
 
 _ROUND_SECONDS = 600
@@ -60,3 +61,4 @@ class AutomatedBackups:
         expires = now + micros_of(policy.retention_period)
         with suppress(AlreadyExists, TableNotFound):
             self._host.backups.create_snapshot(table.name, name, expires, attributes_of(backup))
+            audit.record("AutomatedBackup", "server", "", table.name, detail=f"as {name}")

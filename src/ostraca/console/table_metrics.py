@@ -1,0 +1,64 @@
+"""The metrics that have a table's full name as a label."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from ostraca.console.site import Site
+from ostraca.model.errors import Error
+
+_LABEL = ["table"]
+
+
+def table_metrics(site: Site) -> Iterator[Metric]:
+    yield from _calls(site)
+    yield from _tablets(site)
+    yield _last_backups(site)
+
+
+def _calls(site: Site) -> Iterator[Metric]:
+    calls = CounterMetricFamily("ostraca_table_requests", "Data calls.", labels=_LABEL)
+    seconds = CounterMetricFamily("ostraca_table_request_seconds", "Their time.", labels=_LABEL)
+    errors = CounterMetricFamily("ostraca_table_errors", "Those that failed.", labels=_LABEL)
+    written = CounterMetricFamily("ostraca_table_rows_written", "Rows written.", labels=_LABEL)
+    failed = CounterMetricFamily("ostraca_table_rows_failed", "Rows not written.", labels=_LABEL)
+    for name, stats in sorted(site.requests.tables.copy().items()):
+        if site.host.admin.cached_table(name) is None:
+            site.requests.tables.pop(name, None)
+            continue
+        calls.add_metric([name], stats.calls)
+        seconds.add_metric([name], stats.seconds)
+        errors.add_metric([name], stats.errors)
+        written.add_metric([name], stats.rows_written)
+        failed.add_metric([name], stats.rows_failed)
+    yield from (calls, seconds, errors, written, failed)
+
+
+def _tablets(site: Site) -> Iterator[Metric]:
+    count = GaugeMetricFamily("ostraca_table_tablets", "Tablets on this node.", labels=_LABEL)
+    size = GaugeMetricFamily("ostraca_table_bytes", "Their size, flushed or not.", labels=_LABEL)
+    load = GaugeMetricFamily("ostraca_table_load_cores", "Their load.", labels=_LABEL)
+    server = site.host.tablet_server
+    loads: defaultdict[int, float] = defaultdict(float)
+    for busy in server.load_monitor.report().tablets:
+        loads[busy.table] += busy.load
+    for table, tablets in server.load_monitor.served():
+        count.add_metric([table.name], len(tablets))
+        size.add_metric([table.name], sum(tablet.size for tablet in tablets))
+        load.add_metric([table.name], loads[table.id])
+    yield from (count, size, load)
+
+
+def _last_backups(site: Site) -> Metric:
+    """In a cluster the master alone reports these, as they take a scan of the catalog."""
+    taken = GaugeMetricFamily(
+        "ostraca_table_last_backup_timestamp_seconds", "When it was taken.", labels=_LABEL
+    )
+    session = site.lifecycle.session if site.lifecycle else None
+    if session is None or (session.master is not None and session.membership.lease.holds()):
+        with suppress(Error):
+            for name, micros in sorted(site.host.backups.last_backups().items()):
+                taken.add_metric([name], micros / 1e6)
+    return taken
