@@ -1,15 +1,17 @@
 import queue
 import random
 import threading
-from contextlib import ExitStack, closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
 
+import grpc
 import pytest
 from aetcd import rpc
 
 from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.etcd import EtcdKeyValues
-from ostraca.catalog.etcd_client import EtcdClient, EtcdSettings
+from ostraca.catalog.etcd_client import EtcdClient, EtcdSettings, is_faulty
 from ostraca.catalog.etcd_lease import Lease
 from ostraca.catalog.etcd_watch import Watch
 from ostraca.catalog.records import TableEntry
@@ -237,3 +239,33 @@ def test_a_client_logs_in_again_when_etcd_has_forgotten_its_token(stack, tmp_pat
         connect(stack, replace(settings, password="wrong"))
     with pytest.raises(Unauthenticated, match="--etcd-user"):
         connect(stack, replace(settings, user=None)).keys.get("a")
+
+
+def test_versions_that_can_renew_a_revoked_lease_are_known():
+    assert all(map(is_faulty, ["3.3.27", "3.4.16", "3.4.37", "3.5.22", "3.6.4", "3.6.0-rc.1"]))
+    assert not any(map(is_faulty, ["3.4.38", "3.5.23", "3.6.5", "3.7.0", "4.0.0"]))
+
+
+@pytest.mark.parametrize("version", ["3.5.22", "3.5.23"])
+def test_an_etcd_is_refused_for_the_version_of_any_member(stack, version):
+    class Member(rpc.rpc_pb2_grpc.MaintenanceServicer):
+        def Status(self, request, context):
+            return rpc.rpc_pb2.StatusResponse(version=version)
+
+    server = grpc.server(ThreadPoolExecutor(1))
+    rpc.rpc_pb2_grpc.add_MaintenanceServicer_to_server(Member(), server)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    stack.callback(server.stop, 0)
+    client = EtcdClient(EtcdSettings(f"127.0.0.1:{trial.free_port()},127.0.0.1:{port}"))
+    refusal = pytest.raises(FailedPrecondition, match=f"has version {version}")
+    with closing(client), refusal if is_faulty(version) else nullcontext():
+        client.check_versions()
+
+
+def test_a_full_etcd_is_reported_with_the_remedy(stack, tmp_path):
+    (member,) = own_etcd(stack, tmp_path, flags=["--quota-backend-bytes", 2**20])
+    keys = connect(stack, EtcdSettings(member.address)).keys
+    with pytest.raises(FailedPrecondition, match="etcdctl alarm disarm"):  # noqa: PT012
+        for _ in range(1000):
+            keys.commit({}, {"a": bytes(60_000)})

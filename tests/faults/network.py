@@ -42,12 +42,12 @@ class Network:
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
 
-    def proxy(self, target):
-        """An address that leads to the process which `target()` gives."""
+    def proxy(self, target, via=None):
+        """An address that leads to the process which `target()` gives, perhaps `via` a port."""
 
         async def serve(reader, writer):
             with suppress(asyncio.CancelledError):
-                await self._relay(target(), reader, writer)
+                await self._relay(target(), via, reader, writer)
 
         port = free_port()
         starting = asyncio.start_server(serve, HOST, port)
@@ -70,7 +70,7 @@ class Network:
             server.close()
         self._runner.close()
 
-    async def _relay(self, target, reader, writer):
+    async def _relay(self, target, via, reader, writer):
         port, known = writer.get_extra_info("peername")[1], []
 
         def source():  # Finding out is slow, so it waits until it matters.
@@ -93,7 +93,7 @@ class Network:
             writer.close()
 
         try:
-            back, forth = await asyncio.open_connection(HOST, target.port)
+            back, forth = await asyncio.open_connection(HOST, via or target.port)
         except OSError:
             writer.close()
         else:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import ostraca
+from bench.store_proxy import IS_DISTANT, distant_proxy
 from ostraca.api.table import Table
 from ostraca.client.connection import Connection
 from ostraca.client.remote import RemoteBackend
@@ -119,7 +120,9 @@ class Rig(ExitStack):
         self.store, env = trial.start_minio(self.folder)
         self.callback(self.store.kill)
         self.network = self.enter_context(closing(Network(self.nodes)))
-        endpoint = f"http://{self.network.proxy(lambda: self.store)}"
+        distant = IS_DISTANT and self.enter_context(closing(distant_proxy(self.store.port)))
+        port = distant.server_port if distant else None
+        endpoint = f"http://{self.network.proxy(lambda: self.store, port)}"
         env |= {"AWS_ENDPOINT_URL": endpoint, "AWS_ENDPOINT_URL_S3": endpoint}
         flags = ["--etcd", self.network.proxy(lambda: self.etcd), "--store", f"s3://{trial.BUCKET}"]
         flags += ["--memory", "16MiB", "--slow-ms", 60_000]  # So little that flushes are frequent.

@@ -1,10 +1,13 @@
 """A node that has been replaced, and does not know it. This also shows that the checks can fail."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
+from ostraca.catalog.etcd_client import EtcdClient, EtcdSettings
+from ostraca.catalog.etcd_lease import Lease
+from ostraca.runtime.world import RealWorld
 from tests.faults.history import Call, History
 from tests.faults.rig import PATIENCE, Rig, attempt
 from tests.support.waiting import eventually
@@ -17,11 +20,7 @@ READ, WRITTEN = "read", "written"
     [("nothing", {}), ("sealing", {WRITTEN: "Illegal"}), ("lease check", {READ: "Illegal"})],
 )
 def test_a_replaced_node_does_harm_only_without_a_safeguard(tmp_path, without, violations):
-    # On a machine so busy that the node loses its lease too early, it has no chance to do harm.
-    for number in range(3 if violations else 1):
-        if found := replace_a_node(tmp_path / str(number), without).violations(tmp_path):
-            break
-    assert found == violations
+    assert replace_a_node(tmp_path, without).violations(tmp_path) == violations
 
 
 def replace_a_node(folder, without):
@@ -44,13 +43,22 @@ def replace_a_node(folder, without):
         eventually(lambda: attempt(hand_over), PATIENCE)
         old, new = rig.client_at(node, PATIENCE), rig.client_at(heir, PATIENCE)
         insist(old, READ, "put", value="old")
+        (id,) = (each.id for each in rig.settle().nodes if each.address == rig.advertised[node])
         with rig.network.cut(node, [rig.store]) as cut:
             late = pool.submit(history.record, old, Call(WRITTEN, "put", value="late"))
             eventually(lambda: cut.held.is_set() or late.done(), PATIENCE)
             later.enter_context(rig.network.cut(node, [rig.etcd]))
+            run_out_the_lease(rig, node, id)
             rig.settle([heir])
             insist(new, READ, "put", value="new")
             history.record(old, Call(READ, "read"))
         late.result()
         insist(new, WRITTEN, "read")
     return history
+
+
+def run_out_the_lease(rig, node, id):
+    """First by the node's own clock, and then in etcd."""
+    (rig.folder / f"node-{node.port}.later").touch()
+    with closing(EtcdClient(EtcdSettings(rig.etcd.address))) as etcd:
+        Lease(etcd, RealWorld(), 60).keys.evict(f"members/{id}")

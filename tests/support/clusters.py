@@ -7,10 +7,11 @@ import os
 import secrets
 import shutil
 import tempfile
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import ostraca
+from bench.store_proxy import IS_DISTANT, StoreProxy, distant_proxy
 from ostraca.catalog.etcd_client import EtcdSettings
 from ostraca.client.connection import Connection
 from ostraca.client.credentials import Credentials
@@ -50,6 +51,8 @@ def shared_minio():
     atexit.register(process.kill)
     process.wait_until_ready()
     os.environ.update(env)
+    if IS_DISTANT:
+        os.environ.update(distant_proxy(process.port).env)
     return process
 
 
@@ -62,8 +65,15 @@ def new_etcd_settings():
     return EtcdSettings(shared_etcd().address, f"/{secrets.token_hex(6)}/")
 
 
+@contextmanager
+def proxied(**options):
+    """A proxy before the shared MinIO, and the URL of a new store that is reached through it."""
+    with closing(StoreProxy(shared_minio().port, **options)) as proxy:
+        yield proxy, f"{new_store_url()}?endpoint={proxy.url}"
+
+
 def new_bucket():
-    return Bucket(new_store_url(), timeout=30)
+    return Bucket(new_store_url(), patience=30)
 
 
 class Cluster:
@@ -184,12 +194,14 @@ class InnerNode:
 class InnerCluster:
     """Like `Cluster`, but of `InnerNode`s, which start in a moment. Balancing is paused."""
 
-    def __init__(self, folder, nodes=2, options=None, world=None, etcd=None, **settings):
-        self.settings = settings
+    def __init__(
+        self, folder, nodes=2, options=None, world=None, etcd=None, store=None, **settings
+    ):
+        self.settings = {"trial": True} | settings
         self.folder = Path(folder)
         self.etcd = etcd or new_etcd_settings()
-        self.store = new_store_url()
-        self.bucket = Bucket(self.store, timeout=30)
+        self.store = store or new_store_url()
+        self.bucket = Bucket(self.store, patience=30)
         self.options = options or Options(memory=2**26)
         self.world = world
         self.nodes = [InnerNode(self) for _ in range(nodes)]

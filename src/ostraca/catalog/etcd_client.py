@@ -1,5 +1,6 @@
 """Calls to etcd, on whichever of its members answers."""
 
+import logging
 import re
 import threading
 from collections.abc import Callable, Iterator
@@ -20,6 +21,11 @@ from ostraca.model.errors import (
 )
 from ostraca.runtime.backoff import Backoff
 
+_logger = logging.getLogger(__name__)
+
+# Earlier ones can renew a revoked lease, and still earlier ones lose events from watches.
+_FIRST_SOUND = {(3, 4): 38, (3, 5): 23, (3, 6): 5}
+_WANTED = "Run etcd 3.4.38, 3.5.23 or 3.6.5, or a later release of one of those, or 3.7 or later"
 _ENDPOINT = re.compile(r"(?:(https?)://)?([^/\s]+:[0-9]{1,5})/?")
 _CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", -1),
@@ -76,7 +82,7 @@ class _Member:
             self.channel = grpc.secure_channel(self.address, credentials, _CHANNEL_OPTIONS)
         else:
             self.channel = grpc.insecure_channel(self.address, _CHANNEL_OPTIONS)
-        stubs = (rpc.KVStub, rpc.LeaseStub, rpc.WatchStub, rpc.AuthStub)
+        stubs = (rpc.KVStub, rpc.LeaseStub, rpc.WatchStub, rpc.AuthStub, rpc.MaintenanceStub)
         self.methods = {k: v for stub in stubs for k, v in vars(stub(self.channel)).items()}
         self.token = ""
 
@@ -116,6 +122,23 @@ class EtcdClient:
                 error = self._explain(member, failure)
                 if type(error) is not Unavailable or self.closed.is_set() or not backoff.pause():
                     raise error from None
+
+    def check_versions(self) -> None:
+        """Refuse an etcd with a member whose version is known to be faulty."""
+        for member in self._members:
+            try:
+                status = member.methods["Status"]
+                version = status(rpc.StatusRequest(), 2.0, self._metadata(member, 2.0)).version
+            except grpc.RpcError as failure:
+                # A member may be down, and 3.6.0 to 3.6.11 tell their version only to root.
+                if failure.code() == grpc.StatusCode.PERMISSION_DENIED:
+                    _logger.warning("etcd at %s hides its version. %s", member.address, _WANTED)
+            else:
+                if is_faulty(version):
+                    raise FailedPrecondition(
+                        f"etcd at {member.address} has version {version}, which can renew a lease "
+                        f"that it has revoked, so that reads could be stale. {_WANTED}"
+                    )
 
     def watch(self, request: Any, started: Callable[[Callable[[], Any]], None]) -> Iterator[Any]:
         """Answers to a watch, until it fails. `started` is given a way to cancel it."""
@@ -167,6 +190,11 @@ class EtcdClient:
             return PermissionDenied(
                 f"{message}; the user needs readwrite on {self.settings.prefix}"
             )
+        if "database space exceeded" in details:
+            return FailedPrecondition(
+                f"{message} (NOSPACE). Run 'etcdctl compact REVISION', 'etcdctl defrag --cluster' "
+                "and 'etcdctl alarm disarm', and give etcd --auto-compaction-retention 10m"
+            )
         if "lease not found" in details:
             return LeaseGone(message)
         if code == grpc.StatusCode.OUT_OF_RANGE:
@@ -178,6 +206,11 @@ class EtcdClient:
         if self._current is member and code != grpc.StatusCode.CANCELLED:
             self._current = self._members[(self._members.index(member) + 1) % len(self._members)]
         return Unavailable(f"cannot reach {message}")
+
+
+def is_faulty(version: str) -> bool:
+    major, minor, patch = map(int, re.findall("[0-9]+", version)[:3])
+    return (major, minor) < (3, 4) or patch < _FIRST_SOUND.get((major, minor), 0)
 
 
 def _read(path: Path | None) -> bytes | None:

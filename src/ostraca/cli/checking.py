@@ -1,6 +1,8 @@
 """Commands that look for damage, and repair it."""
 
-from dataclasses import dataclass
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import lru_cache, partial
 from pathlib import Path
 
 import click
@@ -19,6 +21,10 @@ from ostraca.local import check as folder_check
 from ostraca.local import repair as repairing
 from ostraca.model.display import show_size
 from ostraca.model.errors import DataDamaged, InvalidArgument
+from ostraca.model.limits import MIB
+
+_PART = 4 * MIB
+_PARTS_AHEAD = 3
 
 
 @with_target
@@ -83,15 +89,31 @@ def repair(target: Target, services: Services, json: Json = False) -> None:
         print(f"{outcome}. The originals are in {done.originals}.")
 
 
-@dataclass
 class _SnapshotFiles:
-    backend: Backend
-    snapshot: str
+    """A check reads each file once, nearly in order. So this asks for large parts, and ahead."""
+
+    def __init__(self, backend: Backend, snapshot: str, sizes: dict[str, int]) -> None:
+        self._read = partial(backend.backups.read_file, snapshot)
+        self._sizes = sizes
+        self._threads = ThreadPoolExecutor(_PARTS_AHEAD + 1, "ostraca-check")
+        self._part = lru_cache(2 * _PARTS_AHEAD + 2)(self._fetch)
 
     def read(self, name: str, offset: int, length: int) -> bytes:
-        return b"".join(
-            self.backend.backups.read_file(self.snapshot, name, offset + at, part)
-            for at, part in spans(length)
+        first, last = offset // _PART, (offset + length - 1) // _PART
+        parts = [self._part(name, number) for number in range(first, last + 1)]
+        for number in range(last + 1, last + 1 + _PARTS_AHEAD):
+            self._part(name, number)
+        with suppress(DataDamaged):  # A file that is cut short may still have these bytes.
+            start = offset - first * _PART
+            data = b"".join(part.result() for part in parts)[start : start + length]
+            if len(data) == length:
+                return data
+        return b"".join(self._read(name, offset + at, part) for at, part in spans(length))
+
+    def _fetch(self, name: str, number: int) -> Future[bytes]:
+        length = min(_PART, self._sizes.get(name, 0) - number * _PART)
+        return self._threads.submit(
+            lambda: self._read(name, number * _PART, length) if length > 0 else b""
         )
 
 
@@ -101,5 +123,6 @@ def _check_tables(backend: Backend, show: Progress) -> folder_check.CheckReport:
         with temporary_snapshot(backend, table.name) as snapshot:
             tablets = backend.backups.snapshot_tablets(snapshot.name)
             files = {ref.file: f"table {table.name}" for one in tablets for ref in one.files}
-            found.verify(_SnapshotFiles(backend, snapshot.name), files.items(), show)
+            sizes = {file.name: file.size for file in files}
+            found.verify(_SnapshotFiles(backend, snapshot.name, sizes), files.items(), show)
     return found

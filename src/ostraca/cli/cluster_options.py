@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from msgspec.structs import replace
+
 from ostraca.cli.option_groups import option_group
 from ostraca.cli.parameters import Option
 from ostraca.model.errors import InvalidArgument
@@ -62,6 +64,10 @@ class Services:
 class NodeOptions:
     cache: Annotated[Path | None, _option("DIR", "For copies of SSTables. It may be lost.")] = None
     cache_size: Annotated[str, _option("SIZE", "The most that it holds.")] = "10GiB"
+    log_store: Annotated[str, _option("URL", "Keep the log in a nearer store than --store.")] = ""
+    log_interval_ms: Annotated[
+        int, _option("MS", "Put to the log at most this often. Writes wait, and cost less.")
+    ] = 0
     capacity: Annotated[float, _option("WEIGHT", "The load it takes, against other nodes.")] = 1.0
     pool: Annotated[str, _option("NAME", "Serve the tables that are kept on this pool.")] = ""
     tls_ca: Annotated[Path | None, _option("FILE", "The CA of other nodes' certificates.")] = None
@@ -77,6 +83,7 @@ class NodeOptions:
         """A node shows other nodes the certificate with which it serves."""
         from ostraca.client.credentials import Credentials
         from ostraca.cluster.member.settings import NodeSettings
+        from ostraca.cluster.trial import TRIAL_VARIABLE
 
         etcd, store = services.checked()
         if self.cache is None:
@@ -88,9 +95,11 @@ class NodeOptions:
         credentials = Credentials.load(tls_ca=self.tls_ca, tls_cert=tls_cert, tls_key=tls_key)
         pool = self.pool and check_id("pool", self.pool)
         size = parse_size(self.cache_size)
-        return NodeSettings(
-            etcd, store, self.cache, size, address, options, credentials, self.capacity, pool
-        )
+        if not 0 <= self.log_interval_ms <= 1000:
+            raise InvalidArgument(f"--log-interval-ms is 0 to 1000, not {self.log_interval_ms}")
+        options = replace(options, commit_interval=self.log_interval_ms / 1000)
+        given = (etcd, store, self.cache, size, address, options, credentials, self.capacity, pool)
+        return NodeSettings(*given, self.log_store, os.environ.get(TRIAL_VARIABLE) == "1")
 
 
 with_services = option_group(Services)

@@ -13,6 +13,7 @@ from ostraca.cluster.routing.router import Router
 from ostraca.host.host import Host
 from ostraca.host.snapshots import Snapshots
 from ostraca.runtime.world import RealWorld, World
+from ostraca.storage.objects.files import ObjectFiles
 from ostraca.tabletserver.server import TabletServer
 
 
@@ -43,7 +44,10 @@ class ClusterHost(Host):
         self.address = settings.address
         self.router = Router(NodeOwners(lifecycle), settings.patience)
         # A session's files are spared only while it lasts, so its uploads go with it.
-        backups = Snapshots(admin, self.files, lambda: admin.lock.session().uploads)
+        # Checks and backups read what the store has, and would only churn the cache.
+        backups = Snapshots(
+            admin, ObjectFiles(self.files.bucket), lambda: admin.lock.session().uploads
+        )
         super().__init__(self.router, admin, backups)
         # The same, except that rows which this node does not serve give `NotServing`.
         self.direct = self.with_data(OwnData(lifecycle))

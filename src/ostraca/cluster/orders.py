@@ -59,16 +59,20 @@ class Order(Record, frozen=True):
 
 
 def assign(
-    catalog: Catalog, owners: Sequence[tuple[TabletEntry, Member]], fulfilled: Order | None = None
+    catalog: Catalog,
+    owners: Sequence[tuple[TabletEntry, Member]],
+    fulfilled: Sequence[Order] = (),
+    released_at: int | None = None,
 ) -> None:
     """Give tablets to members and order their loads, in one transaction that removes `fulfilled`.
 
-    Each entry keeps its log and position, so nothing is lost if the new owner fails too. Raises
-    `Conflict` if a tablet or a member is no longer as given.
+    An entry keeps its log and position, so nothing is lost if the new owner fails too, unless its
+    owner has flushed and released it by the time `released_at`. Raises `Conflict` if a tablet or a
+    member is no longer as given.
     """
     given = [replace(tablet, owner=to.name, epoch=tablet.epoch + 1) for tablet, to in owners]
-    orders: dict[str, Order | None] = {key_of(fulfilled): None} if fulfilled else {}
-    orders |= {
-        key_of(load): load for load in (Order.about(tablet, LoadAction()) for tablet in given)
-    }
+    if released_at is not None:
+        given = [replace(t, log="", position=0, clock=max(t.clock, released_at)) for t in given]
+    loads = (Order.about(tablet, LoadAction()) for tablet in given)
+    orders = dict.fromkeys(map(key_of, fulfilled)) | {key_of(load): load for load in loads}
     catalog.change([tablet for tablet, _ in owners], given, [to for _, to in owners], orders)

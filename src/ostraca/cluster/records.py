@@ -73,6 +73,10 @@ class LogMark(NamedRecord, frozen=True):
 
     mark: Mark
     clock: int = 0  # `_CLOCK_SLACK` before the horizon of the node's clock.
+    store: str = ""  # The URL of the store that has the log, unless that is the main one.
+
+    def format_level(self) -> int:
+        return 2 if self.store else 1
 
     @property
     def horizon(self) -> int:

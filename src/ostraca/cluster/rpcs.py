@@ -88,3 +88,5 @@ AWAIT_SCHEMA: Rpc[int, None] = Rpc("Obey", int, None, repeatable=True)
 TIME: Rpc[None, int] = Rpc("Time", None, int, repeatable=True)
 # The files that the node has begun, and may yet add to the catalog.
 UNCOMMITTED: Rpc[None, list[str]] = Rpc("Uncommitted", None, list[str], repeatable=True)
+# Whether the node gets an answer from its object stores, if it asks them now.
+REACHES_STORE: Rpc[None, bool] = Rpc("ReachesStore", None, bool, repeatable=True)

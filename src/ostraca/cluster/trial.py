@@ -17,6 +17,7 @@ from ostraca.runtime.backoff import Backoff
 
 HOST = "127.0.0.1"
 BUCKET = "ostraca"
+TRIAL_VARIABLE = "OSTRACA_TRIAL_CLUSTER"  # If it is 1, a node accepts any version of etcd.
 
 _START_SECONDS = 90
 
@@ -134,7 +135,7 @@ def start_etcd(
 
 
 def start_minio(folder: Path) -> tuple[Process, dict[str, str]]:
-    """The store, and the variables with which to reach its bucket `BUCKET`."""
+    """The store, and the variables with which a trial's nodes use its bucket `BUCKET`."""
     port, password = free_port(), secrets.token_hex(16)
     (folder / "minio" / BUCKET).mkdir(parents=True, exist_ok=True)
     settings = {
@@ -153,6 +154,7 @@ def start_minio(folder: Path) -> tuple[Process, dict[str, str]]:
         "AWS_SECRET_ACCESS_KEY": password,
         "AWS_REGION": "us-east-1",
         "AWS_EC2_METADATA_DISABLED": "true",
+        TRIAL_VARIABLE: "1",
     }
 
 

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import (
@@ -22,6 +23,9 @@ from ostraca.console.table_metrics import table_metrics
 from ostraca.console.visit import Visit
 from ostraca.service.request_stats import BOUNDS, RequestStats, method_name
 from ostraca.tabletserver.server import TabletServerStats
+
+if TYPE_CHECKING:
+    from ostraca.cluster.member.lifecycle import Lifecycle
 
 # By the field of `TabletServerStats`, which is also the metric's name.
 _COUNTERS = {
@@ -106,6 +110,22 @@ class _Server(Collector):
             if (master := session.master) is not None:
                 meaning = "Tablets that have no node, or that theirs has not loaded."
                 yield GaugeMetricFamily("ostraca_unserved_tablets", meaning, master.unserved())
+            yield from _store_requests(self._site.lifecycle)
+
+
+def _store_requests(lifecycle: "Lifecycle") -> Iterator[Metric]:
+    requests = CounterMetricFamily(
+        "ostraca_store_requests", "Requests sent to object stores.", labels=["store", "kind"]
+    )
+    failures = CounterMetricFamily(
+        "ostraca_store_failures", "Those that failed, or met with silence.", labels=["store"]
+    )
+    for bucket in lifecycle.stores.opened():
+        failures.add_metric([bucket.url], bucket.failures)
+        for kind, count in sorted(dict(bucket.requests).items()):
+            requests.add_metric([bucket.url, kind], count)
+    yield requests
+    yield failures
 
 
 def _requests(stats: RequestStats) -> Iterator[Metric]:

@@ -5,7 +5,7 @@ import logging
 import threading
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Final, final
 
 from librt.threading import Lock
@@ -26,6 +26,7 @@ from ostraca.storage.log.record import RowChange
 from ostraca.tabletserver.clock import Clock
 from ostraca.tabletserver.commit_delay import CommitDelay
 from ostraca.tabletserver.latches import Latch
+from ostraca.tabletserver.options import Options
 from ostraca.tabletserver.recent_timestamps import MILLISECOND, RecentTimestamps
 from ostraca.tabletserver.registry import ServedTable, TabletRegistry
 
@@ -76,7 +77,7 @@ class Committer:
         world: World,
         check: Callable[[int], None] | None,
         applied: Callable[[], None],
-        delays: bool,
+        options: Options,
     ) -> None:
         self.syncs: i64 = 0
         self.sync_seconds = 0.0
@@ -89,7 +90,8 @@ class Committer:
         self._wall = world.micros
         self._check = check
         self._applied = applied
-        self._delay = CommitDelay() if delays else None
+        self._delay = CommitDelay() if options.commit_delay else None
+        self._interval = options.commit_interval
         self._queue: SimpleQueue[PendingWrite | None] = SimpleQueue()
         self._lock = Lock()  # Nothing is queued behind the None that stops the thread.
         self._open = True
@@ -140,7 +142,9 @@ class Committer:
         delay = self._delay
         waits = delay is not None and delay.expect(len(group), self._queue.qsize(), size)
         self._answer(group)
-        if waits and delay is not None:
+        if self._interval > 0 and 0 < size < _GROUP_BYTES:
+            sleep(max(0.0, self._interval - (self.sync_seconds - synced)))
+        elif waits and delay is not None:
             delay.wait(self.sync_seconds - synced)
         return write is not None
 

@@ -17,6 +17,7 @@ from ostraca.storage.page_reader import PageReader
 from ostraca.storage.read_options import Incomplete, ReadOptions
 from ostraca.storage.row_costs import LOOKUP_COST, RowCosts
 from ostraca.tabletserver.clock import Clock
+from ostraca.tabletserver.prefetch import Prefetcher
 from ostraca.tabletserver.registry import TabletRegistry
 from ostraca.tabletserver.tablet import Tablet
 
@@ -29,11 +30,16 @@ class TabletReader:
     """`check` is called after each read, and raises unless the table's answers may be trusted."""
 
     def __init__(
-        self, registry: TabletRegistry, clock: Clock, check: Callable[[int], None] | None
+        self,
+        registry: TabletRegistry,
+        clock: Clock,
+        check: Callable[[int], None] | None,
+        prefetcher: Prefetcher | None,
     ) -> None:
         self._registry = registry
         self._clock = clock
         self._check = check
+        self._prefetcher = prefetcher
         self._untimed: i64 = 0
         self._price = 0.0  # Nanoseconds for each unit of work, in the last small read timed.
 
@@ -55,6 +61,8 @@ class TabletReader:
             if not request.ranges:
                 return Page(plan.layout.names)
             tablet = self._registry.tablet(request.table, request.first_key(), request.reverse)
+            if self._prefetcher is not None and not options.quick:
+                self._prefetcher.for_read(served, request, plan.selection.groups, options.context)
             wider = None if request.wider is None else rules.plan(request.wider, options).selection
             needs_clock = plan.selection.needs_clock or (wider is not None and wider.needs_clock)
             now = self._clock.now() if needs_clock else 0

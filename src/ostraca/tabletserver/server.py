@@ -27,6 +27,7 @@ from ostraca.tabletserver.flush_scheduler import FlushScheduler
 from ostraca.tabletserver.load.monitor import LoadMonitor
 from ostraca.tabletserver.manifest import Manifest
 from ostraca.tabletserver.options import Options
+from ostraca.tabletserver.prefetch import Prefetcher
 from ostraca.tabletserver.reader import TabletReader
 from ostraca.tabletserver.recovery import Recovery
 from ostraca.tabletserver.registry import TableGone, TabletRegistry
@@ -105,9 +106,11 @@ class TabletServer:
             lambda tablet: self._compactions.after_flush(tablet),
         )
         self._committer = Committer(
-            registry, log, clock, world, check, self._flushes.note_growth, options.commit_delay
+            registry, log, clock, world, check, self._flushes.note_growth, options
         )
-        self._writer = Writer(registry, clock, self._committer, self._flushes.stall, check)
+        prefetcher = Prefetcher() if options.prefetch else None
+        stall = self._flushes.stall
+        self._writer = Writer(registry, clock, self._committer, stall, check, prefetcher)
         self._operations = TabletOperations(registry, manifest, flusher, self._writer, clock)
         self._compactions: CompactionScheduler = CompactionScheduler(
             registry,
@@ -120,7 +123,7 @@ class TabletServer:
             freed,
         )
         # Bound here, to save a frame on each row that is read.
-        self.read = TabletReader(registry, clock, check).read
+        self.read = TabletReader(registry, clock, check, prefetcher).read
 
     def write(self, request: WriteRequest, context: Context) -> Future[Written]:
         return self._writer.write(request, context)

@@ -30,6 +30,7 @@ from ostraca.tabletserver.clock import STEP_MICROS, Clock
 from ostraca.tabletserver.committer import Committer, PendingWrite
 from ostraca.tabletserver.latches import LatchedRow
 from ostraca.tabletserver.load.meter import BATCHED_NANOS, REQUEST_NANOS
+from ostraca.tabletserver.prefetch import PREFETCH_ROWS, Prefetcher
 from ostraca.tabletserver.recent_timestamps import MILLISECOND
 from ostraca.tabletserver.registry import ServedTable, TableRules, TabletRegistry
 from ostraca.tabletserver.write_stall import WriteStall
@@ -51,12 +52,14 @@ class Writer:
         committer: Committer,
         stall: WriteStall,
         check: Callable[[int], None] | None,
+        prefetcher: Prefetcher | None,
     ) -> None:
         self._registry = registry
         self._clock = clock
         self._committer = committer
         self._stall = stall
         self._check = check
+        self._prefetcher = prefetcher
         self._workers = ThreadPoolExecutor(_WORKERS, "ostraca-write")
         self._untimed: i64 = 0
         self._price = 0.0  # Nanoseconds for each unit of work, when it was last timed.
@@ -141,7 +144,12 @@ class Writer:
             self._check(rules.entry.id)
         write.answer.families = rules.layout.names
         out = PackedRowWriter()
+        fetched = write.evaluated
         while write.evaluated < len(rows):
+            if self._prefetcher is not None and not options.quick and write.evaluated == fetched:
+                fetched += PREFETCH_ROWS
+                ahead = rows[write.evaluated : fetched]
+                self._prefetcher.for_write(write.table, ahead, write.context)
             self._evaluate_row(write, rules, out, options)
             write.evaluated += 1
             if write.evaluated & 15 == 0:

@@ -1,13 +1,16 @@
 import threading
+from contextlib import closing
 
 import pytest
 
-from ostraca.model.errors import Conflict, DataDamaged, OutcomeUnknown, StorageFailed, Unavailable
+from bench.store_proxy import FAULTS
+from ostraca.model.errors import Conflict, DataDamaged, OutcomeUnknown, Unavailable
 from ostraca.runtime.world import RealWorld
+from ostraca.storage.objects.bucket import Bucket
 from ostraca.storage.objects.log import ObjectLog
 from ostraca.storage.objects.log_format import Mark
 from ostraca.storage.objects.log_recovery import replay, seal, trim
-from tests.support.clusters import new_bucket
+from tests.support.clusters import new_bucket, proxied
 from tests.support.waiting import eventually
 
 
@@ -43,7 +46,7 @@ def marks():
 
 @pytest.fixture
 def log(bucket, marks):
-    log = ObjectLog(bucket, "node", marks.publish, RealWorld(), patience=0.2, fold_slots=8)
+    log = ObjectLog(bucket, "node", marks.publish, RealWorld(), fold_slots=8)
     yield log
     log.close()
 
@@ -94,27 +97,25 @@ def test_sealing_a_busy_log_keeps_just_what_was_acknowledged(bucket, marks, log)
     assert list(replay(bucket, "node", mark, 0)) == acknowledged
 
 
-def test_a_put_whose_answer_was_lost_is_recognised(bucket, marks, log, monkeypatch):
-    def lose_one_answer(name, data):
-        monkeypatch.undo()
-        bucket.claim(name, data)
-        raise StorageFailed("timed out")
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_put_that_fails_or_hangs_is_stored_once(marks, fault):
+    with proxied() as (proxy, url):
+        bucket = Bucket(url)
+        with closing(ObjectLog(bucket, "node", marks.publish, RealWorld())) as log:
+            proxy.fail_next("PUT .*/log/", fault)
+            records = fill(log, 2)
+        assert bucket.failures
+        assert list(replay(bucket, "node", seal(bucket, "node", marks.expel()), 0)) == records
 
-    monkeypatch.setattr(bucket, "claim", lose_one_answer)
-    records = fill(log, 2)
-    assert list(replay(bucket, "node", seal(bucket, "node", marks.expel()), 0)) == records
 
-
-def test_a_put_that_never_gets_an_answer_ends_the_log(bucket, log, monkeypatch):
-    def fail(name, data):
-        raise StorageFailed("timed out")
-
-    monkeypatch.setattr(bucket, "claim", fail)
-    with pytest.raises(OutcomeUnknown):
-        log.append(b"first")
-    monkeypatch.undo()
-    with pytest.raises(Unavailable, match="cannot write its log"):
-        log.append(b"second")
+def test_a_put_that_never_gets_an_answer_ends_the_log(marks):
+    with proxied() as (proxy, url):
+        log = ObjectLog(Bucket(url, patience=0.2), "node", marks.publish, RealWorld())
+        with closing(log):
+            with proxy.failing("hang"), pytest.raises(OutcomeUnknown):
+                log.append(b"first")
+            with pytest.raises(Unavailable, match="cannot write its log"):
+                log.append(b"second")
 
 
 def test_a_log_trimmed_to_nothing_is_still_sealed_at_its_end(bucket, marks, log):

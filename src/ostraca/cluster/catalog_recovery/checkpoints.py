@@ -33,7 +33,6 @@ from ostraca.cluster.records import (
     MemberLevel,
     TableClosing,
 )
-from ostraca.model.limits import MIB
 from ostraca.runtime.world import World
 from ostraca.storage.objects.bucket import Bucket
 from ostraca.storage.objects.header import checked_body, with_header
@@ -103,6 +102,6 @@ class Checkpointer:
 
 def load(bucket: Bucket, serial: CatalogSerial) -> Checkpoint:
     name = f"{CHECKPOINTS}/{serial}"
-    data = bucket.get(name, size=100 * MIB)
+    data = bucket.get(name)
     body = checked_body(f"{bucket.url}/{name}", data, _MAGIC, FORMAT_LEVEL)
     return msgspec.msgpack.decode(cramjam.zstd.decompress(body), type=Checkpoint)

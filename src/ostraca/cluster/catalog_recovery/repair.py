@@ -21,6 +21,7 @@ from ostraca.cluster.catalog_recovery.rollback_detection import (
     verify,
 )
 from ostraca.cluster.records import REPAIR_LOCK, Identity, LogMark
+from ostraca.cluster.stores import Stores
 from ostraca.model.errors import Conflict, DataDamaged, FailedPrecondition
 from ostraca.runtime.world import World
 from ostraca.storage.objects.bucket import Bucket
@@ -38,7 +39,8 @@ class RebuiltCatalog(Struct, frozen=True):
 
 def repair(settings: EtcdSettings, store: str, world: World) -> RebuiltCatalog | None:
     """None if the catalog is sound. It may be run again if it is interrupted."""
-    bucket = Bucket(store)
+    stores = Stores(store)
+    bucket = stores.main
     with ExitStack() as stack:
         lease = Lease(stack.enter_context(closing(EtcdClient(settings))), world)
         stack.callback(lease.revoke)
@@ -50,11 +52,12 @@ def repair(settings: EtcdSettings, store: str, world: World) -> RebuiltCatalog |
             if verify(lease.keys, bucket) is None:
                 raise FailedPrecondition(f"neither etcd nor {bucket.url} holds a cluster")
         except CatalogLost:
-            return _rebuild(lease.keys, bucket, world)
+            return _rebuild(lease.keys, stores, world)
         return None
 
 
-def _rebuild(keys: EtcdKeyValues, bucket: Bucket, world: World) -> RebuiltCatalog:
+def _rebuild(keys: EtcdKeyValues, stores: Stores, world: World) -> RebuiltCatalog:
+    bucket = stores.main
     serial, checkpoint, damaged = _newest_checkpoint(bucket)
     watermarks = serials(bucket, WATERMARKS)
     included = CatalogSerial(serial.generation, checkpoint.changes)
@@ -71,9 +74,10 @@ def _rebuild(keys: EtcdKeyValues, bucket: Bucket, world: World) -> RebuiltCatalo
     )
     world.wait(SimpleQueue(), SECONDS)  # Until no node of before can rely on its lease.
     restored = {key for key, _ in checkpoint.pairs}
-    for log in bucket.folders(LOGS):
-        if f"{LogMark.KIND}/{log}" not in restored:  # The next master seals the others.
-            seal(bucket, log, Mark())
+    for log_store in map(stores.at, stores.log_urls()):
+        for log in log_store.folders(LOGS):
+            if f"{LogMark.KIND}/{log}" not in restored:  # The next master seals the others.
+                seal(log_store, log, Mark())
     keys.commit_in_batches(dict(checkpoint.pairs))
     keys.commit({}, {key_of(identity): encode(identity)})
     prefix = f"{TableEntry.KIND}/"

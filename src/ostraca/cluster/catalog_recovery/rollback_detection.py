@@ -5,6 +5,7 @@ store: an empty object named for that number. An etcd whose counter is behind it
 """
 
 import secrets
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -15,13 +16,11 @@ from ostraca.catalog.key_values import Expected, Stored
 from ostraca.catalog.records import FORMAT_LEVEL
 from ostraca.cluster.records import Identity
 from ostraca.model.errors import Conflict, Error, FailedPrecondition, OutcomeUnknown, StorageFailed
-from ostraca.runtime.backoff import Backoff
 from ostraca.storage.objects.bucket import Bucket
 
 WATERMARKS = "witnesses"  # The folder's name is part of the stored format.
+IDENTITY = "identity"
 
-_IDENTITY = "identity"
-_PATIENCE = 5.0
 _REMEDY = "'ostraca repair' with the same --etcd and --store rebuilds the catalog from the store"
 
 
@@ -46,8 +45,13 @@ def serials(bucket: Bucket, folder: str) -> list[CatalogSerial]:
 
 
 def cluster_id(bucket: Bucket) -> str | None:
-    found = bucket.get(_IDENTITY)
+    found = bucket.get(IDENTITY)
     return None if found is None else found.decode(errors="replace")
+
+
+def claim_for_cluster(bucket: Bucket, id: str) -> bool:
+    """False if it is another's. It reads first, for R2 takes one write a second to a name."""
+    return (cluster_id(bucket) or bucket.claim(IDENTITY, id.encode()).decode()) == id
 
 
 def verify(keys: EtcdKeyValues, bucket: Bucket) -> Identity | None:
@@ -91,7 +95,7 @@ def establish(keys: EtcdKeyValues, bucket: Bucket) -> Identity:
         if identity is None:
             with suppress(Conflict):
                 Catalog(keys).change(new=[Identity(secrets.token_hex(16)).at_level(FORMAT_LEVEL)])
-        elif bucket.claim(_IDENTITY, id := identity.cluster_id.encode()) == id:
+        elif claim_for_cluster(bucket, identity.cluster_id):
             keys.note_format_level(identity.level)
             return identity
 
@@ -103,6 +107,9 @@ class WatermarkedKeyValues:
         self._keys = keys
         self._bucket = bucket
         self._generation = generation
+        self._raising = threading.Lock()  # Guards what follows.
+        self._begun = 0  # Watermarks.
+        self._latest = (0, CatalogSerial(generation, 0))  # The last that was put, after its number.
 
     @property
     def format_level(self) -> int:
@@ -115,6 +122,7 @@ class WatermarkedKeyValues:
         return self._keys.scan(prefix)
 
     def commit(self, expected: Expected, changes: Mapping[str, bytes | None]) -> None:
+        self._refuse_if_down()
         self._keys.commit(expected, changes)
         try:
             self.raise_watermark()
@@ -122,17 +130,20 @@ class WatermarkedKeyValues:
             raise OutcomeUnknown(f"a catalog change could not be confirmed: {error}") from error
 
     def raise_watermark(self) -> CatalogSerial:
-        """Put one that covers every commit so far."""
-        serial = CatalogSerial(self._generation, self._keys.count())
-        backoff = Backoff(_PATIENCE, shortest=0.05)
-        while True:
-            try:
+        """Put one that covers every commit so far. Callers who wait together share the next."""
+        begun = self._begun
+        with self._raising:
+            if self._latest[0] <= begun:
+                self._refuse_if_down()
+                self._begun += 1
+                serial = CatalogSerial(self._generation, self._keys.count())
                 self._bucket.put(f"{WATERMARKS}/{serial}", b"")
-            except StorageFailed:
-                if self._keys.client.closed.is_set() or not backoff.pause():
-                    raise
-            else:
-                return serial
+                self._latest = (self._begun, serial)
+            return self._latest[1]
 
     def close(self) -> None:
         """The connection belongs to the holder of the lease."""
+
+    def _refuse_if_down(self) -> None:
+        if self._bucket.is_down():
+            raise StorageFailed(f"the catalog cannot change while {self._bucket.url} is down")

@@ -117,11 +117,11 @@ class GarbageCollector:
         for record in catalog.scan(LogMark):
             log, mark = record.name, record.mark
             if mark.seal is not None and log not in needed:
-                trim(self._bucket, log, replace(mark, released=mark.seal))
+                trim(self._membership.store_of(record), log, replace(mark, released=mark.seal))
                 Catalog(self._keys).change(old=[record])
                 self._trimmed.pop(log, None)
             elif self._trimmed.get(log, Mark()) != mark:
-                trim(self._bucket, log, mark)
+                trim(self._membership.stores.at(record.store), log, mark)
                 self._trimmed[log] = mark
 
     def _schedule(

@@ -191,7 +191,9 @@ class Master:
     def _seal(self, record: LogMark) -> None:
         """The node's membership is gone, so `record` is its last."""
         try:
-            sealed = replace(record, mark=seal(self._membership.bucket, record.name, record.mark))
+            sealed = replace(
+                record, mark=seal(self._membership.store_of(record), record.name, record.mark)
+            )
             self._catalog.change([record], [sealed])
             _logger.info("node %s is gone, and its log is sealed", record.name)
         except Exception as error:

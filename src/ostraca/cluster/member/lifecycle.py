@@ -8,12 +8,12 @@ from queue import SimpleQueue
 
 from ostraca.cluster.member.session import Session
 from ostraca.cluster.member.settings import NodeSettings
+from ostraca.cluster.stores import Stores
 from ostraca.host.admin import CatalogAdmin
 from ostraca.model.errors import Error, Unavailable
 from ostraca.runtime.backoff import Backoff
 from ostraca.runtime.tasks import PeriodicTask
 from ostraca.runtime.world import World
-from ostraca.storage.objects.bucket import Bucket
 from ostraca.storage.objects.disk_cache import DiskCache
 from ostraca.storage.objects.files import ObjectFiles
 
@@ -31,10 +31,12 @@ class Lifecycle:
         """Raises if the settings are wrong. It does not join yet."""
         self._settings = settings
         self._world = world
-        bucket = Bucket(settings.store)
-        self.files = ObjectFiles(bucket, DiskCache(settings.cache, settings.cache_size))
-        bucket.check_create_if_absent()
-        self.session = Session(settings, self.files, world)  # The latest, which may have ended.
+        self.stores = stores = Stores(settings.store, settings.log_store)
+        self.files = ObjectFiles(stores.main, DiskCache(settings.cache, settings.cache_size))
+        for bucket in stores.own:
+            bucket.check_create_if_absent()
+        # The latest, which may have ended.
+        self.session = Session(settings, stores, self.files, world)
         self.trouble = ""  # While the node is out of the cluster: why.
         self.is_closing = False  # It has handed its tablets over, and is about to close its port.
         self._draining = False
@@ -98,11 +100,14 @@ class Lifecycle:
                 if count != left:
                     left = count
                     backoff.reset()
+                if self.stores.are_down():  # Then no tablet can be flushed.
+                    return
                 members = membership.members.values()
                 takers = any(not each.draining and each.name != session.id for each in members)
                 if not count or not takers or backoff.is_spent():
                     break
-            session.server.close()  # What is left is flushed, so its next owner starts at once.
+            session.local.flush_all()  # So that the next owner of what is left starts at once.
+            session.server.close()
             membership.set_state(draining=True, leaving=True)
             if takers and not left:
                 self.is_closing = True
@@ -122,7 +127,7 @@ class Lifecycle:
     def _rejoin(self) -> None:
         self._report(self.trouble or self.session.trouble())
         self.session.end()
-        session = Session(self._settings, self.files, self._world)
+        session = Session(self._settings, self.stores, self.files, self._world)
         with self._lock:
             if self._leaving.is_set():
                 session.end()

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from ostraca.backend.admin import TabletStatus
@@ -17,6 +18,8 @@ from ostraca.storage.files import FileStore
 from ostraca.storage.objects.log import ObjectLog
 from ostraca.tabletserver.options import Options
 from ostraca.tabletserver.server import TabletServer
+
+UPLOADS = 32  # Tablets that are flushed at the same time, to be given up.
 
 
 class LocalTablets:
@@ -35,7 +38,7 @@ class LocalTablets:
     ) -> None:
         self.tables = TableCache(self._apply_table)
         self.log = ObjectLog(
-            membership.bucket, membership.id, membership.publish_mark, membership.world
+            membership.stores.log, membership.id, membership.publish_mark, membership.world
         )
         self.server: TabletServer = TabletServer(
             membership.catalog,
@@ -92,8 +95,16 @@ class LocalTablets:
                     self.server.set_table(table)
             self.server.load(entries, records)
 
+    def flush_all(self) -> None:
+        """Many at a time, for a store is slow to take each. One that fails is left as it is."""
+        with ThreadPoolExecutor(UPLOADS, "ostraca-flush") as pool:
+            for tablet in self.server.tablets():
+                if tablet.unflushed and (table := self.tables.by_id.get(tablet.table)):
+                    pool.submit(self.server.flush, table, tablet.entry.bounds)
+
     def release(self, table: TableEntry, start: bytes) -> TabletEntry:
-        entry = self.server.release(table, start)
+        """The entry may still name this node's log, but needs none of its records."""
+        entry = self.server.release(table, start, leave_log=False)
         # The table may have cache reserved. But the handover must not wait for a load.
         if not self.server.has_tablets(table.id) and self._holding.acquire(blocking=False):
             try:

@@ -24,6 +24,7 @@ from ostraca.cluster.member.settings import NodeSettings
 from ostraca.cluster.orders import Order
 from ostraca.cluster.records import Identity, LogMark, Mastership, Member, MemberLevel, TableClosing
 from ostraca.cluster.routing.peers import Peers
+from ostraca.cluster.stores import Stores
 from ostraca.model.errors import Conflict, DataDamaged, Error, NotServing
 from ostraca.runtime.tasks import PeriodicTask
 from ostraca.runtime.world import World
@@ -46,15 +47,16 @@ _SECONDS_PER_CANDIDATE = 0.0002
 class Membership:
     """Thread-safe. No commit through `keys` or `catalog` takes effect once it has ended."""
 
-    def __init__(self, settings: NodeSettings, bucket: Bucket, world: World) -> None:
+    def __init__(self, settings: NodeSettings, stores: Stores, world: World) -> None:
         """Checks that etcd and the store belong together. `announce` makes the node known."""
         self.id = secrets.token_hex(8)
         self.world = world
-        self.bucket = bucket
+        self.stores = stores
+        self.bucket = bucket = stores.main
         self.members: dict[str, Member] = {}  # Follows etcd. Replaced whole at each change.
         self.master = ""  # Likewise: a node's id, if there is a master.
         self.lost: deque[LostNode] = deque(maxlen=20)
-        self.published = LogMark(self.id, Mark())
+        self.published = LogMark(self.id, Mark(), store=stores.log_url)
         self._masters: deque[str] = deque(maxlen=2)  # The present one, and the one before.
         self._levels: dict[str, int] = {}  # That members understand, by their ids.
         self._watches: list[Watch] = []
@@ -63,10 +65,13 @@ class Membership:
         with ExitStack() as stack:
             client = EtcdClient(settings.etcd)
             stack.callback(client.close)
+            if not settings.trial:
+                client.check_versions()
             self.lease = Lease(client, world)
             stack.callback(self.lease.revoke)
             self.keys = self.lease.keys
             self.identity = establish(self.keys, bucket)
+            stores.register_log_store(self.identity.cluster_id, self.identity.level)
             self._stack = stack.pop_all()
         self.catalog = Catalog(WatermarkedKeyValues(self.keys, bucket, self.identity.generation))
         secret, digest = new_secret()
@@ -106,6 +111,9 @@ class Membership:
             self.record = replace(self.record, draining=draining, leaving=leaving)
             key = key_of(self.record)
             self.keys.commit({}, {key: encode(self.record)}, leased=[key])
+
+    def store_of(self, log: LogMark) -> Bucket:
+        return self.stores.checked(log.store, self.identity.cluster_id)
 
     def member(self, node: str) -> Member | None:
         """None only if the node is gone for good."""

@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 from ostraca.catalog.catalog import Catalog, decode, in_batches
 from ostraca.catalog.etcd_watch import Changes
 from ostraca.catalog.records import TableEntry, TabletEntry
-from ostraca.cluster.member.local_tablets import LocalTablets
+from ostraca.cluster.member.local_tablets import UPLOADS, LocalTablets
 from ostraca.cluster.member.membership import Membership
 from ostraca.cluster.orders import LoadAction, MergeAction, MoveAction, Order, SplitAction, assign
 from ostraca.cluster.records import LogMark, Member
@@ -22,6 +23,12 @@ from ostraca.storage.objects.log_recovery import replay
 _logger = logging.getLogger(__name__)
 
 _DAMAGE_PAUSE = 2.0
+
+
+class _Handover(NamedTuple):
+    order: Order
+    entry: TabletEntry
+    target: Member
 
 
 class OrderExecutor:
@@ -38,15 +45,19 @@ class OrderExecutor:
         self._retry_at: dict[str, float] = {}  # Of damaged tablets, by their keys.
         self._lock = threading.Lock()
         self._loading = PeriodicTask("loading", self._load, 0.25, membership.world)
-        self._workers = ThreadPoolExecutor(2, "ostraca-orders")
+        self._workers = ThreadPoolExecutor(UPLOADS, "ostraca-orders")
+        self._released: list[_Handover] = []  # Nobody serves these. Guarded by the lock.
+        self._handing_over = PeriodicTask("handing over", self._hand_over, 60, membership.world)
 
     def start(self) -> None:
         self._loading.start()
+        self._handing_over.start()
         self._membership.watch(f"{Order.KIND}/{self._membership.id}/", self._receive)
 
     def stop(self) -> None:
         self._workers.shutdown(wait=False, cancel_futures=True)
         self._loading.stop()
+        self._handing_over.stop()
 
     def _receive(self, revision: int, changes: Changes) -> None:
         with self._lock:
@@ -81,7 +92,8 @@ class OrderExecutor:
                 if o.action == LoadAction() and o not in self._loaded
             ]
         orders = [o for o in orders if self._retry_at.get(o.tablet, 0.0) <= self._now()]
-        if not orders:
+        # A log that has failed may yet get one more record, which is not meant for new tablets.
+        if not orders or self._local.log.failure:
             return
         known = self._local.tables.by_id
         if ready := [order for order in orders if order.table in known]:
@@ -133,7 +145,7 @@ class OrderExecutor:
         if record is None or record.mark.seal is None:
             raise DataDamaged(f"the catalog has no sealed mark for the log of node {log}")
         self._local.server.clock.resume(record.horizon)
-        return replay(self._membership.bucket, log, record.mark, position)
+        return replay(self._membership.store_of(record), log, record.mark, position)
 
     # The other orders. One that fails is given up: the master will give it again if it must.
 
@@ -143,11 +155,14 @@ class OrderExecutor:
                 self._catalog.change(old=[order])
 
     def _try(self, order: Order) -> bool:
-        """Returns whether that removed the order."""
+        """Returns whether the order is now someone else's to remove."""
         server, action = self._local.server, order.action
         table = self._local.tables.by_id.get(order.table)
         tablet = next((t for t in server.tablets(order.table) if t.start == order.start), None)
         if table is None or tablet is None or tablet.entry.epoch != order.epoch:
+            return False
+        # A commit that gets no watermark would cost this node all of its tablets.
+        if not self._membership.stores.are_reachable(within=1.0):
             return False
         try:
             if isinstance(action, MoveAction):
@@ -171,17 +186,28 @@ class OrderExecutor:
         if target is None or target.draining or to == membership.id:
             return False
         entry = self._local.release(table, order.start)
-        with self._or_rejoin():
-            return self._hand_over(order, entry, target)
+        with self._lock:
+            self._released.append(_Handover(order, entry, target))
+        self._handing_over.wake()
+        return True
 
-    def _hand_over(self, order: Order, entry: TabletEntry, target: Member) -> bool:
-        membership = self._membership
-        while True:
-            try:
-                assign(self._catalog, [(entry, target)], order)
-            except Conflict:
-                if self._catalog.get(TabletEntry, entry.key()) != entry:
-                    return False  # Its table has been deleted.
-                target = membership.record  # The other node has gone, or begun to drain.
-            else:
-                return True
+    def _hand_over(self) -> None:
+        """Tablets that are released at about the same time share a transaction."""
+        with self._lock:
+            released, self._released = self._released, []
+        with self._or_rejoin():
+            for batch in in_batches(released, lambda each: each.entry):
+                self._assign(batch)
+
+    def _assign(self, batch: list[_Handover]) -> None:
+        orders, owners = [each.order for each in batch], [each[1:] for each in batch]
+        try:
+            assign(self._catalog, owners, orders, self._local.server.clock.now())
+        except Conflict:
+            if len(batch) > 1:
+                for each in batch:
+                    self._assign([each])
+            elif self._catalog.get(TabletEntry, batch[0].entry.key()) != batch[0].entry:
+                self._catalog.remove(orders)  # Its table has been deleted.
+            else:  # The other node has gone, or begun to drain.
+                self._assign([batch[0]._replace(target=self._membership.record)])

@@ -1,6 +1,6 @@
 """A node's life under one id: from joining until it leaves, or loses its lease or its log."""
 
-import time
+import random
 from contextlib import suppress
 from typing import TypeVar
 
@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from ostraca.backend.placement import Placement
 from ostraca.client.methods import Rpc
 from ostraca.client.remote import RemoteBackend
-from ostraca.cluster.catalog_recovery.rollback_detection import cluster_id
 from ostraca.cluster.master.garbage_collection import GarbageCollector
 from ostraca.cluster.master.load_poller import LoadPoller
 from ostraca.cluster.master.master import Master
@@ -19,6 +18,8 @@ from ostraca.cluster.member.local_tablets import LocalTablets
 from ostraca.cluster.member.membership import Membership
 from ostraca.cluster.member.order_executor import OrderExecutor
 from ostraca.cluster.member.settings import NodeSettings
+from ostraca.cluster.rpcs import REACHES_STORE
+from ostraca.cluster.stores import Stores
 from ostraca.host.admin import CatalogAdmin
 from ostraca.host.uploads import Uploads
 from ostraca.model.errors import Error, FailedPrecondition, Unavailable
@@ -35,15 +36,17 @@ A = TypeVar("A")
 _LOG_SIZE = 32 * MIB
 # Of the memory budget, for the log's tail, the store's buffers and the entries of tablets.
 _SET_ASIDE = 64 * MIB
-_STORE_PATIENCE = 5.0
+_ASKED = 3  # Of the other nodes, whether they reach the store.
 _PLACEMENT_PATIENCE = 90.0  # An operator's move waits for a flush.
 
 
 class Session:
-    def __init__(self, settings: NodeSettings, files: ObjectFiles, world: World) -> None:
+    def __init__(
+        self, settings: NodeSettings, stores: Stores, files: ObjectFiles, world: World
+    ) -> None:
         """Does not join yet."""
         self.settings = settings
-        self.membership = Membership(settings, files.bucket, world)
+        self.membership = Membership(settings, stores, world)
         self.id = self.membership.id
         self.peers = self.membership.peers
         self.ended = self.membership.lease.ended
@@ -54,7 +57,9 @@ class Session:
         memory = max(memory - min(memory // 4, _SET_ASIDE), MIN_MEMORY)
         options = replace(settings.options, memory=memory)
         log_size = options.log_size or min(options.log_bytes, _LOG_SIZE)
-        options = replace(options, merges=False, commit_delay=True, log_size=log_size)
+        options = replace(
+            options, merges=False, commit_delay=True, prefetch=True, log_size=log_size
+        )
         self.local = LocalTablets(self.membership, files, options, self._lose)
         self.server = self.local.server
         self.uploads = Uploads(self.server.sstables, world)
@@ -77,20 +82,22 @@ class Session:
         self.server.start()
         self.order_executor.start()
         self._task.start()
+        self.membership.repeat("store checks", self._check_stores, 0.25).start()
 
     def trouble(self) -> str:
         """Why the session cannot go on, if so."""
-        if failure := self._reason or self.local.log.failure:
-            return failure
-        since = self.membership.bucket.failing_since
-        if since is not None and time.monotonic() - since > _STORE_PATIENCE:
-            return "this node cannot reach the store"
+        if self._reason:
+            return self._reason
+        # A new log takes a new session. Until the store is back, this one can at least read.
+        if self.local.log.failure and not self.membership.stores.are_failing():
+            return self.local.log.failure
         return "this node's lease in etcd has ended" if self.ended.is_set() else ""
 
     def faults(self) -> list[str]:
         """What it fails to do although it goes on. Each has been logged."""
         tables = self.local.tables.by_id
         faults = [why for entry, why in self.local.damaged.copy().values() if entry.table in tables]
+        faults += ["the store is down"] if self.membership.stores.are_down() else []
         for part in (self.membership, self.master, self.garbage_collector):
             faults += part.faults() if part else []
         return faults
@@ -130,7 +137,21 @@ class Session:
                 self.local.compared_steps = steps
             except FailedPrecondition as error:
                 self._lose(error)
-        bucket = self.membership.bucket
-        with suppress(Error):
-            if bucket.failing_since is not None:
-                cluster_id(bucket)  # One failure must not count against an idle node for ever.
+
+    def _check_stores(self) -> None:
+        """Give up the tablets if other nodes could do more with them. They are asked first, so
+        that a store which comes back in between counts against nobody."""
+        stores = self.membership.stores
+        if stores.are_failing():
+            down_for_all = self._is_store_down_for_others()
+            if not stores.are_reachable() and not down_for_all and stores.are_down():
+                self._lose(Unavailable("this node cannot reach the store"))
+
+    def _is_store_down_for_others(self) -> bool:
+        """Also if there are none, but not if none answers."""
+        others = [node for node in self.membership.members if node != self.id]
+        asked = []
+        for node in random.sample(others, min(_ASKED, len(others))):
+            with suppress(Error):
+                asked.append(self.peers.connection(node, 10.0).submit(REACHES_STORE, None, bool))
+        return not others or {each.result() for each in asked if not each.exception()} == {False}

@@ -19,4 +19,6 @@ class NodeSettings:
     credentials: Credentials = field(default_factory=Credentials)  # For calling other nodes.
     capacity: float = 1.0
     pool: str = ""
+    log_store: str = ""  # A URL, unless the log is kept in `store`.
+    trial: bool = False  # Then any version of etcd will do.
     patience: float = 15.0  # The seconds for which a request waits for its tablet.

@@ -50,6 +50,7 @@ class ClusterService:
             Method(rpcs.TIME.path, self._time, inline=True, access="open"),
             serve(rpcs.AWAIT_SCHEMA, self._await_schema, "node"),
             serve(rpcs.UNCOMMITTED, self._uncommitted, "node"),
+            serve(rpcs.REACHES_STORE, self._reaches_store, "node"),
         ]
 
     def begin(self, call: Call) -> None:
@@ -126,6 +127,9 @@ class ClusterService:
 
     def _await_schema(self, call: Call, revision: int) -> None:
         self._lifecycle.live().local.tables.wait_for(revision, 4.0)
+
+    def _reaches_store(self, call: Call, request: None) -> bool:
+        return not self._lifecycle.stores.are_down() and self._lifecycle.stores.are_reachable()
 
     def _uncommitted(self, call: Call, request: None) -> list[str]:
         session = self._lifecycle.live()

@@ -47,7 +47,7 @@ def open_medium(place: str) -> Medium:
         return _Folder(Path(place))
     from ostraca.integrations.backups.bucket_medium import BucketMedium
 
-    return BucketMedium(place, timeout=30)
+    return BucketMedium(place, patience=30)
 
 
 class _Folder:

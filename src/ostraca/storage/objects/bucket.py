@@ -1,123 +1,177 @@
-"""The few calls that Ostraca makes to an object store."""
+"""The few calls that Ostraca makes to an object store, and how it repeats them."""
 
-import os
 import re
 import secrets
+import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
-from datetime import timedelta
-from typing import IO
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from math import inf
+from typing import IO, TypeVar
 
 import obstore
-from obstore.exceptions import AlreadyExistsError, BaseError
-from obstore.store import ObjectStore, from_url
+from obstore.exceptions import AlreadyExistsError, BaseError, GenericError
+from obstore.store import ObjectStore
 
-from ostraca.model.errors import FailedPrecondition, InvalidArgument, StorageFailed
+from ostraca.model.errors import FailedPrecondition, StorageFailed
 from ostraca.model.limits import MIB
+from ostraca.runtime.backoff import Backoff
+from ostraca.storage.objects.client import clients
 
-# Not file://, because obstore does not sync local files.
-_SCHEMES = ("s3", "gs", "az", "abfs", "abfss")
-_AWS_CREDENTIALS = (
-    "AWS_ACCESS_KEY_ID",
-    "AWS_WEB_IDENTITY_TOKEN_FILE",
-    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-)
-_SMALL = 2 * MIB
+T = TypeVar("T")
+
+PART = 5 * MIB  # Of a multipart upload. S3 takes no less.
+
+_PAGE = 1000  # Names in one request to list or delete.
+_STATUS = re.compile(r"status code: (\d{3})")
+_PASSING = {408, 409, 429, 500, 502, 503, 504}
+
+
+class Refused(StorageFailed):
+    """The store has answered, and would answer the same again."""
+
+
+class _Contended(Exception):
+    """S3 refuses a put that races with another, even if that one then fails."""
 
 
 class Bucket:
-    """The objects under one URL. Thread-safe. Every call ends in time, or in `StorageFailed`."""
+    """The objects under one URL. Thread-safe. Every call ends in time, or in `StorageFailed`.
 
-    def __init__(self, url: str, timeout: float = 5.0) -> None:
-        """`timeout` is the limit in seconds for a request that carries little."""
-        self.url = url.rstrip("/")
-        # When calls began to fail, on the monotonic clock. None if the last one worked.
+    A store now and then fails a request, or never answers it. So one that meets with silence is
+    sent again on a new connection, after a fifth of `patience` and then twice as long each time.
+    One that fails is repeated for `patience` seconds.
+    """
+
+    def __init__(self, url: str, patience: float = 5.0) -> None:
+        self.url = url.partition("?")[0].rstrip("/")
+        self.requests: Counter[str] = Counter()  # By kind.
+        self.failures = 0  # Of those.
+        # On the monotonic clock. The first is None unless the latest request failed.
         self.failing_since: float | None = None
-        self._quick = _connect(self.url, timeout)
-        self._patient = _connect(self.url, 24 * timeout)
+        self.answered_at = -inf
+        self._patience = patience
+        self._client = clients(url)
+        self._lock = threading.Lock()  # Guards the counts.
 
-    def get(self, name: str, size: int = 0) -> bytes | None:
-        """The whole object, which is expected to have about `size` bytes."""
-        with self._trying("read", name):
-            try:
-                return bytes(obstore.get(self._store(size), name).bytes())
-            except FileNotFoundError:
-                return None
+    def is_down(self) -> bool:
+        """Whether every request has failed for some seconds. It takes more requests to know."""
+        since = self.failing_since
+        return since is not None and time.monotonic() - since > 0.8 * self._patience
+
+    def get(self, name: str) -> bytes | None:
+        def get(store: ObjectStore) -> bytes | None:
+            with suppress(FileNotFoundError):
+                return bytes(obstore.get(store, name).bytes())
+            return None
+
+        return self._request("get", name, get)
 
     def read(self, name: str, offset: int, length: int) -> bytes:
         """Fewer than `length` bytes only if the object ends sooner, or is missing."""
-        with self._trying("read", name):
+        return self.read_with_size(name, offset, length)[0]
+
+    def read_with_size(self, name: str, offset: int, length: int) -> tuple[bytes, int]:
+        """Also gives the size of the whole object, unless there are no bytes."""
+
+        def read(store: ObjectStore) -> tuple[bytes, int]:
             try:
-                store = self._store(length)
-                return bytes(obstore.get_range(store, name, start=offset, length=length))
-            except FileNotFoundError:
-                return b""
-            except BaseError as error:
-                if "Range Not Satisfiable" in str(error):
-                    return b""
+                found = obstore.get(store, name, options={"range": (offset, offset + length)})
+                size = found.meta["size"]
+                return bytes(found.bytes()), size
+            except (BaseError, FileNotFoundError) as error:
+                if isinstance(error, FileNotFoundError) or _status(error) == 416:
+                    return b"", 0
                 raise
 
-    def put(self, name: str, data: bytes) -> None:
-        with self._trying("write", name):
-            obstore.put(self._store(len(data)), name, data)
+        return self._request("get", name, read) if length else (b"", 0)
+
+    def size(self, name: str) -> int | None:
+        def size(store: ObjectStore) -> int | None:
+            with suppress(FileNotFoundError):
+                return obstore.head(store, name)["size"]
+            return None
+
+        return self._request("get", name, size)
+
+    def put(self, name: str, data: bytes, patient: bool = False) -> None:
+        """A `patient` one gets through the slowest link, if it takes minutes."""
+
+        def put(store: ObjectStore) -> None:
+            obstore.put(store, name, data, use_multipart=False)
+
+        self._request("put", name, put, _slowness(len(data)), 7 if patient else 3)
 
     def upload(self, name: str, file: IO[bytes]) -> None:
-        with self._trying("write", name):
-            obstore.put(self._patient, name, file, chunk_size=8 * MIB, max_concurrency=2)
+        """Patiently."""
+        start, size = file.tell(), file.seek(0, 2)
+
+        def upload(store: ObjectStore) -> None:
+            file.seek(start)
+            self._put_parts(store, name, iter(lambda: file.read(PART), b""))
+
+        if size - start > PART:
+            self._request("put", name, upload, 8, 3, retries=3)
+        else:
+            file.seek(start)
+            self.put(name, file.read(), patient=True)
+
+    def stream(self, name: str, parts: Iterator[bytes]) -> None:
+        """An upload whose parts are sent as they come. If `parts` raises, it is aborted."""
+        self._request("put", name, lambda store: self._put_parts(store, name, parts), 16, 0, 5)
 
     def claim(self, name: str, data: bytes) -> bytes:
         """Create the object unless it exists, and return what it then holds.
 
         Safe to repeat after a failure: the answer tells whose bytes won.
         """
-        with self._trying("write", name):
-            try:
-                obstore.put(self._store(len(data)), name, data, mode="create")
-            except AlreadyExistsError:
-                pass
-            else:
-                return data
-        found = self.get(name, len(data))
-        if found is None:  # S3 also refuses a put that races with one that then fails.
-            raise StorageFailed(f"{self.url}/{name} was being written by someone else")
-        return found
 
-    def size(self, name: str) -> int | None:
-        with self._trying("read", name):
-            try:
-                return obstore.head(self._quick, name)["size"]
-            except FileNotFoundError:
-                return None
+        def claim(store: ObjectStore) -> bytes:
+            with suppress(AlreadyExistsError):
+                obstore.put(store, name, data, mode="create", use_multipart=False)
+                return data
+            self._count("get")
+            with suppress(FileNotFoundError):
+                return bytes(obstore.get(store, name).bytes())
+            raise _Contended("someone else is writing it")
+
+        return self._request("put", name, claim, _slowness(len(data)))
 
     def sizes(self, folder: str, few: bool = False) -> dict[str, int]:
-        """Of the objects at any depth in `folder`, by their names within it.
+        """Of the objects at any depth in `folder`, by their names within it, in no order.
 
-        If they are `few`, a silent store is given up as soon as for any small request.
+        Unless they are `few`, it is pages that are repeated, and not the whole listing.
         """
-        store = self._quick if few else self._patient
-        with self._trying("list", folder):
-            return {
-                found["path"].removeprefix(f"{folder}/"): found["size"]
-                for chunk in obstore.list(store, folder, chunk_size=1000)
-                for found in chunk
+
+        def sizes(store: ObjectStore) -> dict[str, int]:
+            found = {
+                each["path"].removeprefix(f"{folder}/"): each["size"]
+                for page in obstore.list(store, folder, chunk_size=_PAGE)
+                for each in page
             }
+            self._count("list", len(found) // _PAGE)
+            return found
+
+        return self._request("list", folder, sizes, *((1, 3, 0) if few else (4, 2, 3)))
 
     def folders(self, folder: str) -> list[str]:
-        with self._trying("list", folder):
-            found = obstore.list_with_delimiter(self._patient, folder)["common_prefixes"]
-        return [path.removeprefix(f"{folder}/") for path in found]
+        found = self._request("list", folder, lambda s: obstore.list_with_delimiter(s, folder), 4)
+        return [path.removeprefix(f"{folder}/") for path in found["common_prefixes"]]
 
     def delete(self, names: Sequence[str]) -> None:
         """Succeeds also for objects that are gone."""
-        if not names:
-            return
-        with self._trying("delete", names[0]):
-            try:
-                obstore.delete(self._patient, names)
-            except FileNotFoundError:  # Unlike S3, some stores stop at the first missing object.
-                for name in names if len(names) > 1 else ():
+
+        def delete(store: ObjectStore) -> bool:
+            with suppress(FileNotFoundError):  # Unlike S3, some stores stop at a missing object.
+                obstore.delete(store, page)
+                return True
+            return len(page) == 1
+
+        for first in range(0, len(names), _PAGE):
+            page = names[first : first + _PAGE]
+            if not self._request("delete", page[0], delete, 4):
+                for name in page:
                     self.delete([name])
 
     def check_create_if_absent(self) -> None:
@@ -128,55 +182,80 @@ class Bucket:
         except StorageFailed as error:
             raise StorageFailed(
                 f"cannot write to the store {self.url}: {_reason(error.__cause__ or error)}\n"
-                "Check --store, and the variables with its endpoint and keys, such as AWS_*"
+                "Check its URL, and the profile or variables with its endpoint and keys"
             ) from error
         try:
             self.claim(name, b"first")
             fault = "" if self.claim(name, b"second") == b"first" else "it overwrote an object"
-        except StorageFailed as error:
+        except Refused as error:
             fault = str(error)
-        with suppress(StorageFailed) if fault else nullcontext():
-            self.delete([name, f"{name}-plain"])
         if fault:
             raise FailedPrecondition(
                 f"{self.url} does not support create-if-absent (a put with If-None-Match), "
                 f"which a cluster needs to be safe: {fault}"
             )
+        self.delete([name, f"{name}-plain"])
 
-    def _store(self, size: int) -> ObjectStore:
-        return self._quick if size <= _SMALL else self._patient
+    def _put_parts(self, store: ObjectStore, name: str, parts: Iterator[bytes]) -> None:
+        def counted() -> Iterator[bytes]:
+            for part in parts:
+                self._count("put")
+                yield part
+            self._count("put")  # The request that completes it.
 
-    @contextmanager
-    def _trying(self, action: str, name: str) -> Iterator[None]:
-        started = time.monotonic()
-        try:
-            yield
-        except (BaseError, OSError) as error:
-            self.failing_since = self.failing_since or started
-            raise StorageFailed(f"cannot {action} {self.url}/{name}: {_reason(error)}") from error
-        self.failing_since = None
+        obstore.put(store, name, counted(), chunk_size=PART, max_concurrency=2)
+
+    def _request(
+        self,
+        kind: str,
+        name: str,
+        send: Callable[[ObjectStore], T],
+        slowness: int = 1,
+        silences: int = 3,
+        retries: int = 0,
+    ) -> T:
+        """`slowness` multiplies the time to wait. It gives up after so many `silences`, and with 0
+        sends only once. `retries` are obstore's own, for a call that is many requests."""
+        limit, backoff = slowness * self._patience / 5, Backoff(self._patience, 0.02, 1.0)
+        while True:
+            store, sent = self._client(limit, retries), time.monotonic()
+            self._count(kind)
+            try:
+                answer = send(store)
+            except (BaseError, OSError, _Contended) as error:
+                with self._lock:
+                    self.failures += 1
+                    self.failing_since = self.failing_since or time.monotonic()
+                failure = f"cannot {kind} {self.url}/{name}: {_reason(error)}"
+                if not _is_passing(error):
+                    raise Refused(failure) from error
+                if silent := time.monotonic() - sent >= limit:
+                    limit, silences = 2 * limit, silences - 1
+                if silences <= 0 or not (silent or backoff.pause()):
+                    raise StorageFailed(failure) from error
+            else:
+                self.failing_since, self.answered_at = None, time.monotonic()
+                return answer
+
+    def _count(self, kind: str, requests: int = 1) -> None:
+        with self._lock:
+            self.requests[kind] += requests
 
 
-def _connect(url: str, timeout: float) -> ObjectStore:
-    scheme = url.partition("://")[0]
-    if scheme not in _SCHEMES:
-        raise InvalidArgument(
-            f"{url!r} is not an object store: write s3://BUCKET/PREFIX, gs://… or az://…"
-        )
-    # AWS's own tools obey this variable, and obstore does not.
-    no_metadata = os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() == "true"
-    if scheme == "s3" and no_metadata and not any(map(os.environ.get, _AWS_CREDENTIALS)):
-        raise InvalidArgument(f"set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY to use {url}")
-    limit = timedelta(seconds=timeout)
-    try:
-        return from_url(
-            url,
-            # Plain HTTP is used only where the endpoint's URL asks for it.
-            client_options={"timeout": limit, "allow_http": True},
-            retry_config={"max_retries": 3, "retry_timeout": limit},
-        )
-    except (BaseError, ValueError) as error:
-        raise InvalidArgument(f"cannot use the store {url}: {_reason(error)}") from error
+def _slowness(size: int) -> int:
+    """A put's answer comes after all its bytes are sent. A first try allows for 4 MiB a second."""
+    return 1 if size <= MIB else 2 << max(0, (size - 1).bit_length() - 23)
+
+
+def _status(error: BaseException) -> int | None:
+    found = _STATUS.search(str(error))
+    return int(found[1]) if found else None
+
+
+def _is_passing(error: BaseException) -> bool:
+    if isinstance(error, GenericError):
+        return _status(error) in (None, *_PASSING) or "<Code>RequestTimeout<" in str(error)
+    return isinstance(error, _Contended | AlreadyExistsError)
 
 
 def _reason(error: BaseException) -> str:

@@ -1,16 +1,22 @@
-"""SSTables in an object store."""
+"""SSTables in an object store: read through the disk cache, and uploaded as they are written."""
 
-import tempfile
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from queue import Full, Queue
 
 from ostraca.model.errors import DataDamaged, StorageFailed
-from ostraca.model.limits import MIB
 from ostraca.storage.disk import read_cached
 from ostraca.storage.files import NewFile
-from ostraca.storage.objects.bucket import Bucket
+from ostraca.storage.objects.bucket import PART, Bucket
 from ostraca.storage.objects.disk_cache import CHUNK, DiskCache
+from ostraca.storage.objects.read_ahead import ReadAhead
 
-_IN_MEMORY = 2 * MIB  # A larger file waits on the local disk until it is complete.
+_FETCHERS = 8
+_FETCH_CHUNKS = 8  # In one request of a read-ahead.
+_WIDEST = 64  # Chunks in one read-ahead.
+_MOST_UNDER_WAY = 256  # Chunks. With more, reading ahead would only make a queue.
 
 
 class ObjectFiles:
@@ -20,27 +26,35 @@ class ObjectFiles:
         self.bucket = bucket
         self.cache = cache
         self._folder = folder
+        self._lock = threading.Lock()  # Guards the next two.
+        self._read_ahead = ReadAhead()
+        self._under_way: dict[tuple[str, int], Future[None]] = {}  # By file and chunk.
+        self._fetchers = ThreadPoolExecutor(_FETCHERS, "ostraca-read-ahead")
 
     def path(self, name: str) -> str:
         return f"{self._folder}/{name}"
 
     def create(self, name: str) -> NewFile:
-        return _StagedFile(self, name)
+        return _NewObject(self, name)
 
     def read(self, name: str, offset: int, length: int) -> bytes:
-        if self.cache is None:
-            return self._fetch(name, offset, length, length)
+        if (cache := self.cache) is None:
+            return self._whole(name, self.bucket.read(self.path(name), offset, length), length)
         parts = []
         end = offset + length
         while offset < end:
             index, start = divmod(offset, CHUNK)
-            part = self.cache.get(name, index, start, min(end - index * CHUNK, CHUNK))
-            if part is None:  # Fetch all the rest in one request.
-                needed = end - index * CHUNK
-                data = self._fetch(name, index * CHUNK, needed + -needed % CHUNK, needed)
-                for at in range(0, len(data), CHUNK):
-                    self.cache.put(name, index + at // CHUNK, data[at : at + CHUNK])
-                part = data[start:needed]
+            needed = end - index * CHUNK
+            part = cache.get(name, index, start, min(needed, CHUNK))
+            if part is None:
+                missed = range(index, index - (-needed // CHUNK))
+                fetch, own = self._join_or_begin(cache, name, missed)
+                if not own:
+                    wait([fetch])
+                    part = cache.get(name, index, start, min(needed, CHUNK))
+                if part is None:  # All the rest, in one request.
+                    data = self._fetch(cache, name, missed, fetch if own else Future())
+                    part = self._whole(name, data, needed)[start:needed]
             parts.append(part)
             offset += len(part)
         return b"".join(parts)
@@ -67,39 +81,125 @@ class ObjectFiles:
     def close(self) -> None:
         """The cache stays open: it may serve other users."""
 
-    def _fetch(self, name: str, offset: int, length: int, needed: int) -> bytes:
-        data = self.bucket.read(self.path(name), offset, length) if length else b""
+    def _join_or_begin(
+        self, cache: DiskCache, name: str, missed: range
+    ) -> tuple[Future[None], bool]:
+        """The fetch of the first missed chunk, and whether it is the caller's to carry out."""
+        with self._lock:
+            if fetch := self._under_way.get((name, missed[0])):
+                return fetch, False
+            fetch = self._begin(name, missed)
+            window = self._read_ahead.window(name, missed, min(_WIDEST, cache.slots // 8))
+            runs: list[list[int]] = []
+            for index in window if len(self._under_way) < _MOST_UNDER_WAY else ():
+                if (name, index) not in self._under_way and not cache.has(name, index):
+                    if not runs or len(runs[-1]) == _FETCH_CHUNKS or abs(runs[-1][-1] - index) > 1:
+                        runs.append([])
+                    runs[-1].append(index)
+            for run in runs:
+                self._fetch_ahead(cache, name, range(min(run), max(run) + 1))
+        return fetch, True
+
+    def _begin(self, name: str, chunks: range) -> Future[None]:
+        fetch: Future[None] = Future()
+        self._under_way.update({(name, index): fetch for index in chunks})
+        return fetch
+
+    def _fetch_ahead(self, cache: DiskCache, name: str, chunks: range) -> None:
+        """If it fails, whoever needs a chunk fetches it, and meets the error if that lasts."""
+        fetch = self._begin(name, chunks)
+        try:
+            self._fetchers.submit(self._fetch, cache, name, chunks, fetch)
+        except RuntimeError:  # The process is ending.
+            self._end(name, chunks, fetch)
+
+    def _fetch(self, cache: DiskCache, name: str, chunks: range, fetch: Future[None]) -> bytes:
+        size = 0
+        try:
+            place = (chunks.start * CHUNK, len(chunks) * CHUNK)
+            data, size = self.bucket.read_with_size(self.path(name), *place)
+            for at in range(0, len(data), CHUNK):
+                cache.put(name, chunks.start + at // CHUNK, data[at : at + CHUNK])
+        finally:
+            with self._lock:
+                if size:
+                    self._read_ahead.note_size(name, -(-size // CHUNK), chunks)
+                self._end(name, chunks, fetch)
+        return data
+
+    def _end(self, name: str, chunks: range, fetch: Future[None]) -> None:
+        for index in chunks:
+            if self._under_way.get((name, index)) is fetch:
+                del self._under_way[name, index]
+        fetch.set_result(None)
+
+    def _whole(self, name: str, data: bytes, needed: int) -> bytes:
         if len(data) < needed:
             raise DataDamaged(f"{self.bucket.url}/{self.path(name)} is missing or too short")
         return data
 
 
-class _StagedFile:
+class _NewObject:
+    """It needs no room on the local disk. A small file is one put, and a large one is sent in
+    parts by a thread of its own."""
+
     def __init__(self, files: ObjectFiles, name: str) -> None:
         self._files = files
         self._name = name
-        folder = str(files.cache.folder) if files.cache else None
-        self._spool = tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=folder)  # noqa: SIM115
+        self._buffer = bytearray()
+        self._chunks = 0  # That have been given to the cache.
+        self._parts: Queue[bytes] = Queue(1)  # An empty one ends the upload.
+        self._upload: Future[None] | None = None
+        self._abandoned = False
 
     def write(self, data: bytes) -> None:
-        try:
-            self._spool.write(data)
-        except OSError as error:
-            raise StorageFailed(f"cannot stage {self._name} on the local disk: {error}") from error
+        self._buffer += data
+        while len(self._buffer) > PART:
+            self._send(self._take(PART))
 
     def finish(self) -> None:
-        files, spool = self._files, self._spool
-        try:
-            with spool:
-                spool.seek(0)
-                files.bucket.upload(files.path(self._name), spool)
-                if files.cache:
-                    spool.seek(0)
-                    for index, chunk in enumerate(iter(lambda: spool.read(CHUNK), b"")):
-                        files.cache.put(self._name, index, chunk)
-        except OSError as error:
-            raise StorageFailed(f"cannot stage {self._name} on the local disk: {error}") from error
+        rest = self._take(len(self._buffer))
+        if self._upload is None:
+            self._files.bucket.put(self._files.path(self._name), rest)
+        else:
+            self._send(rest)
+            self._send(b"")
+            self._upload.result()
 
     def abandon(self) -> None:
-        with suppress(OSError):
-            self._spool.close()
+        self._abandoned = True
+        self._buffer.clear()
+        with suppress(Full):
+            self._parts.put_nowait(b"")
+
+    def _take(self, size: int) -> bytes:
+        part = bytes(memoryview(self._buffer)[:size])
+        del self._buffer[:size]
+        if cache := self._files.cache:
+            for at in range(0, size, CHUNK):
+                cache.put(self._name, self._chunks, part[at : at + CHUNK])
+                self._chunks += 1
+        return part
+
+    def _send(self, part: bytes) -> None:
+        if self._upload is None:
+            self._upload = Future()
+            threading.Thread(None, self._run, "ostraca-upload", [self._upload], daemon=True).start()
+        while not self._upload.done():
+            with suppress(Full):
+                self._parts.put(part, timeout=0.1)
+                return
+        self._upload.result()
+
+    def _run(self, upload: Future[None]) -> None:
+        try:
+            self._files.bucket.stream(self._files.path(self._name), self._each_part())
+            upload.set_result(None)
+        except Exception as error:
+            upload.set_exception(error)
+
+    def _each_part(self) -> Iterator[bytes]:
+        while (part := self._parts.get()) and not self._abandoned:
+            yield part
+        if self._abandoned:
+            raise StorageFailed(f"{self._name} has been abandoned")

@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 from ostraca.model.errors import OutcomeUnknown, StorageFailed, Unavailable
 from ostraca.model.limits import KIB, MIB
-from ostraca.runtime.backoff import Backoff
 from ostraca.runtime.tasks import PeriodicTask
 from ostraca.runtime.world import World
 from ostraca.storage.objects.bucket import Bucket
@@ -30,17 +29,15 @@ class ObjectLog:
         name: str,
         publish: Callable[[Mark], None],
         world: World,
-        patience: float = 5.0,
         fold_slots: int = 128,
     ) -> None:
         """`publish` must record a mark only while nobody can have begun to seal the log, and
-        raise otherwise. An append is tried for `patience` seconds."""
+        raise otherwise."""
         self.name = name
         self.position = 0
         self.failure: str | None = None  # Why no more can be appended.
         self._bucket = bucket
         self._publish = publish
-        self._patience = patience
         self._fold_slots = fold_slots
         self._lock = threading.Lock()  # Guards what follows.
         self._mark = Mark()
@@ -57,7 +54,13 @@ class ObjectLog:
             raise Unavailable(self.failure)
         name = object_name(self.name, (self.position, self.position + 1))
         data = pack(name, [record])
-        if self._claim(name, data) != data:
+        try:
+            stored = self._bucket.claim(name, data)
+        except StorageFailed as error:
+            # The put may yet arrive, so the slot can never be given to another record.
+            self.failure = f"this node cannot write its log: {error}"
+            raise OutcomeUnknown(self.failure) from error
+        if stored != data:
             self.failure = "this node's log has been sealed, and its tablets have moved"
             raise Unavailable(self.failure)
         with self._lock:
@@ -88,17 +91,6 @@ class ObjectLog:
 
     def _cost_index(self, position: int) -> int:
         return max(0, bisect_right(self._costs, position, key=lambda cost: cost[0]) - 1)
-
-    def _claim(self, name: str, data: bytes) -> bytes:
-        backoff = Backoff(self._patience, shortest=0.02)
-        while True:
-            try:
-                return self._bucket.claim(name, data)
-            except StorageFailed as error:
-                if self.failure or not backoff.pause():
-                    # The put may yet arrive, so the slot can never be given to another record.
-                    self.failure = f"this node cannot write its log: {error}"
-                    raise OutcomeUnknown(self.failure) from error
 
     def _fold_is_due(self) -> bool:
         return len(self._tail) >= self._fold_slots or self._tail_bytes >= _FOLD_BYTES

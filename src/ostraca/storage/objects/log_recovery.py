@@ -46,9 +46,8 @@ def replay(bucket: Bucket, log: str, mark: Mark, position: int) -> Iterator[tupl
         while waiting or reading:
             while waiting and ahead < _READ_AHEAD and len(reading) < 4 * _READERS:
                 span = waiting.popleft()
-                size = sizes.get(span, 0)
-                reading.append((span, pool.submit(bucket.get, object_name(log, span), size)))
-                ahead += size
+                reading.append((span, pool.submit(bucket.get, object_name(log, span))))
+                ahead += sizes.get(span, 0)
             span, data = reading.popleft()
             ahead -= sizes.get(span, 0)
             records = unpack(object_name(log, span), data.result())
