@@ -18,10 +18,12 @@ from tests.support.places import Place
 from tests.support.world import DAY, FakeWorld
 
 SAMPLES = Path(__file__).with_name("formats")
+LARGE = {b"%d" % n: b"%d" % n * 40_000 for n in range(5)}
 
 
 def write_sample(destination):
-    """Every codec, a long row, each kind of delete, a backup, and writes still in the log."""
+    """Every codec, a long row, each kind of delete, a backup, writes still in the log, and
+    from format 2, large values."""
     options = Options(background=False)
     live = destination.with_name("live")
     with closing(Place(live, "open", options, FakeWorld())) as place:
@@ -35,6 +37,11 @@ def write_sample(destination):
             for time in (1, 2, 3):
                 table.put(key, {"f:q": f"v{time}" * 99, "none:": "plain"}, timestamp=time)
         table.put("r2", {f"zstd:{n}": "wide" * 9 for n in range(100)}, timestamp=1)
+        pages = place.db.create_table("pages", ["f"])
+        for key, value in LARGE.items():
+            pages.put(key, {"f:": value})
+            pages.flush()
+        place.tidy()
         place.folder.backups.create_snapshot(table.path, "backup", place.world.wall + DAY, {})
         table.delete("r1")
         table.delete("r10", "none")
@@ -51,6 +58,9 @@ def test_a_folder_of_each_format_opens_whole(tmp_path, version):
     shutil.unpack_archive(SAMPLES / f"{version}.tar.xz", tmp_path, filter="data")
     assert check(tmp_path).problems == []
     with closing(Place(tmp_path, "open", Options(), FakeWorld(seed=1))) as place:
+        if version >= 2:
+            assert {row.key: row["f:"] for row in place.db.table("pages").scan()} == LARGE
+            place.db.delete_table("pages")
         table = place.db.table("t")
         table.add("r11", "n:", 5, token="a token of mine")
         assert [row.key for row in table.scan()] == [b"r2", b"r10", b"r11"]
@@ -71,6 +81,16 @@ def test_a_folder_of_each_format_opens_whole(tmp_path, version):
         place.folder.backups.delete_snapshot("backup")
         place.db.delete_table("t")
         assert [each.short_name for each in place.folder.admin.tables()] == ["t2"]
+    assert (tmp_path / "OSTRACA").read_text().endswith(f"format {FORMAT}\n")
+
+
+def test_a_folder_whose_marker_cannot_be_raised_gets_nothing_new(tmp_path):
+    shutil.unpack_archive(SAMPLES / "1.tar.xz", tmp_path, filter="data")
+    (tmp_path / "OSTRACA.new").mkdir()
+    with ostraca.open(tmp_path) as db:
+        db.table("t").put("large", {"f:": LARGE[b"0"]})
+    assert (tmp_path / "OSTRACA").read_text().endswith("format 1\n")
+    assert not list(tmp_path.glob("sstables/*.blob"))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import ostraca
 from ostraca.tabletserver.options import Options
 from tests.support.world import DAY, FakeWorld
 
-OPTIONS = Options(background=False, tablet_size=6000, log_size=100_000)
+OPTIONS = Options(background=False, tablet_size=20_000, log_size=100_000)
 PATH = "projects/local/instances/local/tables/"
 
 
@@ -65,7 +65,7 @@ class Workload:
         return f"{self._random.randrange(40):02}"
 
     def values(self):
-        size = self._random.choice([5, 300, 900])
+        size = self._random.choice([5, 300, 900, 900, 4200])  # The last goes to a blob file.
         return {column: self._random.randbytes(size) for column in ("a:", "b:")}
 
     def create(self):

@@ -127,7 +127,7 @@ def test_without_any_catalog_no_file_is_deleted_and_repair_rebuilds_it(sample, f
 
 
 def test_a_folder_of_a_newer_format_is_refused_untouched(folder):
-    (folder / "OSTRACA").write_text("Ostraca data folder, format 2\n")
+    (folder / "OSTRACA").write_text("Ostraca data folder, format 99\n")
     before = {file: file.stat().st_mtime_ns for file in folder.rglob("*")}
     for use in (ostraca.open, check, repair):
         with pytest.raises(ostraca.FailedPrecondition, match="upgrade"):

@@ -1,5 +1,7 @@
 """What is flushed, compacted, split and merged next."""
 
+import itertools
+
 import pytest
 from msgspec.structs import replace
 
@@ -8,7 +10,7 @@ from ostraca.model.gc import parse_policy
 from ostraca.model.layout import Layout
 from ostraca.model.limits import MIB
 from ostraca.model.schema import AddFamily, Schema
-from ostraca.storage.sstable.file_ref import FamilyStats, FileInfo, FileRef
+from ostraca.storage.sstable.file_ref import BlobFile, BlobRef, FamilyStats, FileInfo, FileRef
 from ostraca.tabletserver import policy
 from ostraca.tabletserver.options import Options
 from ostraca.tabletserver.policy import Compaction, GroupState, MemtableState, TabletState
@@ -17,6 +19,7 @@ from tests.support.world import DAY
 # Flushing starts at 17.5 MiB of memtables, or 10 MiB of log.
 OPTIONS = Options(memory=100 * MIB, log_size=10 * MIB, tablet_size=100 * MIB, idle=30)
 NOW = 1000 * DAY
+NAMES = map(str, itertools.count())
 
 
 def memtable(mib, position, idle=0, locked=False):
@@ -44,36 +47,66 @@ def test_flushes(case):
     assert policy.pick_flushes(tablets, log_mib * MIB, OPTIONS) == expected
 
 
-def file(mib, old_versions=0.0, days_old=0.0, deletes=0, share=1.0):
-    """Its cells have one timestamp. The tablet refers to a `share` of it."""
-    size, time = int(mib * MIB), int(NOW - days_old * DAY)
+def file(mib, keys="az", old_versions=0.0, days_old=0.0, deletes=0, share=1.0, blobs=()):
+    """It holds `keys` from the first letter to the last, with one timestamp. The tablet refers to
+    a `share` of it. Each of `blobs` is the share of a 10 MiB blob file that it points to."""
+    size, time, name = int(mib * MIB), int(NOW - days_old * DAY), next(NAMES)
     stats = FamilyStats(2, size, int(size * old_versions), time, time)
-    info = FileInfo(f"{id(stats)}", size, 0, (0, 0), b"a", b"z", 1000, deletes, (stats,), NOW)
-    return replace(FileRef.whole(info, 0), size=int(size * share))
+    stored = [BlobFile(f"{name}-{n}", 10 * MIB, n, 99, NOW) for n in range(len(blobs))]
+    used = tuple(BlobRef(b, int(b.value_bytes * u)) for b, u in zip(stored, blobs, strict=True))
+    first, last = (letter.encode() for letter in keys)
+    info = FileInfo(name, size, 0, (0, 0), first, last, 1000, deletes, (stats,), NOW, "", used)
+    return replace(FileRef.whole(info, 0), size=int(info.total_size * share))
+
+
+def alike(count, mib, **more):
+    return [file(mib, **more) for _ in range(count)]
+
+
+def in_order(count, mib):
+    return [file(mib, chr(48 + n) * 2) for n in range(count)]
 
 
 def group(*refs, gc="never", overlap=0.0, idle=False, hours_later=0):
     families = Layout(Schema().changed(AddFamily("f", parse_policy(gc)))).families
-    return GroupState(refs, families, {}, overlap, NOW + hours_later * DAY // 24, idle)
+    overlaps = dict.fromkeys(refs, overlap)
+    return GroupState(refs, families, {}, overlaps, NOW + hours_later * DAY // 24, idle)
 
 
+# Each has a locality group, and which of its files are merged, or get a major compaction.
 COMPACTIONS = {
     "no file": (group(), None),
     "one clean file": (group(file(50), idle=True, hours_later=99), None),
-    "three alike": (group(file(8), file(8), file(8)), None),
-    "four alike": (group(*[file(8)] * 4), "major"),
-    "four alike above a large one": (group(*[file(8)] * 4, file(90)), (0, 4)),
-    "sizes that double": (group(file(2), file(4), file(10), file(30)), None),
-    "too many, of any sizes": (group(*(file(2 * 3**n) for n in range(11))), (0, 4)),
-    "overwritten": (group(file(40), file(50), overlap=1), "major"),
+    "nine alike, under load": (group(*alike(9, 8)), None),
+    "ten alike": (group(*alike(10, 8)), "merge 0-9"),
+    "ten alike, with some garbage": (group(*alike(10, 8), overlap=0.1), "major 0-9"),
+    "ten alike above a large one": (group(*alike(10, 8), file(90)), "merge 0-9"),
+    "three alike, and idle": (group(*alike(3, 8), idle=True), None),
+    "four alike, and idle": (group(*alike(4, 8), file(90), idle=True), "merge 0-3"),
+    "four small ones": (group(*alike(4, 0.1), file(90)), "merge 0-3"),
+    "sizes that double": (group(file(2), file(4), file(10), file(30), idle=True), None),
+    "too many, of any sizes": (group(*(file(3**n) for n in range(17))), "merge 0-3"),
+    "keys in order": (group(*in_order(40, 8), idle=True, hours_later=99), None),
+    "keys in order, a few at a time": (group(*in_order(4, 0.1), file(8, "zz")), "merge 0-3"),
+    "keys in order, in too many files": (group(*in_order(49, 2)), "merge 0-3"),
+    "a new row": (group(file(0.001, "mm"), file(50), idle=True, hours_later=99), None),
+    "overwritten": (group(file(40), file(50), overlap=1), "major 0-1"),
     "a little overwritten": (group(file(5), file(50), overlap=1), None),
-    "a little, and idle": (group(file(5), file(50), overlap=1, idle=True), "major"),
-    "old versions": (group(file(50, old_versions=0.5), gc="maxversions=1"), "major"),
+    "a little, and idle": (group(file(5), file(50), overlap=1, idle=True), "major 0-1"),
+    "one row, hours later": (
+        group(file(0.001, "cc"), file(30, "ak"), file(30, "lz"), overlap=1, hours_later=7),
+        "major 0-1",
+    ),
+    "old versions": (group(file(50, old_versions=0.5), gc="maxversions=1"), "major 0-0"),
     "old versions that are kept": (group(file(50, old_versions=0.5)), None),
-    "expired": (group(file(50, days_old=2), gc="maxage=1d"), "major"),
+    "expired": (group(file(50, "lz"), file(9, "ak", days_old=2), gc="maxage=1d"), "major 1-1"),
     "not yet expired": (group(file(50, days_old=2), gc="maxage=3d", idle=True), None),
-    "half the rows deleted": (group(file(0.01, deletes=500), file(50)), "major"),
-    "most of a file dropped": (group(file(50, share=0.2)), "major"),
+    "half the rows deleted": (group(file(0.01, deletes=500), file(50)), "major 0-1"),
+    "most of a file dropped": (group(file(50, share=0.2)), "major 0-0"),
+    "blob files mostly in use": (group(file(0.1, blobs=[1, 0.7])), None),
+    "a sparse blob file": (group(file(0.1, blobs=[1, 0.7, 0.5])), "major 0-0, copying 1"),
+    "blob files, and idle": (group(file(0.1, blobs=[1, 0.7]), idle=True), "major 0-0, copying 1"),
+    "too many blob files": (group(*alike(4, 0.1, blobs=[1] * 33)), "merge 0-3, copying 36"),
 }
 
 
@@ -81,11 +114,18 @@ COMPACTIONS = {
 def test_compactions(case):
     state, expected = COMPACTIONS[case]
     job = policy.pick_compaction(state)
-    assert (job and ("major" if job.major else (job.start, job.end))) == expected
+    assert (job and describe(job, state.refs)) == expected
+
+
+def describe(job, refs):
+    indexes = sorted(map(refs.index, job.inputs))
+    assert indexes == list(range(indexes[0], indexes[-1] + 1))
+    words = f"{'major' if job.major else 'merge'} {indexes[0]}-{indexes[-1]}"
+    return f"{words}, copying {len(job.copied)}" if job.copied else words
 
 
 def tablet(start, end, mib=50, table=1, fixed=False, split_key=None, urgency=None):
-    jobs = [] if urgency is None else [Compaction(0, 0, 4, MIB, False, urgency)]
+    jobs = [] if urgency is None else [Compaction(0, (), (), urgency=urgency)]
     return TabletState(TabletEntry(table, start, end, (), fixed), mib * MIB, split_key, jobs)
 
 

@@ -10,7 +10,7 @@ from ostraca.model.names import split_table_path
 from ostraca.model.ranges import KeyRange
 from ostraca.model.schema import DropFamily, Schema, SchemaChange
 from ostraca.storage.log.local import LogState
-from ostraca.storage.sstable.file_ref import FileRef
+from ostraca.storage.sstable.file_ref import BLOB_LEVEL, FileRef, StoredFile
 
 # The highest format level that this version understands. docs/formats.md lists what each adds.
 FORMAT_LEVEL = 2
@@ -138,6 +138,13 @@ class TabletEntry(Record, frozen=True):
     @property
     def size(self) -> int:
         return sum(ref.size for ref in self.files)
+
+    def stored_files(self) -> list[StoredFile]:
+        """Its SSTables and their blob files. One may come up several times."""
+        return [file for ref in self.files for file in ref.file.stored_files()]
+
+    def format_level(self) -> int:
+        return BLOB_LEVEL if any(ref.file.blobs for ref in self.files) else 1
 
 
 class Snapshot(NamedRecord, frozen=True):

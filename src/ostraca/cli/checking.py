@@ -122,7 +122,7 @@ def _check_tables(backend: Backend, show: Progress) -> folder_check.CheckReport:
     for table in backend.admin.tables():
         with temporary_snapshot(backend, table.name) as snapshot:
             tablets = backend.backups.snapshot_tablets(snapshot.name)
-            files = {ref.file: f"table {table.name}" for one in tablets for ref in one.files}
+            files = {file: f"table {table.name}" for one in tablets for file in one.stored_files()}
             sizes = {file.name: file.size for file in files}
             found.verify(_SnapshotFiles(backend, snapshot.name, sizes), files.items(), show)
     return found

@@ -21,6 +21,7 @@ from ostraca.model.errors import (
     AlreadyExists,
     FailedPrecondition,
     InvalidArgument,
+    OutcomeUnknown,
     TableNotFound,
     Unavailable,
 )
@@ -239,7 +240,8 @@ class CatalogAdmin(ABC):
         self._remove_tablets(snapshot.id)
 
     def _remove_tablets(self, id: int) -> None:
-        with suppress(Unavailable):  # The change itself is made, and these are now leftovers.
+        # The change itself is made, and these are now leftovers.
+        with suppress(Unavailable, OutcomeUnknown):
             for batch in in_batches(self.catalog.tablets(id), lambda tablet: tablet):
                 self.catalog.remove(batch)
 

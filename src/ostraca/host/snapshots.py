@@ -110,7 +110,8 @@ class Snapshots:
     def read_file(self, snapshot: str, file: str, offset: int, length: int) -> bytes:
         id, names = self._last_read
         if id != (wanted := self.snapshot(snapshot).id):
-            names = {ref.file.name for one in self._catalog.tablets(wanted) for ref in one.files}
+            tablets = self._catalog.tablets(wanted)
+            names = {file.name for tablet in tablets for file in tablet.stored_files()}
             self._last_read = (wanted, names)
         if file not in names:
             raise NotFound(f"backup {snapshot!r} has no file {file[:100]!r}")

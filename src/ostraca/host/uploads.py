@@ -1,4 +1,4 @@
-"""SSTables that arrive from a backup, and wait to become a table."""
+"""Files that arrive from a backup, and wait to become a table."""
 
 import threading
 from collections.abc import Sequence
@@ -11,9 +11,12 @@ from ostraca.model.errors import InvalidArgument, NotFound
 from ostraca.model.ranges import before_end, intersect
 from ostraca.runtime.world import World
 from ostraca.storage.files import NewFile
+from ostraca.storage.sstable.blob import BLOB_MAGIC
+from ostraca.storage.sstable.file_ref import BlobFile
 from ostraca.storage.sstable.format import read_label
 from ostraca.storage.sstable.pins import Pin
-from ostraca.tabletserver.sstable_store import SSTableStore
+from ostraca.storage.sstable.verification import read_blob_salt
+from ostraca.tabletserver.sstable_store import BLOB_SUFFIX, SSTABLE_SUFFIX, SSTableStore
 
 _PATIENCE_SECONDS = 3600
 _SKEW_MICROS = 60_000_000
@@ -40,7 +43,9 @@ class Uploads:
         with self._lock:
             self._last = self._world.monotonic()
             if not name:
-                name = self._sstables.new_name()
+                name = self._sstables.new_name(
+                    BLOB_SUFFIX if data.startswith(BLOB_MAGIC) else SSTABLE_SUFFIX
+                )
                 self._uploads[name] = _PendingFile(
                     self._sstables.pins.pin(name), self._sstables.files.create(name)
                 )
@@ -64,18 +69,23 @@ class Uploads:
         ordered = all(before_end(tablet.start, tablet.end) for tablet in tablets)
         if not ordered or [*starts, b""] != [b"", *ends] or not tablets or not all(starts[1:]):
             raise InvalidArgument("the tablets to import do not cover each key once")
+        files = self._sstables.files
         with self._lock:
             for tablet in tablets:
                 for ref in tablet.files:
-                    upload = self._uploads.get(ref.file.name)
-                    if upload is None or upload.file is not None:
-                        raise NotFound(f"{ref.file.name[:100]!r} has not been uploaded here")
-                    label = read_label(self._sstables.files, ref.file.name, upload.size)
+                    label = read_label(files, ref.file.name, self._size_of(ref.file.name))
                     fits = ref.end and intersect(ref.bounds, tablet.bounds) == ref.bounds
                     grouped = ref.group == label.origin.group < len(table.schema.groups)
-                    if label.info != ref.file or not fits or not grouped:
-                        raise InvalidArgument(f"{ref.file.name!r} is not the file described")
-            names = {ref.file.name for tablet in tablets for ref in tablet.files}
+                    same = label.info.nameless() == ref.file.nameless()
+                    if not (same and fits and grouped and ref.size > 0):
+                        raise _not_as_described(ref.file.name)
+            stored = {file for tablet in tablets for file in tablet.stored_files()}
+            for blob in (file for file in stored if isinstance(file, BlobFile)):
+                size = self._size_of(blob.name)
+                sound = 0 < blob.count < size == blob.size
+                if not sound or read_blob_salt(files, blob.name) != blob.salt:
+                    raise _not_as_described(blob.name)
+            names = {file.name for file in stored}
             return [self._uploads.pop(name).pin for name in names]
 
     def on_our_time(self, tablets: Sequence[TabletEntry]) -> list[TabletEntry]:
@@ -89,6 +99,16 @@ class Uploads:
                 for name in list(self._uploads):
                     self._give_up(name)
 
+    def _size_of(self, name: str) -> int:
+        upload = self._uploads.get(name)
+        if upload is None or upload.file is not None:
+            raise NotFound(f"{name[:100]!r} has not been uploaded here")
+        return upload.size
+
     def _give_up(self, name: str) -> None:
         if file := self._uploads.pop(name).file:
             file.abandon()
+
+
+def _not_as_described(name: str) -> InvalidArgument:
+    return InvalidArgument(f"{name!r} is not the file described")

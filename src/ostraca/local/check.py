@@ -16,7 +16,7 @@ from ostraca.storage.files import FileReader
 from ostraca.storage.local_files import LocalFiles
 from ostraca.storage.log import record as log_record
 from ostraca.storage.log.segment import Segment, read_frames
-from ostraca.storage.sstable.file_ref import FileInfo
+from ostraca.storage.sstable.file_ref import StoredFile
 from ostraca.storage.sstable.verification import damage_in
 
 Progress = Callable[[int, int | None], None]
@@ -47,7 +47,7 @@ class CheckReport:
         self.problems.append(describe(error, whose))
 
     def verify(
-        self, store: FileReader, files: Iterable[tuple[FileInfo, str]], progress: Progress
+        self, store: FileReader, files: Iterable[tuple[StoredFile, str]], progress: Progress
     ) -> None:
         """Each file comes with words for whose it is."""
         listed = list(files)
@@ -112,12 +112,12 @@ def owners(catalog: Catalog) -> dict[int, tuple[TableEntry, str]]:
     return known | {one.id: (one, f"table {one.name}") for one in catalog.scan(TableEntry)}
 
 
-def files_in(catalog: Catalog) -> dict[str, tuple[FileInfo, str]]:
+def files_in(catalog: Catalog) -> dict[str, tuple[StoredFile, str]]:
     known = owners(catalog)
-    users: dict[FileInfo, set[str]] = {}
+    users: dict[StoredFile, set[str]] = {}
     for tablet in catalog.scan(TabletEntry):
-        for ref in tablet.files if tablet.table in known else ():
-            users.setdefault(ref.file, set()).add(known[tablet.table][1])
+        for file in tablet.stored_files() if tablet.table in known else ():
+            users.setdefault(file, set()).add(known[tablet.table][1])
     return {info.name: (info, ", ".join(sorted(whose))) for info, whose in users.items()}
 
 

@@ -28,6 +28,7 @@ from ostraca.storage.local_files import LocalFiles
 from ostraca.storage.log.local import LocalLog
 from ostraca.tabletserver.options import Options
 from ostraca.tabletserver.server import TabletServer
+from ostraca.tabletserver.sstable_store import SUFFIXES
 
 _LARGEST_SEGMENT = 64 * MIB  # Recovery reads one whole.
 _open_folders: set["Folder"] = set()
@@ -52,6 +53,7 @@ def open_folder(
         layout.make_folder(path / layout.SSTABLES)
         if new:
             layout.write_marker(path)
+        store.format_level = layout.upgrade(path)
         folder = Folder(path, store, RealDisk(), options, world or RealWorld(), lock)
         undo.pop_all()
         _open_folders.add(folder)
@@ -135,13 +137,13 @@ class Folder(Host):
     def delete_garbage(self) -> None:
         with self.admin.lock:
             # In this order: a file is pinned before it exists, and until the catalog has it.
-            names = {name for name in self.files.names() if name.endswith(".sst")}
+            names = {name for name in self.files.names() if name.endswith(SUFFIXES)}
             unused = names - self._server.sstables.pins.names()
             if unused <= self._kept:
                 return
             self.admin.remove_leftovers()
             tablets = self.catalog.scan(TabletEntry)
-            needed = {ref.file.name for tablet in tablets for ref in tablet.files}
+            needed = {file.name for tablet in tablets for file in tablet.stored_files()}
             if unused - needed:
                 self.catalog.remove([])  # Any commit undoes failed ones that may name these files.
             for name in sorted(unused - needed):

@@ -4,12 +4,20 @@ import fcntl
 import os
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 
-from ostraca.model.errors import DataDamaged, FailedPrecondition, InvalidArgument, NotFound
+from ostraca.catalog.records import FORMAT_LEVEL
+from ostraca.model.errors import (
+    DataDamaged,
+    FailedPrecondition,
+    InvalidArgument,
+    NotFound,
+    StorageFailed,
+)
 from ostraca.storage.disk import RealDisk, refused
 
-FORMAT = 1
+FORMAT = FORMAT_LEVEL  # A folder may hold whatever its format, as a level, has.
 MARKER, LOCK, CATALOG, LOG, SSTABLES = "OSTRACA", "LOCK", "catalog.db", "log", "sstables"
 SPARE, ORIGINALS = "catalog-spare.db", "before-repair"
 
@@ -47,7 +55,7 @@ def is_database(path: Path) -> bool:
             raise FailedPrecondition(f"{path} is a file, and a database is a folder")
         names = {entry.name for entry in path.iterdir()}
         if MARKER in names:
-            _check_format(path / MARKER)
+            _read_format(path / MARKER)
             return True
         stored = (path / name for name in names & {LOG, SSTABLES})
         if SPARE in names or any(any(folder.glob("*-????????????????.*")) for folder in stored):
@@ -65,15 +73,34 @@ def no_database(path: Path) -> NotFound:
     return NotFound(f"there is no Ostraca database in {path}")
 
 
-def _check_format(marker: Path) -> None:
+def _read_format(marker: Path) -> int:
     match = _MARKER_TEXT.fullmatch(marker.read_bytes())
     if match is None:
         raise DataDamaged(f"{marker} is damaged. Run `ostraca check`")
-    if int(match[1]) != FORMAT:
+    if not 1 <= int(match[1]) <= FORMAT:
         raise FailedPrecondition(
             f"{marker.parent} has format {int(match[1])}, and this version of Ostraca reads "
-            f"format {FORMAT}: upgrade Ostraca"
+            f"formats 1 to {FORMAT}: upgrade Ostraca"
         )
+    return int(match[1])
+
+
+def upgrade(path: Path) -> int:
+    """Raise a locked folder's format, so that older versions refuse it. Returns its format.
+
+    Only the marker changes. If the disk will not take that, the folder is used as it is.
+    """
+    with refused("open", path):
+        found = _read_format(path / MARKER)
+    if found < FORMAT:
+        try:
+            write_marker(path)
+        except StorageFailed:
+            return found
+    else:
+        with suppress(OSError):  # An earlier upgrade may have ended before this.
+            RealDisk().sync_folder(path)
+    return FORMAT
 
 
 def make_folder(path: Path) -> None:

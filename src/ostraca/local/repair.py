@@ -17,6 +17,7 @@ from ostraca.local.salvage import salvage_log, salvage_sstable
 from ostraca.runtime.world import RealWorld
 from ostraca.storage.disk import RealDisk, refused
 from ostraca.storage.local_files import LocalFiles
+from ostraca.storage.sstable.file_ref import FileInfo
 
 
 @dataclass
@@ -42,8 +43,9 @@ def repair(path: Path, progress: Progress = lambda done, total: None) -> Repair:
             lost = _salvage(path, Catalog(values), found, progress)
         for stale in (journal_of(draft), journal_of(path / layout.CATALOG)):
             stale.unlink(missing_ok=True)
+        layout.write_marker(path)  # First, since the new catalog may need the new format.
         draft.replace(path / layout.CATALOG)
-        layout.write_marker(path)
+        RealDisk().sync_folder(path)
         with closing(SqliteKeyValues(path / layout.CATALOG, path / layout.SPARE)) as values:
             values.commit({}, {})  # Brings the spare level.
         return Repair(found.problems, lost, originals)
@@ -59,15 +61,17 @@ def _salvage(path: Path, catalog: Catalog, found: CheckReport, progress: Progres
         else:
             with closing(SqliteKeyValues(found.catalog)) as whole:
                 catalog.store.commit({}, dict(whole.scan("")))
-        for name in sorted(found.damaged_files):
-            lost += salvage_sstable(name, files, catalog, world)
+        for name, (info, _) in sorted(files_in(catalog).items()):
+            needs = info.stored_files() if isinstance(info, FileInfo) else []
+            if any(file.name in found.damaged_files for file in needs):
+                lost += salvage_sstable(name, found.damaged_files, files, catalog, world)
     if found.damaged_log or found.catalog is None:
         lost += salvage_log(path / layout.LOG, catalog, world)
     return lost
 
 
 def _keep_originals(path: Path, originals: Path, found: CheckReport) -> None:
-    """SSTables and old log segments never change, so a link is as good as a copy."""
+    """SSTables, blob files and old log segments never change, so a link is as good as a copy."""
     for file in path.iterdir():
         if file.is_file() and file.name != layout.LOCK:
             shutil.copyfile(file, originals / file.name)

@@ -1,6 +1,6 @@
-"""Copies what is whole in damaged SSTables and log segments into new ones."""
+"""Copies what is whole in damaged SSTables, blob files and log segments into new ones."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,6 +9,8 @@ from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.records import LogEntry, TabletEntry
 from ostraca.local.check import describe, files_in, owners, read_segment
 from ostraca.model.errors import DataDamaged
+from ostraca.model.limits import MAX_TIMESTAMP
+from ostraca.model.packed_row import BLOB, RANGE_TOMBSTONE, TOMBSTONE
 from ostraca.model.ranges import intersect
 from ostraca.runtime.world import World
 from ostraca.storage.disk import RealDisk
@@ -16,18 +18,23 @@ from ostraca.storage.files import FileStore
 from ostraca.storage.log import record as log_record
 from ostraca.storage.log.local import LocalLog, LogState
 from ostraca.storage.log.segment import whole_frames
-from ostraca.storage.row.merge import overlay
+from ostraca.storage.row.merge import EXHAUSTED, CellCursor, PackedRow
+from ostraca.storage.sstable.blob import BlobPointer, BlobWriter
 from ostraca.storage.sstable.file_ref import FileInfo, FileRef
 from ostraca.storage.sstable.format import Origin
 from ostraca.storage.sstable.verification import salvage
 from ostraca.storage.sstable.writer import SSTableWriter
+from ostraca.tabletserver.sstable_store import BLOB_SUFFIX, SSTABLE_SUFFIX
 
 _SEGMENT_BYTES = 32 << 20
 
 
-def salvage_sstable(name: str, files: FileStore, catalog: Catalog, world: World) -> Iterator[str]:
-    """Yields what is lost."""
+def salvage_sstable(
+    name: str, damaged: Container[str], files: FileStore, catalog: Catalog, world: World
+) -> Iterator[str]:
+    """For one that is among the `damaged` files, or points into one. Yields what is lost."""
     info, whose = files_in(catalog)[name]
+    assert isinstance(info, FileInfo)
     known = owners(catalog)
     tablets = [
         tablet
@@ -36,15 +43,20 @@ def salvage_sstable(name: str, files: FileStore, catalog: Catalog, world: World)
     ]
     table = known[tablets[0].table][0]
     group = next(ref.group for ref in tablets[0].files if ref.file == info)
-    new_name = f"{LocalLog.name}-{world.new_id():016x}.sst"
+    stem = f"{LocalLog.name}-{world.new_id():016x}"
+    new_name = stem + SSTABLE_SUFFIX
     file = files.create(new_name)
-    out = SSTableWriter(file, Origin(table.name, table.id, table.schema, group), world.new_id())
+    kept = {blob.file.salt: blob.file for blob in info.blobs if blob.file.name not in damaged}
+    blobs = BlobWriter(stem + BLOB_SUFFIX, world.new_id(), files.create, kept, _unreadable)
+    origin = Origin(table.name, table.id, table.schema, group)
+    out = SSTableWriter(file, origin, world.new_id(), blobs)
     for found in salvage(files, info):
         if isinstance(found, DataDamaged):
             yield f"{describe(found, whose)}. Those rows may be missing, or as they were earlier"
-        else:
-            overlay([found[1]], out)
-            out.end_row(found[0])
+            continue
+        for error in _copy_row(found[1], kept, out):
+            yield f"{describe(error, whose)}. That version of the cell is missing"
+        out.end_row(found[0])
     salvaged = out.finish(new_name, info.created, info.gc_digest) if out.rows else None
     if salvaged is None:
         file.abandon()
@@ -53,9 +65,35 @@ def salvage_sstable(name: str, files: FileStore, catalog: Catalog, world: World)
         catalog.put(replace(tablet, files=tuple(filter(None, refs))))
 
 
+def _copy_row(row: PackedRow, kept: Container[int], out: SSTableWriter) -> Iterator[DataDamaged]:
+    """A large value that is lost leaves a tombstone, so that one which it replaced stays hidden."""
+    cell = CellCursor()
+    cell.open(row)
+    cell.seek(0, b"", MAX_TIMESTAMP)
+    while cell.family != EXHAUSTED:
+        value, flags = cell.value(), cell.flags & (TOMBSTONE | RANGE_TOMBSTONE | BLOB)
+        if flags & BLOB and BlobPointer(value).salt not in kept:
+            flags &= ~BLOB
+            try:
+                value = cell.large_value()
+            except DataDamaged as error:
+                value, flags = b"", flags | TOMBSTONE
+                yield error
+        out.add(cell.family, cell.qualifier, cell.timestamp, value, flags)
+        cell.advance()
+
+
+def _unreadable(pointer: BlobPointer) -> bytes:
+    raise DataDamaged("a pointer leads into a damaged blob file")
+
+
 def _moved(ref: FileRef, file: FileInfo | None) -> FileRef | None:
     bounds = file and intersect(ref.bounds, FileRef.whole(file, ref.group).bounds)
-    return FileRef(file, ref.group, *bounds, min(ref.size, file.size)) if file and bounds else None
+    return (
+        FileRef(file, ref.group, *bounds, min(ref.size, file.total_size))
+        if file and bounds
+        else None
+    )
 
 
 def salvage_log(folder: Path, catalog: Catalog, world: World) -> Iterator[str]:

@@ -33,6 +33,7 @@ NEW_TIMESTAMP: Final = 4
 LABELLED: Final = 8
 TOMBSTONE: Final = 16
 RANGE_TOMBSTONE: Final = 32
+BLOB: Final = 64  # Only in SSTables: the value is a pointer into a blob file.
 
 # The family position after all of a row's cells. A row's range tombstone ends here.
 ROW_END: Final = 0x7FFF_FFFD
@@ -169,7 +170,7 @@ class PackedRowWriter:
         qualifier: bytes,
         timestamp: i64,
         value: bytes,
-        tombstone: i64 = 0,
+        flags: i64 = 0,
         label: str = "",
     ) -> None:
         out = self._out
@@ -177,7 +178,6 @@ class PackedRowWriter:
             len(out) + len(value) > self._max_bytes or self.entries >= self._max_entries
         ):
             self.overflow()
-        flags = tombstone
         if self.entries == 0 or family != self._family:
             flags |= NEW_FAMILY | NEW_COLUMN
         elif qualifier != self._qualifier:

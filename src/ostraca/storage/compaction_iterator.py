@@ -1,5 +1,9 @@
 # Compiled by mypyc.
-"""The row loops of flushes and compactions."""
+"""The row loops of flushes and compactions.
+
+Each stops once it has written `limit` bytes, and returns the key of the first row that it has
+left. That is empty if there is none.
+"""
 
 from mypy_extensions import i64
 
@@ -23,9 +27,10 @@ def copy_rows(
     ranges: list[KeyRange],
     layout: Layout,
     group: i64,
+    limit: int,
     options: ReadOptions,
     out: SSTableWriter,
-) -> None:
+) -> bytes:
     """Merge one locality group's rows, keeping the deletes that hide older files' cells."""
     families = [int(family.id) for family in families_of(layout, group)]
     mixed = len(version.memtables) > 0 and layout.groups > 1
@@ -33,6 +38,8 @@ def copy_rows(
     for bounds in ranges:
         sources = version.sources(bounds, [True] * layout.groups, False, options)
         while next_row(sources, False, row):
+            if out.written() >= limit:
+                return row.key
             packed = row.only_part(out.block_size)
             if mixed:
                 project(row.parts(), families, out)
@@ -41,23 +48,29 @@ def copy_rows(
             else:
                 overlay(row.parts(), out)
             out.end_row(row.key)
+    return b""
 
 
 def copy_live_rows(
     version: Version,
+    bounds: KeyRange,
     layout: Layout,
     group: i64,
     now: i64,
+    limit: int,
     options: ReadOptions,
     out: SSTableWriter,
-) -> None:
-    """Merge all of a locality group's files, keeping only the cells that a read could see."""
+) -> bytes:
+    """Merge all that a locality group has within `bounds`, keeping what a read could see."""
     spans = [Span(family, EVERYTHING) for family in families_of(layout, group)]
     selection = Selection(spans, layout.groups)
+    selection.pointers = True
     skimmer = PackedRowReader(b"", True)
     row = RowParts()
-    sources = version.sources(EVERYTHING, selection.groups, False, options)
+    sources = version.sources(bounds, selection.groups, False, options)
     while next_row(sources, False, row):
+        if out.written() >= limit:
+            return row.key
         packed = row.only_part(out.block_size)
         if packed is not None and selection.passes_whole(packed, skimmer, now):
             out.add_row(row.key, packed)
@@ -65,3 +78,4 @@ def copy_live_rows(
             selection.select(row, now, out, options)
             out.end_row(row.key)
         options.spend(ROW_COST)
+    return b""

@@ -1,77 +1,121 @@
 """Carries out compactions."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 from msgspec.structs import replace
 
 from ostraca.model.errors import Cancelled
-from ostraca.model.ranges import EVERYTHING
+from ostraca.model.ranges import EVERYTHING, KeyRange, intersect, subtract
 from ostraca.runtime.context import Context
 from ostraca.runtime.tasks import Stopped
 from ostraca.storage.compaction_iterator import copy_live_rows, copy_rows, families_of
 from ostraca.storage.read_options import ReadOptions, uncached
+from ostraca.storage.row.sources import RowParts, next_row
 from ostraca.storage.sstable.file_ref import FileRef
 from ostraca.storage.sstable.reader import SSTable
 from ostraca.storage.version import Version
 from ostraca.tabletserver.flush import Flusher
 from ostraca.tabletserver.manifest import Manifest, SchemaChanged, VersionEdit
-from ostraca.tabletserver.policy import is_interim, rules_digest
+from ostraca.tabletserver.options import Options
+from ostraca.tabletserver.policy import Compaction, file_size, rules_digest
 from ostraca.tabletserver.registry import TableRules, TabletRegistry
-from ostraca.tabletserver.sstable_store import SSTableStore
+from ostraca.tabletserver.sstable_store import SSTableStore, narrowed
 from ostraca.tabletserver.tablet import Tablet
+
+
+@dataclass
+class _Progress:
+    """Of one compaction."""
+
+    rules: TableRules
+    files: list[SSTable]  # All that the locality group had at the start, as they are by now.
+    inputs: set[SSTable]
+    time: int  # The inputs hold the tablet's writes up to this.
+
+    def leave_alone(self, ref: FileRef, options: ReadOptions) -> bool:
+        """Take a file out of the inputs, if none of the others has a row within its bounds."""
+        others = [each for each in self.files if each in self.inputs and each.ref != ref]
+        sources = Version([], others).sources(ref.bounds, [True] * (ref.group + 1), False, options)
+        if len(others) == len(self.inputs) or next_row(sources, False, RowParts()):
+            return False
+        self.inputs = set(others)
+        return True
+
+    def replace(self, output: list[SSTable], rest_of: Callable[[SSTable], list[SSTable]]) -> None:
+        files: list[SSTable] = []
+        inputs: set[SSTable] = set()
+        for sstable in self.files:
+            if sstable in self.inputs:
+                rest = rest_of(sstable)
+                files += output + rest
+                inputs.update(rest)
+                output = []
+            else:
+                files.append(sstable)
+        self.files, self.inputs = files, inputs
 
 
 class Compactor:
     """Callers hold the tablet's `compacting` lock.
 
-    Files are written while the tablet goes on changing. Each method returns False, and changes
-    nothing, if meanwhile its inputs or the schema have.
+    A compaction goes through its keys in order, and commits after each file that it has written.
+    So the files behind it are freed as it goes, and it needs little more room than one file.
+
+    The tablet goes on changing meanwhile. A method gives up, and returns False, if the files that
+    it began with or the schema have changed. `freed` is called after each commit.
     """
 
     def __init__(
-        self, registry: TabletRegistry, sstables: SSTableStore, manifest: Manifest, flusher: Flusher
+        self,
+        registry: TabletRegistry,
+        sstables: SSTableStore,
+        manifest: Manifest,
+        flusher: Flusher,
+        options: Options,
+        freed: Callable[[], None],
     ) -> None:
         self.compactions = 0
         self._registry = registry
         self._sstables = sstables
         self._manifest = manifest
         self._flusher = flusher
+        self._options = options
+        self._freed = freed
         self._stopped = False
         self._running: set[Context] = set()
 
-    def merge(self, tablet: Tablet, inputs: list[SSTable]) -> bool:
-        """Make one file of some in one locality group that are neighbours in age."""
-        served = self._registry.table_of(tablet)
-        rules, group = served.rules, inputs[0].group
-        created = max(sstable.ref.file.created for sstable in inputs)
-        interim = is_interim(sum(one.ref.size for one in inputs), tablet.entry.files, group)
-        with self._reading(Context()) as options:
-            fill = partial(
-                copy_rows, Version([], inputs), [EVERYTHING], rules.layout, group, options
-            )
-            output = self._sstables.write(served, rules, group, fill, created, interim=interim)
-        return self._replace(tablet, rules, inputs, output, 0)
-
-    def major(self, tablet: Tablet, group: int, context: Context) -> bool:
-        """Rewrite a locality group without its tombstones, and without the cells that are dead."""
+    def rewrite(self, tablet: Tablet, group: int, context: Context) -> bool:
+        """A major compaction of a whole locality group, which copies its large values too."""
         with tablet.lock:
             if not tablet.serving:
                 return False
-            served = self._registry.table_of(tablet)
-            rules = served.rules
-            # A delete left in the memtable could spare an old version that the files alone
-            # condemn. One that comes later sees what we see, and deletes it too.
-            now = self._flusher.flush(tablet)
-            inputs = tablet.sstables(group)
-        if not inputs:
-            return True
-        digest = rules_digest(families_of(rules.layout, group))
+            self._flusher.flush(tablet)
+            refs = tuple(sstable.ref for sstable in tablet.sstables(group))
+        blobs = frozenset(blob.file.name for ref in refs for blob in ref.file.blobs)
+        job = Compaction(group, refs, refs, major=True, copied=blobs)
+        return not refs or self.run(tablet, job, context)
+
+    def run(self, tablet: Tablet, job: Compaction, context: Context) -> bool:
+        progress = self._begin(tablet, job)
+        if progress is None:
+            return False
         with self._reading(context) as options:
-            fill = partial(copy_live_rows, Version([], inputs), rules.layout, group, now, options)
-            output = self._sstables.write(served, rules, group, fill, now, digest)
-        return self._replace(tablet, rules, inputs, output, now)
+            # No input has a row within a file that is left alone, and no output may cross it.
+            alone = (ref.end for ref in job.movable if progress.leave_alone(ref, options))
+            for start, end in pairwise(sorted({*job.bounds, *alone})):
+                while start and progress.inputs:
+                    left = self._step(tablet, job, progress, (start, end), options)
+                    if left is None:
+                        return False
+                    start = left
+                    self._freed()
+        self.compactions += 1
+        return True
 
     def set_stopped(self, stopped: bool) -> None:
         """While it is stopped, compactions give up at their next pause."""
@@ -93,29 +137,63 @@ class Compactor:
         finally:
             self._running.discard(context)
 
-    def _replace(
+    def _begin(self, tablet: Tablet, job: Compaction) -> _Progress | None:
+        with tablet.lock:
+            if not tablet.serving:
+                return None
+            served = self._registry.table_of(tablet)
+            rules = served.rules
+            if job.major:
+                # A delete left in the memtable could spare an old version that the files alone
+                # condemn. One that comes later sees what we see, and deletes it too.
+                time = self._flusher.flush_within(tablet, job.bounds)
+                files = tablet.sstables(job.group)
+                inputs = {each for each in files if intersect(each.ref.bounds, job.bounds)}
+                return _Progress(rules, files, inputs, time)
+            if not set(job.files) <= set(tablet.entry.files):
+                return None
+            files = self._sstables.open(served, job.files)
+        inputs = {sstable for sstable in files if sstable.ref in job.inputs}
+        return _Progress(rules, files, inputs, max(ref.file.created for ref in job.inputs))
+
+    def _step(
         self,
         tablet: Tablet,
-        rules: TableRules,
-        inputs: list[SSTable],
-        output: list[SSTable],
-        now: int,
-    ) -> bool:
-        taken = [sstable.ref for sstable in inputs]
+        job: Compaction,
+        progress: _Progress,
+        bounds: KeyRange,
+        options: ReadOptions,
+    ) -> bytes | None:
+        """Write one file from the start of `bounds`, and commit it.
+
+        Returns the first key that is left, which is empty if there is none.
+        """
+        served, rules, group = self._registry.table_of(tablet), progress.rules, job.group
+        inputs = [sstable for sstable in progress.files if sstable in progress.inputs]
+        version, layout, time = Version([], inputs), rules.layout, progress.time
+        total = sum(ref.size for ref in job.files)
+        limit = file_size(self._options, layout.schema.groups[group], total)
+        limit = sys.maxsize if job.one_file else limit
+        if job.major:
+            fill = partial(copy_live_rows, version, bounds, layout, group, time, limit, options)
+            digest = rules_digest(families_of(layout, group))
+        else:
+            fill, digest = partial(copy_rows, version, [bounds], layout, group, limit, options), ""
+        output, key = self._sstables.write(
+            served, rules, group, fill, time, digest, inputs, job.copied
+        )
+        left = subtract(EVERYTHING, (job.bounds[0], key or bounds[1]))
+        before = {sstable.ref for sstable in progress.files}
+        progress.replace(output, lambda each: self._sstables.open(served, narrowed([each], left)))
         with tablet.lock:
             old = tablet.entry
-            if not tablet.serving or not set(taken) <= set(old.files):
-                return False
-            files: list[FileRef] = []
-            for ref in old.files:
-                if ref == taken[0]:
-                    files += [sstable.ref for sstable in output]
-                elif ref not in taken:
-                    files.append(ref)
-            entry = replace(old, files=tuple(files), clock=max(old.clock, now))
+            if not tablet.serving or not before <= set(old.files):
+                return None
+            newer = (ref for ref in old.files if ref not in before)
+            files = (*newer, *(sstable.ref for sstable in progress.files))
+            entry = replace(old, files=files, clock=max(old.clock, time if job.major else 0))
             try:
                 self._manifest.log_and_apply(VersionEdit(rules, [tablet], [entry], (), output))
             except SchemaChanged:
-                return False
-        self.compactions += 1
-        return True
+                return None
+        return key

@@ -2,9 +2,9 @@
 
 import logging
 import math
+import sys
 import threading
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -14,6 +14,7 @@ from ostraca.runtime.context import Context
 from ostraca.runtime.tasks import PeriodicTask
 from ostraca.runtime.world import World
 from ostraca.storage.compaction_iterator import families_of
+from ostraca.storage.sstable.file_ref import FileRef
 from ostraca.storage.sstable.sampling import middle_key, overlap
 from ostraca.tabletserver import policy
 from ostraca.tabletserver.clock import Clock
@@ -26,12 +27,12 @@ from ostraca.tabletserver.tablet_operations import TabletOperations
 
 _logger = logging.getLogger(__name__)
 
-# With this many files in a locality group, flushing stops to compact, and so writers wait.
-_TOO_MANY = 24
-_TOO_MANY_PARTS = 200  # And with this many, whoever drops a range does.
-# Flushing also waits for a major compaction whose tablet has meanwhile grown by this factor.
+# With this many sorted runs in a locality group, flushing stops to compact.
+_TOO_MANY_RUNS = 24
+_TOO_MANY_FILES = 200  # And with this many files. So does whoever drops a range.
+# Flushing also waits for a major compaction once the tablet has taken this share of its size.
 # Otherwise overwrites could pile up garbage faster than it is freed.
-_OUTRUN = 1.1
+_OUTRUN = 0.1
 _DAMAGE_PAUSE_SECONDS = 600
 
 
@@ -43,7 +44,7 @@ class _Needs:
     until: float = -math.inf
     split_key: bytes | None = None
     compactions: list[Compaction] = field(default_factory=list)
-    overlaps: dict[int, float] = field(default_factory=dict)  # Finding one reads files.
+    overlaps: dict[FileRef, float] = field(default_factory=dict)  # Finding one reads files.
 
 
 class CompactionScheduler:
@@ -72,35 +73,40 @@ class CompactionScheduler:
         self._freed = freed
         self._working = threading.Lock()  # One round at a time. No request takes this.
         self._needs: dict[Tablet, _Needs] = {}
-        self._reclaiming: dict[Tablet, int] = {}  # The size at which its compaction began.
+        self._reclaiming: dict[Tablet, float] = {}  # What it may flush before its compaction ends.
 
     def before_flush(self, tablet: Tablet) -> None:
-        if tablet.size > _OUTRUN * self._reclaiming.get(tablet, math.inf):
+        reclaiming = self._reclaiming
+        if tablet not in reclaiming:
+            return
+        reclaiming[tablet] -= tablet.unflushed
+        if reclaiming[tablet] < 0:
             with tablet.compacting:
                 pass
 
     def after_flush(self, tablet: Tablet) -> None:
         self.task.wake()
         if self._options.background:
-            self.limit_files(tablet, _TOO_MANY, self._options.tablet_size)
+            self.limit_files(tablet, _TOO_MANY_RUNS, _TOO_MANY_FILES, self._options.tablet_size)
 
     def after_drop(self, tablet: Tablet) -> None:
         """Each dropped range cuts files in two, and spoils the compactions that are under way."""
         self.task.wake()
         if self._options.background:
             with suppress(Error):  # The rows are dropped all the same.
-                self.limit_files(tablet, _TOO_MANY_PARTS, 2 * self._options.tablet_size)
+                self.limit_files(
+                    tablet, sys.maxsize, _TOO_MANY_FILES, 2 * self._options.tablet_size
+                )
 
-    def limit_files(self, tablet: Tablet, files: int, most_bytes: int) -> None:
-        """Merge files now, if a locality group has that many and the merge is no larger."""
-        for group, count in Counter(ref.group for ref in tablet.entry.files).items():
-            if count < files:
+    def limit_files(self, tablet: Tablet, runs: int, files: int, most_bytes: int) -> None:
+        """Merge now, if a locality group has that many runs or files and the merge is no larger."""
+        for group in {ref.group for ref in tablet.entry.files}:
+            if not _is_crowded(tablet, group, runs, files):
                 continue
             with tablet.compacting, self._sparing_others(tablet):
-                sstables = tablet.sstables(group)
-                start, end = policy.crowded([sstable.ref.size for sstable in sstables]) or (0, 0)
-                if 0 < sum(sstable.ref.size for sstable in sstables[start:end]) <= most_bytes:
-                    self._compactor.merge(tablet, sstables[start:end])
+                job = policy.pick_merge([sstable.ref for sstable in tablet.sstables(group)])
+                if job and job.size <= most_bytes and _is_crowded(tablet, group, runs, files):
+                    self._compactor.run(tablet, job, Context())
 
     def work(self) -> bool:
         """Do the most urgent job, and say whether there was one."""
@@ -126,32 +132,34 @@ class CompactionScheduler:
         return True
 
     def _assess(self, due: list[tuple[Tablet, _Needs]], tablets: list[Tablet], now: float) -> None:
-        held: Counter[str] = Counter()
-        for ref in (ref for tablet in tablets for ref in tablet.entry.files):
-            held[ref.file.name] += ref.size
+        referenced = policy.referenced_bytes(ref for each in tablets for ref in each.entry.files)
         for tablet, needs in due:
             needs.until = now + self._options.idle / 3
             with self._sparing_others(tablet):
                 too_large = tablet.entry.size > self._options.tablet_size
                 needs.split_key = middle_key(tablet.version.sstables) if too_large else None
                 groups = {ref.group for ref in tablet.entry.files}
-                found = (self._assess_group(tablet, needs, group, held) for group in groups)
+                found = (self._assess_group(tablet, needs, group, referenced) for group in groups)
                 needs.compactions = list(filter(None, found))
 
     def _assess_group(
-        self, tablet: Tablet, needs: _Needs, group: int, held: Counter[str]
+        self, tablet: Tablet, needs: _Needs, group: int, referenced: Mapping[str, float]
     ) -> Compaction | None:
         served, sstables = self._registry.tables.get(tablet.table), tablet.sstables(group)
         if served is None or not sstables:
             return None
-        if group not in needs.overlaps:
-            needs.overlaps[group] = overlap(sstables)
-        refs = [sstable.ref for sstable in sstables]
-        now: int = self._clock.trusted_now()
-        last_major = refs[-1].file.created if refs[-1].file.gc_digest else 0
-        idle = min(self._idle_for(tablet), abs(now - last_major) / 1e6) >= self._options.idle
-        families = families_of(served.rules.layout, group)
-        state = GroupState(refs, families, held, needs.overlaps[group], now, idle)
+        for at, sstable in enumerate(sstables):
+            if sstable.ref not in needs.overlaps:
+                needs.overlaps[sstable.ref] = overlap(sstable, sstables[at + 1 :])
+        state = GroupState(
+            [sstable.ref for sstable in sstables],
+            families_of(served.rules.layout, group),
+            referenced,
+            needs.overlaps,
+            self._clock.trusted_now(),
+            self._idle_for(tablet) >= self._options.idle,
+            round(self._options.idle * 1e6),
+        )
         return policy.pick_compaction(state)
 
     def _run(self, job: policy.Job, tablets: list[Tablet], entry: TabletEntry) -> None:
@@ -176,21 +184,20 @@ class CompactionScheduler:
 
     def _compact(self, tablet: Tablet, job: Compaction, entry: TabletEntry) -> None:
         with tablet.compacting:
-            inputs = tablet.sstables(job.group)[job.start : job.end]
             if tablet.entry is not entry:
                 return
-            if not job.major:
-                self._compactor.merge(tablet, inputs)
-                return
-            self._reclaiming = {tablet: entry.size} if job.reclaims else {}
+            self._reclaiming = {tablet: _OUTRUN * entry.size} if job.reclaims else {}
             try:
-                self._compactor.major(tablet, job.group, Context())
+                self._compactor.run(tablet, job, Context())
             finally:
                 self._reclaiming = {}
 
     def _needs_of(self, tablet: Tablet) -> _Needs:
-        needs = self._needs.get(tablet)
-        return needs if needs is not None and needs.entry is tablet.entry else _Needs(tablet.entry)
+        needs, entry = self._needs.get(tablet), tablet.entry
+        if needs is not None and needs.entry is entry:
+            return needs
+        known = needs.overlaps if needs else {}
+        return _Needs(entry, overlaps={ref: known[ref] for ref in entry.files if ref in known})
 
     def _rest(self, tablet: Tablet, seconds: float) -> None:
         needs = self._needs_of(tablet)
@@ -205,3 +212,8 @@ class CompactionScheduler:
         except DataDamaged as error:
             _logger.error("cannot compact or split a tablet: %s", error)
             self._rest(tablet, _DAMAGE_PAUSE_SECONDS)
+
+
+def _is_crowded(tablet: Tablet, group: int, runs: int, files: int) -> bool:
+    own = [run for run in tablet.version.runs if run.group == group]
+    return len(own) >= runs or sum(len(run.sstables) for run in own) >= files

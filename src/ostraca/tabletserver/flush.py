@@ -5,7 +5,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from ostraca.model.limits import MIB
-from ostraca.model.ranges import EVERYTHING, KeyRange, subtract
+from ostraca.model.ranges import EVERYTHING, KeyRange, contains, intersect, subtract
 from ostraca.storage.compaction_iterator import copy_rows
 from ostraca.storage.memtable.memtable import Memtable
 from ostraca.storage.read_options import uncached
@@ -13,7 +13,8 @@ from ostraca.storage.sstable.reader import SSTable
 from ostraca.storage.version import Version
 from ostraca.tabletserver.clock import Clock
 from ostraca.tabletserver.manifest import Manifest, VersionEdit, freeze, retrying
-from ostraca.tabletserver.policy import is_interim
+from ostraca.tabletserver.options import Options
+from ostraca.tabletserver.policy import file_size
 from ostraca.tabletserver.registry import TableRules, TabletRegistry
 from ostraca.tabletserver.sstable_store import SSTableStore, narrowed
 from ostraca.tabletserver.tablet import Tablet
@@ -23,13 +24,19 @@ class Flusher:
     """Callers hold the tablet's lock."""
 
     def __init__(
-        self, registry: TabletRegistry, sstables: SSTableStore, manifest: Manifest, clock: Clock
+        self,
+        registry: TabletRegistry,
+        sstables: SSTableStore,
+        manifest: Manifest,
+        clock: Clock,
+        options: Options,
     ) -> None:
         self.flushes = 0
         self._registry = registry
         self._sstables = sstables
         self._manifest = manifest
         self._clock = clock
+        self._options = options
 
     def flush(self, tablet: Tablet, dropping: KeyRange | None = None) -> int:
         """Returns a time before which the files hold every write, and by which they may be judged.
@@ -37,7 +44,7 @@ class Flusher:
         `dropping` only narrows the references to files, so no row is read. Writes within it must
         have been paused.
         """
-        time = self._registry.table_of(tablet).latches.earliest(self._clock.trusted_now())
+        time = self._settled_time(tablet)
         with self._registry.lock:
             if dropping is None and not tablet.unflushed and not self._is_behind(tablet):
                 return time
@@ -48,6 +55,14 @@ class Flusher:
             )
         )
         self.flushes += 1
+        return time
+
+    def flush_within(self, tablet: Tablet, bounds: KeyRange) -> int:
+        """As `flush`, for the rows within `bounds`. If the memtables have none, it does nothing."""
+        time = self._settled_time(tablet)
+        nearest = (each.keys_near(bounds[0], False, 1) for each in tablet.version.memtables)
+        if any(contains(bounds, key) for keys in nearest for key in keys):
+            return self.flush(tablet)
         return time
 
     def flush_most(self, tablet: Tablet) -> None:
@@ -75,17 +90,21 @@ class Flusher:
     def _write(
         self, tablet: Tablet, rules: TableRules, memtables: list[Memtable], ranges: list[KeyRange]
     ) -> list[SSTable]:
-        """An SSTable for each locality group that the memtables touch."""
+        """A sorted run for each locality group that the memtables touch."""
         served, now = self._registry.table_of(tablet), self._clock.trusted_now()
-        size = sum(memtable.size for memtable in memtables)
-        written = []
+        version, written = Version(memtables, []), []
         for group in range(rules.layout.groups if memtables and ranges else 0):
-            fill = partial(
-                copy_rows, Version(memtables, []), ranges, rules.layout, group, uncached()
-            )
-            interim = is_interim(size, tablet.entry.files, group)
-            written += self._sstables.write(served, rules, group, fill, now, interim=interim)
+            limit = file_size(self._options, rules.entry.schema.groups[group])
+            left = ranges
+            while left:
+                fill = partial(copy_rows, version, left, rules.layout, group, limit, uncached())
+                sstables, key = self._sstables.write(served, rules, group, fill, now)
+                written += sstables
+                left = [part for each in left if key and (part := intersect(each, (key, b"")))]
         return written
+
+    def _settled_time(self, tablet: Tablet) -> int:
+        return self._registry.table_of(tablet).latches.earliest(self._clock.trusted_now())
 
     def _is_behind(self, tablet: Tablet) -> bool:
         """Whether a copy of its entry, as in a backup, could show a cell that has expired here."""

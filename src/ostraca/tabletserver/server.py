@@ -86,7 +86,9 @@ class TabletServer:
         self.options = options
         self._started = False
         self.clock = clock = Clock(world, _stored_clock(catalog), store_clock)
-        self.sstables = sstables = SSTableStore(files, log.name, options.cache_bytes, world)
+        self.sstables = sstables = SSTableStore(
+            files, log.name, options.cache_bytes, world, lambda: catalog.format_level
+        )
         self._registry = registry = TabletRegistry(missing, log.position)
         self.load_monitor = LoadMonitor(registry, world, options.tablet_size)
         self.plans = SizedCache(options.plan_bytes)
@@ -94,8 +96,10 @@ class TabletServer:
             catalog, registry, sstables, options.collect, clock.expiries, self.plans, lost
         )
         self._manifest = manifest
-        self._flusher = flusher = Flusher(registry, sstables, manifest, clock)
-        self._compactor = compactor = Compactor(registry, sstables, manifest, flusher)
+        self._flusher = flusher = Flusher(registry, sstables, manifest, clock, options)
+        self._compactor = compactor = Compactor(
+            registry, sstables, manifest, flusher, options, freed
+        )
         self._flushes: FlushScheduler = FlushScheduler(
             registry,
             flusher,
@@ -211,7 +215,7 @@ class TabletServer:
             tablet = self._registry.tablet(table, key)
             with tablet.compacting, self._unless_gone(table):
                 groups = range(self._registry.served(table).rules.layout.groups)
-                done = all(self._compactor.major(tablet, group, context) for group in groups)
+                done = all(self._compactor.rewrite(tablet, group, context) for group in groups)
             if not done:
                 attempts += 1
             elif tablet.end and before_end(tablet.end, bounds[1]):
@@ -299,7 +303,7 @@ class TabletServer:
                 self._flusher.flush(tablet)
                 # A process that lives for one write never gets to its background work.
                 if self.options.background:
-                    self._compactions.limit_files(tablet, 8, 8 * MIB)
+                    self._compactions.limit_files(tablet, 8, 8, 8 * MIB)
 
     def _stop_threads(self) -> None:
         self._compactor.set_stopped(True)

@@ -1,14 +1,17 @@
-"""Where a tablet server opens and writes its SSTables."""
+"""Where a tablet server opens and writes its SSTables and blob files."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
+from contextlib import ExitStack
 
 from msgspec.structs import replace
 
 from ostraca.model.ranges import KeyRange, intersect
 from ostraca.runtime.world import World
 from ostraca.storage.files import FileStore
+from ostraca.storage.read_options import uncached
+from ostraca.storage.sstable.blob import BlobPointer, BlobWriter
 from ostraca.storage.sstable.block_cache import BlockCache
-from ostraca.storage.sstable.file_ref import FileRef
+from ostraca.storage.sstable.file_ref import BLOB_LEVEL, FileRef
 from ostraca.storage.sstable.format import Origin
 from ostraca.storage.sstable.pins import Pins
 from ostraca.storage.sstable.reader import SSTable
@@ -18,23 +21,33 @@ from ostraca.tabletserver.registry import ServedTable, TableRules
 # The table attribute that holds the bytes of cache reserved for it, in decimal.
 CACHE_RESERVATION = "cache_reservation"
 
+SSTABLE_SUFFIX, BLOB_SUFFIX = SUFFIXES = (".sst", ".blob")
+
 
 class SSTableStore:
     """A file is pinned from before its creation until no version has it.
 
-    Names start with `owner`.
+    Names start with `owner`. Blob files are written only at a `format_level` that has them.
     """
 
-    def __init__(self, files: FileStore, owner: str, cache_bytes: int, world: World) -> None:
+    def __init__(
+        self,
+        files: FileStore,
+        owner: str,
+        cache_bytes: int,
+        world: World,
+        format_level: Callable[[], int],
+    ) -> None:
         self.files = files
         self.cache = BlockCache(cache_bytes)
         self.pins = Pins()
         self.bytes_written = 0
         self._owner = owner
         self._world = world
+        self._format_level = format_level
 
-    def new_name(self) -> str:
-        return f"{self._owner}-{self._world.new_id():016x}.sst"
+    def new_name(self, suffix: str) -> str:
+        return f"{self._owner}-{self._world.new_id():016x}{suffix}"
 
     def open(self, served: ServedTable, refs: Iterable[FileRef]) -> list[SSTable]:
         groups = served.rules.entry.schema.groups
@@ -46,6 +59,7 @@ class SSTableStore:
                 self.cache,
                 served.in_memory if groups[ref.group].in_memory else served.reserved,
                 self.files.read_cached,
+                [self.pins.pin(blob.file.name) for blob in ref.file.blobs],
             )
             for ref in refs
         ]
@@ -63,30 +77,47 @@ class SSTableStore:
         served: ServedTable,
         rules: TableRules,
         group: int,
-        fill: Callable[[SSTableWriter], None],
+        fill: Callable[[SSTableWriter], bytes],
         created: int,
         gc_digest: str = "",
-        interim: bool = False,
-    ) -> list[SSTable]:
-        """A durable SSTable of the rows from `fill`, unless there are none."""
-        name = self.new_name()
-        pin = self.pins.pin(name)
+        inputs: Sequence[SSTable] = (),
+        copied: Container[str] = (),
+    ) -> tuple[list[SSTable], bytes]:
+        """A durable SSTable of the rows from `fill`, unless there are none, and what `fill` gave.
+
+        Large values of `inputs` stay where they are, but for those in the blob files `copied`.
+        """
+        name, blob_name = self.new_name(SSTABLE_SUFFIX), self.new_name(BLOB_SUFFIX)
+        pins = [self.pins.pin(name), self.pins.pin(blob_name)]
         origin = Origin(rules.entry.name, rules.entry.id, rules.entry.schema, group)
+        blobs = self._blob_writer(blob_name, inputs, copied)
         file = self.files.create(name)
-        try:
-            out = SSTableWriter(file, origin, self._world.new_id(), interim)
-            fill(out)
+        with ExitStack() as undo:
+            undo.callback(file.abandon)
+            undo.callback(blobs.abandon)
+            separates = self._format_level() >= BLOB_LEVEL
+            out = SSTableWriter(file, origin, self._world.new_id(), blobs if separates else None)
+            left = fill(out)
             if out.rows == 0:
-                file.abandon()
-                return []
+                return [], left
             info = out.finish(name, created, gc_digest)
-        except BaseException:
-            file.abandon()
-            raise
-        self.bytes_written += info.size
+            undo.pop_all()
+        self.bytes_written += info.size + blobs.written
         sstables = self.open(served, [FileRef.whole(info, group)])
-        del pin  # Not before the SSTable has its own.
-        return sstables
+        del pins  # Not before the SSTable has its own.
+        return sstables, left
+
+    def _blob_writer(
+        self, name: str, inputs: Sequence[SSTable], copied: Container[str]
+    ) -> BlobWriter:
+        files = [(blob.file, sstable) for sstable in inputs for blob in sstable.ref.file.blobs]
+        kept = {file.salt: file for file, _ in files if file.name not in copied}
+        readers = {file.salt: sstable for file, sstable in files}
+
+        def read(pointer: BlobPointer) -> bytes:
+            return readers.get(pointer.salt, inputs[0]).large_value(pointer, b"", uncached())
+
+        return BlobWriter(name, self._world.new_id(), self.files.create, kept, read)
 
 
 def narrowed(sstables: list[SSTable], ranges: list[KeyRange]) -> tuple[FileRef, ...]:

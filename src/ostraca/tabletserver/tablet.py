@@ -64,7 +64,8 @@ class Tablet:
         return min(positions) if positions else None
 
     def sstables(self, group: int) -> list[SSTable]:
-        return [sstable for sstable in self.version.sstables if sstable.group == group]
+        """Those of one locality group, run by run."""
+        return [each for run in self.version.runs if run.group == group for each in run.sstables]
 
 
 @final

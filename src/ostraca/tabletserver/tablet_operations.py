@@ -1,6 +1,6 @@
 """Changes to which rows a tablet has: splits, merges, range drops and handovers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -9,7 +9,6 @@ from ostraca.catalog.records import TabletEntry
 from ostraca.catalog.sqlite import CommitInDoubt
 from ostraca.model.errors import Conflict, OutcomeUnknown
 from ostraca.model.ranges import KeyRange, intersect, subtract
-from ostraca.storage.sstable.file_ref import FileRef
 from ostraca.tabletserver.clock import Clock
 from ostraca.tabletserver.flush import Flusher
 from ostraca.tabletserver.manifest import Manifest, VersionEdit, retrying
@@ -58,7 +57,7 @@ class TabletOperations:
             entry = replace(
                 left.entry,
                 end=right.end,
-                files=tuple(sorted(left.entry.files + right.entry.files, key=_age(left, right))),
+                files=left.entry.files + right.entry.files,
                 position=self._registry.position,
                 clock=max(left.clock, right.clock, self._clock.now()),
                 epoch=max(left.entry.epoch, right.entry.epoch),
@@ -109,13 +108,3 @@ class TabletOperations:
     def _replace(self, old: list[Tablet], new: list[TabletEntry]) -> None:
         served = self._registry.table_of(old[0])
         retrying(lambda: self._manifest.log_and_apply(VersionEdit(served.rules, old, new)))
-
-
-def _age(*tablets: Tablet) -> Callable[[FileRef], int]:
-    """Interleaves tablets' files from the oldest up, keeping each tablet's own order."""
-    ranks = {
-        ref: index - len(tablet.entry.files)
-        for tablet in tablets
-        for index, ref in enumerate(tablet.entry.files)
-    }
-    return ranks.__getitem__

@@ -47,7 +47,7 @@ def test_a_bloom_filter_holds_its_keys_and_few_others():
     assert sum(bloom.may_hold(bits, 0, digest) for digest in hashes[2000:]) < 200
 
 
-def run_of(key):
+def row_of(key):
     return pack([StoredCell(2, b"", 0, key)])
 
 
@@ -58,7 +58,7 @@ def sstable(tmp_path_factory):
     schema = Schema(groups=(LocalityGroup("default", block_size=1024),))
     out = SSTableWriter(files.create("f"), Origin("t", 1, schema, 0), 7)
     for key in KEYS:
-        out.add_row(key, run_of(key))
+        out.add_row(key, row_of(key))
     ref = FileRef.whole(out.finish("f", 0, ""), 0)
     sstable = SSTable(ref, Pin(), files, BlockCache(CACHE_BYTES), Share(0))
     assert sstable.root(OPTIONS).count > 4
@@ -68,7 +68,7 @@ def sstable(tmp_path_factory):
 def test_every_row_is_found_and_no_other(sstable):
     for n in range(5999):
         key = b"%060d" % n
-        assert sstable.get(key, bloom.hash_key(key), OPTIONS) == (None if n % 2 else run_of(key))
+        assert sstable.get(key, bloom.hash_key(key), OPTIONS) == (None if n % 2 else row_of(key))
 
 
 @pytest.mark.parametrize("reverse", [False, True])
@@ -90,25 +90,20 @@ def test_the_middle_key_halves_the_rows(sstable):
 
 
 @pytest.mark.parametrize(
-    ("compression", "repeated", "spared"),
-    [("lz4", 300, True), ("lz4", 800, False), ("zstd", 300, False)],
+    ("compression", "repeated", "shrinks"),
+    [("lz4", 250, False), ("lz4", 500, True), ("zstd", 250, True), ("zstd", 0, False)],
 )
-def test_an_interim_file_is_compressed_only_where_that_pays(
-    tmp_path, compression, repeated, spared
-):
+def test_a_file_is_compressed_only_where_that_pays(tmp_path, compression, repeated, shrinks):
     files, chance = LocalFiles(RealDisk(), tmp_path), random.Random(0)
     origin = Origin("t", 1, Schema(groups=(LocalityGroup("default", compression),)), 0)
-    parts = {key: run_of(bytes(repeated) + chance.randbytes(1000 - repeated)) for key in KEYS}
-    sizes = []
-    for name, interim in (("lasting", False), ("interim", True)):
-        out = SSTableWriter(files.create(name), origin, 7, interim)
-        for key, packed in parts.items():
-            out.add_row(key, packed)
-        ref = FileRef.whole(out.finish(name, 0, ""), 0)
-        sstable = SSTable(ref, Pin(), files, BlockCache(CACHE_BYTES), Share(0))
-        assert {key: sstable.get(key, bloom.hash_key(key), OPTIONS) for key in KEYS} == parts
-        sizes.append(ref.size)
-    assert 1.3 < sizes[1] / sizes[0] < 2 if spared else sizes[1] == sizes[0]
+    rows = {key[-6:]: row_of(bytes(repeated) + chance.randbytes(1000 - repeated)) for key in KEYS}
+    out = SSTableWriter(files.create("f"), origin, 7)
+    for key, packed in rows.items():
+        out.add_row(key, packed)
+    ref = FileRef.whole(out.finish("f", 0, ""), 0)
+    sstable = SSTable(ref, Pin(), files, BlockCache(CACHE_BYTES), Share(0))
+    assert {key: sstable.get(key, bloom.hash_key(key), OPTIONS) for key in rows} == rows
+    assert (ref.size < 1000 * len(rows)) == shrinks
 
 
 def test_a_block_too_large_to_expand_can_be_read_back():

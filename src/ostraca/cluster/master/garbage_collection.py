@@ -86,7 +86,7 @@ class GarbageCollector:
             tablets = catalog.scan(TabletEntry)
             ids = {table.id for table in catalog.scan(TableEntry)}
             self._trim_logs(catalog, {tablet.log for tablet in tablets if tablet.table in ids})
-            unused -= {ref.file.name for tablet in tablets for ref in tablet.files}
+            unused -= {file.name for tablet in tablets for file in tablet.stored_files()}
             doomed, self._unused = unused & self._unused, unused - self._unused
             self._bucket.delete([self._files.path(name) for name in doomed])
             ids |= {snapshot.id for snapshot in catalog.scan(Snapshot)}

@@ -7,12 +7,10 @@ import msgspec
 from msgspec import Struct
 from xxhash import xxh3_128_hexdigest
 
-from ostraca.catalog.records import TableEntry, TabletEntry
+from ostraca.catalog.records import FORMAT_LEVEL, TableEntry, TabletEntry
 from ostraca.integrations.backups.media import MANIFESTS, Medium
 from ostraca.model.errors import DataDamaged, FailedPrecondition
-from ostraca.storage.sstable.file_ref import FileInfo
-
-FORMAT = 1
+from ostraca.storage.sstable.file_ref import StoredFile
 
 _NAME = re.compile(r"([0-9a-f]{32})-([0-9]{1,19})\.json")
 
@@ -21,9 +19,9 @@ class BackupManifest(Struct, frozen=True):
     table: TableEntry
     taken: int  # It has every write that was acknowledged before this time.
     tablets: list[TabletEntry]
-    digests: dict[str, str]  # Of each SSTable, by its name.
+    digests: dict[str, str]  # Of each SSTable and blob file, by its name.
 
-    def files(self) -> list[FileInfo]:
+    def files(self) -> list[StoredFile]:
         return files_of(self.tablets)
 
     @property
@@ -49,9 +47,9 @@ class Entry(NamedTuple):
         return f"{MANIFESTS}/{self.table}-{self.time}.json"
 
 
-def files_of(tablets: list[TabletEntry]) -> list[FileInfo]:
+def files_of(tablets: list[TabletEntry]) -> list[StoredFile]:
     """Each once, though the halves of a split tablet share them."""
-    return list({ref.file.name: ref.file for one in tablets for ref in one.files}.values())
+    return list({file.name: file for one in tablets for file in one.stored_files()}.values())
 
 
 def table_tag(table: str) -> str:
@@ -69,8 +67,10 @@ def list_entries(medium: Medium) -> dict[str, list[Entry]]:
 
 
 def encode_manifest(manifest: BackupManifest) -> bytes:
+    """Its format is the lowest that holds it, so that older versions restore what they can."""
+    format = max(record.format_level() for record in [manifest.table, *manifest.tablets])
     body = msgspec.json.encode(manifest)
-    return msgspec.json.encode(_ManifestFile(FORMAT, xxh3_128_hexdigest(body), msgspec.Raw(body)))
+    return msgspec.json.encode(_ManifestFile(format, xxh3_128_hexdigest(body), msgspec.Raw(body)))
 
 
 def read_manifest(medium: Medium, entry: Entry) -> BackupManifest:
@@ -78,9 +78,10 @@ def read_manifest(medium: Medium, entry: Entry) -> BackupManifest:
     try:
         data = medium.read(entry.path, 0, entry.size) if entry.size else b""
         stored = msgspec.json.decode(data, type=_ManifestFile)
-        if stored.format != FORMAT:
+        if not 1 <= stored.format <= FORMAT_LEVEL:
             raise FailedPrecondition(
-                f"{where} has format {stored.format}, and this version of Ostraca reads {FORMAT}"
+                f"{where} has format {stored.format}, and this version of Ostraca reads "
+                f"formats 1 to {FORMAT_LEVEL}"
             )
         if xxh3_128_hexdigest(bytes(stored.manifest)) != stored.digest:
             raise ValueError("its checksum is wrong")

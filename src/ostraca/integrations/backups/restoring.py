@@ -11,6 +11,7 @@ from ostraca.integrations.backups.media import Medium
 from ostraca.integrations.backups.stored_files import Advance, read_parts
 from ostraca.model.gc import MaxVersions, clauses
 from ostraca.model.schema import FamilySchema, SetGcRule
+from ostraca.storage.sstable.file_ref import FileRef
 
 
 def aged_families(manifest: BackupManifest, now: int) -> list[FamilySchema]:
@@ -18,7 +19,7 @@ def aged_families(manifest: BackupManifest, now: int) -> list[FamilySchema]:
 
     It knows only each file's oldest and newest timestamps, so it errs on the side of naming one.
     """
-    stats = [family for file in manifest.files() for family in file.families]
+    stats = [each for one in manifest.tablets for ref in one.files for each in ref.file.families]
     return [
         family
         for family in manifest.table.schema.families
@@ -46,17 +47,18 @@ def restore_table(
     advance: Advance = lambda _: None,
 ) -> TableEntry:
     """The table, whose full name is `name`, appears whole or not at all."""
-    uploaded = {}
+    uploaded: dict[str, str] = {}
     for file in manifest.files():
         new_name = ""
         for part, last in read_parts(medium, file, manifest.digests[file.name]):
             new_name = backend.backups.upload(new_name, part, last)
             advance(len(part))
-        uploaded[file.name] = replace(file, name=new_name)
-    tablets = [
-        replace(one, files=tuple(replace(ref, file=uploaded[ref.file.name]) for ref in one.files))
-        for one in manifest.tablets
-    ]
+        uploaded[file.name] = new_name
+
+    def renamed(ref: FileRef) -> FileRef:
+        return replace(ref, file=ref.file.renamed(lambda file: uploaded[file.name]))
+
+    tablets = [replace(one, files=tuple(map(renamed, one.files))) for one in manifest.tablets]
     protection = SetProtection(manifest.table.protected)
     return backend.backups.import_table(
         replace(manifest.table, name=name), tablets, [protection, *changes]

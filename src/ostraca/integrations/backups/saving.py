@@ -34,7 +34,7 @@ from ostraca.model.names import split_table_path
 from ostraca.storage.disk import RealDisk
 from ostraca.storage.local_files import LocalFiles
 from ostraca.storage.sstable import verification as verifying
-from ostraca.storage.sstable.file_ref import FileInfo
+from ostraca.storage.sstable.file_ref import StoredFile
 
 # A run that is killed leaves its snapshot, which holds on to disk space for this long.
 _SNAPSHOT_MICROS = 86_400 * 1_000_000
@@ -91,7 +91,7 @@ class Saver:
         self._commit(BackupManifest(snapshot.table, snapshot.created, tablets, digests))
         return saved
 
-    def _is_whole(self, file: FileInfo, digest: str) -> bool:
+    def _is_whole(self, file: StoredFile, digest: str) -> bool:
         try:
             if self._recheck:
                 verify(self._medium, file, digest)
@@ -99,7 +99,7 @@ class Saver:
             return False
         return True
 
-    def _copy(self, snapshot: Snapshot, file: FileInfo, advance: Advance) -> str:
+    def _copy(self, snapshot: Snapshot, file: StoredFile, advance: Advance) -> str:
         digest = xxh3_128()
         with self._medium.draft() as draft:
             for offset, length in spans(file.size):

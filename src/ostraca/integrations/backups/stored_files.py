@@ -1,4 +1,4 @@
-"""A backup's SSTables. Each is named with its digest, and was checked before it was stored."""
+"""A backup's files. Each is named with its digest, and was checked before it was stored."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -8,7 +8,7 @@ from xxhash import xxh3_128
 from ostraca.integrations.backups.media import SSTABLES, Medium
 from ostraca.model.errors import DataDamaged
 from ostraca.model.limits import MIB
-from ostraca.storage.sstable.file_ref import FileInfo
+from ostraca.storage.sstable.file_ref import StoredFile
 
 # Is told the number of bytes each time that some more are done.
 Advance = Callable[[int], None]
@@ -19,12 +19,12 @@ _NAME = re.compile(r"[\w-][\w.-]*", re.ASCII)
 
 def stored_path(name: str, digest: str) -> str:
     if not _NAME.fullmatch(f"{name}.{digest}"):
-        raise DataDamaged(f"{name[:100]!r} is not an SSTable's name")
+        raise DataDamaged(f"{name[:100]!r} is not a stored file's name")
     return f"{SSTABLES}/{name}.{digest}"
 
 
 def list_digests(medium: Medium) -> dict[tuple[str, int], str]:
-    """By each SSTable's name and size."""
+    """By each file's name and size."""
     found = ((name.rpartition("."), size) for name, size in medium.sizes(SSTABLES).items())
     return {(name, size): digest for (name, _, digest), size in found}
 
@@ -34,7 +34,7 @@ def spans(size: int) -> Iterator[tuple[int, int]]:
     return ((at, min(_PART_BYTES, size - at)) for at in range(0, size, _PART_BYTES))
 
 
-def read_parts(medium: Medium, file: FileInfo, digest: str) -> Iterator[tuple[bytes, bool]]:
+def read_parts(medium: Medium, file: StoredFile, digest: str) -> Iterator[tuple[bytes, bool]]:
     """Each part, and whether it is the last, which comes only if the whole file was right."""
     path = stored_path(file.name, digest)
     found = xxh3_128()
@@ -49,6 +49,8 @@ def read_parts(medium: Medium, file: FileInfo, digest: str) -> Iterator[tuple[by
         yield part, last
 
 
-def verify(medium: Medium, file: FileInfo, digest: str, advance: Advance = lambda _: None) -> None:
+def verify(
+    medium: Medium, file: StoredFile, digest: str, advance: Advance = lambda _: None
+) -> None:
     for part, _ in read_parts(medium, file, digest):
         advance(len(part))

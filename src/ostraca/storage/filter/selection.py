@@ -8,6 +8,7 @@ from mypy_extensions import i64
 from ostraca.model.layout import FamilyLayout
 from ostraca.model.limits import MAX_TIMESTAMP
 from ostraca.model.packed_row import (
+    BLOB,
     NEW_COLUMN,
     NEW_FAMILY,
     TOMBSTONE,
@@ -47,6 +48,7 @@ class Selection:
         self.first: i64 = 0  # Of the cells that remain, those from `first` up to `last`.
         self.last: i64 = UNLIMITED
         self.strip = False
+        self.pointers = False  # For a compaction: large values are left where they are.
 
         self.groups = [False] * groups  # Whether each locality group is needed.
         self.needs_clock = False
@@ -145,17 +147,18 @@ class Selection:
                     continue
                 tested = len(self.early_tests) + len(self.late_tests) > 0
                 value = b""
+                pointer = top.flags & BLOB if self.pointers else i64(0)
                 if tested or not self.strip:
                     options.spend(top.value_end - top.value_start)
                     options.borrow(2 * (top.value_end - top.value_start))
-                    value = top.value()
+                    value = top.large_value() if top.flags & BLOB > pointer else top.value()
                 if not tested or _accept(self.early_tests, id, column, timestamp, value, options):
                     taken += 1
                     if not tested or _accept(
                         self.late_tests, id, column, timestamp, value, options
                     ):
                         if count >= self.first:
-                            out.add(id, column, timestamp, b"" if self.strip else value)
+                            out.add(id, column, timestamp, b"" if self.strip else value, pointer)
                         count += 1
                         if count >= last:
                             return count

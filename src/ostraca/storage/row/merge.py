@@ -8,8 +8,10 @@ from typing import Final, TypeAlias, final
 
 from mypy_extensions import i64, mypyc_attr
 
+from ostraca.model.errors import DataDamaged
 from ostraca.model.limits import MAX_TIMESTAMP
 from ostraca.model.packed_row import (
+    BLOB,
     RANGE_TOMBSTONE,
     TOMBSTONE,
     PackedRowReader,
@@ -31,6 +33,9 @@ class LongRow:
         self.recent = recent  # A short, newer part that is not in the pieces yet.
 
     def piece(self, index: i64) -> bytes:
+        raise NotImplementedError
+
+    def large_value(self, pointer: bytes) -> bytes:
         raise NotImplementedError
 
     def find(self, family: i64, qualifier: bytes, timestamp: i64, low: i64) -> i64:
@@ -74,6 +79,12 @@ class CellCursor(PackedRowReader):
             and self.family == other.family
             and self.qualifier == other.qualifier
         )
+
+    def large_value(self) -> bytes:
+        """What an entry with the flag `BLOB` points to."""
+        if self._long is None:
+            raise DataDamaged("a cell points to a blob file, and its SSTable has none")
+        return self._long.large_value(self.value())
 
     def advance(self) -> None:
         if not self.next():
@@ -150,11 +161,11 @@ class RowMerger:
         self.covered = covering is not None
         return best
 
-    def tombstone_flags(self, top: CellCursor) -> i64:
+    def flags_of(self, top: CellCursor) -> i64:
         """Those that the entry from `top` has in the merged row."""
         if self.covered:
-            return top.flags & TOMBSTONE | RANGE_TOMBSTONE
-        return top.flags & TOMBSTONE
+            return top.flags & (TOMBSTONE | BLOB) | RANGE_TOMBSTONE
+        return top.flags & (TOMBSTONE | BLOB)
 
     def step(self, top: CellCursor) -> None:
         """Pass the entry from `top`, and those that it overwrote."""
@@ -184,11 +195,11 @@ def overlay(parts: list[PackedRow], out: PackedRowWriter) -> None:
             out.add(family, qualifier, timestamp, b"", TOMBSTONE | RANGE_TOMBSTONE)
         if top.family == EXHAUSTED:
             return
-        tombstone = merge.tombstone_flags(top)
-        deferred = tombstone == TOMBSTONE | RANGE_TOMBSTONE
+        flags = merge.flags_of(top)
+        deferred = flags == TOMBSTONE | RANGE_TOMBSTONE
         family, qualifier, timestamp = top.family, top.qualifier, top.timestamp
         if not deferred:
-            out.add(family, qualifier, timestamp, top.value(), tombstone)
+            out.add(family, qualifier, timestamp, top.value(), flags)
         merge.step(top)
 
 
@@ -203,7 +214,7 @@ def project(parts: list[PackedRow], families: list[int], out: PackedRowWriter) -
         if merge.covered and fence != family - 1:
             out.add(family - 1, b"", 0, b"", TOMBSTONE)
         while top.family == family:
-            out.add(family, top.qualifier, top.timestamp, top.value(), merge.tombstone_flags(top))
+            out.add(family, top.qualifier, top.timestamp, top.value(), merge.flags_of(top))
             merge.step(top)
             top = merge.top()
         if merge.covered:

@@ -11,7 +11,7 @@ from mypy_extensions import i64
 from xxhash import xxh3_64_digest
 
 from ostraca.model.errors import DataDamaged
-from ostraca.model.limits import MIB
+from ostraca.model.limits import KIB, MIB
 
 _PLAIN: Final = 0
 _LZ4: Final = 1
@@ -22,6 +22,7 @@ _ROWS: Final = 0x80  # Added to the codec of a block of rows, for a repair that 
 _CHECKSUM: Final = 8
 HEADER: Final = _CHECKSUM + 1 + 4 + 4
 _LARGEST: Final = 256 * MIB
+_SAMPLE: Final = 8 * KIB
 
 _FIELDS: Final = struct.Struct("<BII")  # The codec, and the lengths plain and as stored.
 
@@ -31,20 +32,38 @@ _digest: Final = xxh3_64_digest
 
 
 def encode_block(content: bytes, compression: str, seed: int, has_rows: bool = False) -> bytes:
-    codec: i64 = _PLAIN
-    stored = content
-    if len(content) > _LARGEST:  # The directory of a huge row can be, and would not be expanded.
+    return b"".join(_encode(content, compression, seed, has_rows))
+
+
+def encode_value(value: bytes, compression: str, seed: int) -> tuple[bytes, bytes]:
+    """A large value's block, as its header and the rest. A sample says whether to compress it."""
+    middle = len(value) // 2
+    if _compress(value[middle : middle + _SAMPLE], compression)[0] == _PLAIN:
         compression = "none"
-    if compression == "lz4":
-        codec, stored = _LZ4, _compress_lz4(content, store_size=False)
-    elif compression == "zstd":
-        codec, stored = _ZSTD, bytes(cramjam.zstd.compress(content))
-    if len(stored) > len(content) - len(content) // 8:
-        codec, stored = _PLAIN, content
+    return _encode(value, compression, seed, False)
+
+
+def _encode(content: bytes, compression: str, seed: int, has_rows: bool) -> tuple[bytes, bytes]:
+    codec, stored = _compress(content, compression)
     if has_rows:
         codec |= _ROWS
-    checksum = _digest(stored, _mixed(seed, codec, len(content)))
-    return b"".join((checksum, _FIELDS.pack(codec, len(content), len(stored)), stored))
+    checksum: bytes = _digest(stored, _mixed(seed, codec, len(content)))
+    return checksum + _FIELDS.pack(codec, len(content), len(stored)), stored
+
+
+def _compress(content: bytes, compression: str) -> tuple[i64, bytes]:
+    """LZ4 is chosen for speed, so it must save a third. Zstandard must save an eighth."""
+    size = len(content)
+    if size <= _LARGEST:  # The directory of a huge row can be more, and would not be expanded.
+        if compression == "lz4":
+            stored: bytes = _compress_lz4(content, store_size=False)
+            if len(stored) <= size - size // 3:
+                return _LZ4, stored
+        elif compression == "zstd":
+            stored = bytes(cramjam.zstd.compress(content))
+            if len(stored) <= size - size // 8:
+                return _ZSTD, stored
+    return _PLAIN, content
 
 
 def _mixed(seed: int, codec: i64, size: i64) -> int:

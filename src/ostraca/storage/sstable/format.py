@@ -16,8 +16,10 @@ from ostraca.storage.sstable.file_ref import FileInfo
 T = TypeVar("T")
 
 MAGIC = b"OSTRACA\0"
-VERSION = 1
+VERSION = 2  # A file that points to no large value is written as version 1.
 PLACE = struct.Struct("<QI")  # In an index: a block's offset and length.
+# Then, unless it is zero: the bytes of large values that the rows up to its end point to.
+LONG_PLACE = struct.Struct("<QIQ")
 # The label's offset, the salt, the version and the magic.
 FOOTER = struct.Struct("<QQI8s")
 
@@ -40,7 +42,7 @@ class Origin(Struct, frozen=True):
 
 class SSTableLabel(Struct, frozen=True):
     origin: Origin
-    info: FileInfo  # Without the name and size, which the store knows.
+    info: FileInfo  # Without any file's name or its own size, which the store knows.
 
 
 encode = msgspec.msgpack.Encoder().encode
@@ -61,7 +63,7 @@ def read_label(files: FileReader, name: str, size: int) -> SSTableLabel:
     offset, salt, version, magic = FOOTER.unpack(files.read(name, end, FOOTER.size))
     if magic != MAGIC or offset > end:
         raise DataDamaged("its footer is not valid")
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise DataDamaged(f"it has format {version}, and this version of Ostraca reads {VERSION}")
     label = decode(
         SSTableLabel, decode_block(files.read(name, offset, end - offset), salt ^ offset)

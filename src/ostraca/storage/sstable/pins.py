@@ -12,6 +12,7 @@ class Pin:
     def __init__(self) -> None:
         # The root of its index, once read. Under it hang the blocks that are in the cache.
         self.root: Cached | None = None
+        self.values: list[Cached | None] | None = None  # Those of a blob file, in the cache.
 
 
 class Pins:

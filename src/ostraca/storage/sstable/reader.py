@@ -13,21 +13,25 @@ from librt.strings import read_i64_le, read_u32_le
 from mypy_extensions import i64
 
 from ostraca.model.errors import DataDamaged
+from ostraca.model.packed_row import BLOB, PackedRowReader, Position
 from ostraca.model.ranges import KeyRange, before_end, is_below
 from ostraca.storage.files import FileReader
 from ostraca.storage.read_options import Incomplete, ReadOptions, uncached
-from ostraca.storage.row.merge import LongRow, PackedRow
+from ostraca.storage.row.merge import EXHAUSTED, LongRow, PackedRow
 from ostraca.storage.row.sources import RowIterator
+from ostraca.storage.sstable.blob import BlobPointer
 from ostraca.storage.sstable.block import Block
 from ostraca.storage.sstable.block_cache import BlockCache, Cached, Share
 from ostraca.storage.sstable.block_codec import decode_block
 from ostraca.storage.sstable.bloom import may_hold
-from ostraca.storage.sstable.file_ref import FileRef
+from ostraca.storage.sstable.file_ref import FileRef, StoredFile
 from ostraca.storage.sstable.format import Directory, decode
 from ostraca.storage.sstable.pins import Pin
 
 _PLACE: Final = 12  # In an index, a value is an offset of 8 bytes and a length of 4.
+_LONG_PLACE: Final = _PLACE + 8
 _PIECE_OVERHEAD: Final = 300
+_ONE_PIECE: Final[list[Position]] = [(EXHAUSTED, b"", 0)]
 
 
 @final
@@ -53,24 +57,36 @@ class IndexBlock(Block):
     def __init__(self, content: bytes, floor: bytes) -> None:
         super().__init__(content)
         self.floor = floor
-        self._places = self.value_start(0)
-        if self.tail != self._places + _PLACE * self.count:
-            raise DataDamaged("an index is not valid")
+        for at in range(self.count):
+            if self._place_size(at) != _PLACE and self._place_size(at) != _LONG_PLACE:
+                raise DataDamaged("an index is not valid")
         self.children: list[Cached | None] = [None] * self.count  # Those in the cache.
         self.size += 8 * self.count
 
     def offset(self, at: i64) -> i64:
-        return read_i64_le(self.content, self._places + _PLACE * at)
+        return read_i64_le(self.content, self.value_start(at))
 
     def length(self, at: i64) -> i64:
-        return i64(read_u32_le(self.content, self._places + _PLACE * at + 8))
+        return i64(read_u32_le(self.content, self.value_start(at) + 8))
+
+    def bytes_through(self, at: i64) -> i64:
+        """How much of the file, and of its large values, lies before the end of a child."""
+        end = self.offset(at) + self.length(at)
+        if self._place_size(at) == _PLACE:
+            return end
+        return end + read_i64_le(self.content, self.value_start(at) + _PLACE)
 
     def floor_of(self, at: i64) -> bytes:
         return self.key(at - 1) if at else self.floor
 
+    def _place_size(self, at: i64) -> i64:
+        return self.value_start(at + 1) - self.value_start(at)
+
 
 @final
 class _Piece(Cached):
+    """Of a long row; or a large value."""
+
     def __init__(self, packed: bytes) -> None:
         super().__init__(len(packed) + _PIECE_OVERHEAD)
         self.packed = packed
@@ -88,14 +104,17 @@ class SSTable:
         cache: BlockCache,
         share: Share,
         read_cached: Callable[[str, int, int], bytes | None] | None = None,
+        blob_pins: list[Pin] | None = None,
     ) -> None:
         self.ref = ref
         self.start = ref.start
         self.end = ref.end
         self.group: i64 = ref.group
-        self._name = ref.file.name
-        self._size = ref.file.size
-        self._salt = ref.file.salt
+        self._file: StoredFile = ref.file
+        self._blobs = {
+            blob.file.salt: (blob.file, blob_pins[at] if blob_pins else Pin())
+            for at, blob in enumerate(ref.file.blobs)
+        }
         self._root: IndexBlock | None = None
         self._pin = pin
         self._read_file = files.read
@@ -119,7 +138,9 @@ class SSTable:
         root, file = self._pin.root, self.ref.file
         if not isinstance(root, IndexBlock):
             try:
-                root = IndexBlock(self._read(file.index[0], file.index[1], options), file.first_key)
+                root = IndexBlock(
+                    self._read(self._file, file.index[0], file.index[1], options), file.first_key
+                )
             except DataDamaged as error:
                 raise self.damaged(file.first_key, file.last_key, error) from error
         self._root = self._pin.root = root
@@ -130,7 +151,7 @@ class SSTable:
         if isinstance(found, IndexBlock):
             return found
         try:
-            content = self._read(root.offset(at), root.length(at), options)
+            content = self._read(self._file, root.offset(at), root.length(at), options)
             section = IndexBlock(content, root.floor_of(at))
         except DataDamaged as error:
             raise self.damaged(root.floor_of(at), root.key(at), error) from error
@@ -143,7 +164,9 @@ class SSTable:
             self._cache.hits += 1
             return found
         try:
-            block = RowBlock(self._read(section.offset(at), section.length(at), options))
+            block = RowBlock(
+                self._read(self._file, section.offset(at), section.length(at), options)
+            )
         except DataDamaged as error:
             raise self.damaged(section.floor_of(at), section.key(at), error) from error
         self._keep(section.children, at, block, options)
@@ -152,7 +175,34 @@ class SSTable:
     def packed(self, block: RowBlock, at: i64, options: ReadOptions) -> PackedRow:
         if block.directory is not None and at == block.count - 1:
             return _StoredPieces(self, block, block.directory, options)
-        return block.value(at)
+        packed = block.value(at)
+        if len(self._blobs) > 0 and _has_pointer(packed):
+            return _RowWithPointers(self, block.key(at), packed, options)
+        return packed
+
+    def large_value(self, pointer: BlobPointer, key: bytes, options: ReadOptions) -> bytes:
+        """`key` is its row's, if that is known, for an error."""
+        found = self._blobs.get(pointer.salt)
+        if found is None or pointer.number >= found[0].count:
+            raise self.damaged(key, key, DataDamaged("a pointer to a large value is not valid"))
+        file, pin = found
+        options.spend(pointer.size)
+        options.borrow(2 * pointer.size)
+        if pin.values is None:
+            pin.values = [None] * file.count
+        cached = self._cached(pin.values, pointer.number, options)
+        if isinstance(cached, _Piece):
+            self._cache.hits += 1
+            return cached.packed
+        try:
+            value = self._read(file, pointer.offset, pointer.length, options)
+        except DataDamaged as error:
+            where = f"in row {key[:200]!r}" if key else f"at byte {pointer.offset}"
+            raise DataDamaged(
+                f"blob file {file.name} is damaged {where}: {error}. Run `ostraca check`"
+            ) from error
+        self._keep(pin.values, pointer.number, _Piece(value), options)
+        return value
 
     def piece(self, block: RowBlock, at: i64, options: ReadOptions) -> bytes:
         assert block.directory is not None
@@ -163,7 +213,9 @@ class SSTable:
             return found.packed
         offsets = block.directory.offsets
         try:
-            piece = _Piece(self._read(offsets[at], offsets[at + 1] - offsets[at], options))
+            piece = _Piece(
+                self._read(self._file, offsets[at], offsets[at + 1] - offsets[at], options)
+            )
         except DataDamaged as error:
             key = block.key(block.count - 1)
             raise self.damaged(key, key, error) from error
@@ -171,21 +223,21 @@ class SSTable:
         return piece.packed
 
     def bytes_before(self, key: bytes) -> int:
-        """Roughly how much of the file holds rows below `key`."""
+        """Roughly the size of the rows below `key`, with their large values."""
         file = self.ref.file
         if key <= file.first_key or key > file.last_key:
-            return file.size if key > file.last_key else 0
+            return file.total_size if key > file.last_key else 0
         options = uncached()
         index = self.root(options)
         at = min(index.search(key), index.count - 1)
         section = self.section(index, at, options)
         if section.search(key) > 0:
             index, at = section, section.search(key)
-        return index.offset(at - 1) + index.length(at - 1) if at else 0
+        return index.bytes_through(at - 1) if at else 0
 
     def damaged(self, first: bytes, last: bytes, cause: BaseException) -> DataDamaged:
         return DataDamaged(
-            f"SSTable {self._name} is damaged from row {first[:200]!r} to {last[:200]!r}: "
+            f"SSTable {self._file.name} is damaged from row {first[:200]!r} to {last[:200]!r}: "
             f"{cause}. Run `ostraca check`"
         )
 
@@ -201,16 +253,16 @@ class SSTable:
         if options.fill_cache:
             self._cache.add(home, at, entry, self._share)
 
-    def _read(self, offset: int, length: int, options: ReadOptions) -> bytes:
-        if not 0 <= offset <= self._size or not 0 <= length <= self._size - offset:
+    def _read(self, file: StoredFile, offset: int, length: int, options: ReadOptions) -> bytes:
+        if not 0 <= offset <= file.size or not 0 <= length <= file.size - offset:
             raise DataDamaged("a block lies outside the file")
         options.spend(length)
         if not options.quick:
-            return decode_block(self._read_file(self._name, offset, length), self._salt ^ offset)
-        block = None if self._read_cached is None else self._read_cached(self._name, offset, length)
+            return decode_block(self._read_file(file.name, offset, length), file.salt ^ offset)
+        block = None if self._read_cached is None else self._read_cached(file.name, offset, length)
         if block is None:
             raise Incomplete
-        return decode_block(block, self._salt ^ offset)
+        return decode_block(block, file.salt ^ offset)
 
 
 @final
@@ -225,6 +277,36 @@ class _StoredPieces(LongRow):
 
     def piece(self, index: i64) -> bytes:
         return self._sstable.piece(self._block, index, self._options)
+
+    def large_value(self, pointer: bytes) -> bytes:
+        key = self._block.key(self._block.count - 1)
+        return self._sstable.large_value(BlobPointer(pointer), key, self._options)
+
+
+@final
+class _RowWithPointers(LongRow):
+    """A short row with large values. As a long one of one piece, it is never taken for a result."""
+
+    def __init__(self, sstable: SSTable, key: bytes, packed: bytes, options: ReadOptions) -> None:
+        super().__init__(_ONE_PIECE)
+        self._sstable = sstable
+        self._key = key
+        self._packed = packed
+        self._options = options
+
+    def piece(self, index: i64) -> bytes:
+        return self._packed
+
+    def large_value(self, pointer: bytes) -> bytes:
+        return self._sstable.large_value(BlobPointer(pointer), self._key, self._options)
+
+
+def _has_pointer(packed: bytes) -> bool:
+    entry = PackedRowReader(packed, True)
+    while entry.next():
+        if entry.flags & BLOB:
+            return True
+    return False
 
 
 @final

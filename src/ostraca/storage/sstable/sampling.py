@@ -1,19 +1,23 @@
-"""Estimates from SSTables' indexes, which read no rows."""
+"""Estimates from SSTables' indexes, which read few rows."""
 
 from itertools import accumulate
 
+from ostraca.model.ranges import intersect
 from ostraca.runtime.context import BLOCKING
 from ostraca.storage.read_options import ReadOptions, uncached
-from ostraca.storage.sstable.bloom import hash_key, may_hold
-from ostraca.storage.sstable.reader import IndexBlock, SSTable
+from ostraca.storage.row.sources import RowParts
+from ostraca.storage.sstable.reader import IndexBlock, SSTable, SSTableIterator
+from ostraca.storage.version import Version
 
 _SAMPLES = 24
+_FEW_ROWS = 256
+_SOME = 1e-6
 
 
 def _fences(sstable: SSTable, index: IndexBlock) -> list[tuple[bytes, int]]:
-    """Keys within the bounds, each with the offset at which its row has ended."""
+    """Keys within the bounds, each with the bytes up to the end of its row."""
     inside = range(index.search(sstable.start), index.search(sstable.end))
-    return [(index.key(at), index.offset(at) + index.length(at)) for at in inside]
+    return [(index.key(at), index.bytes_through(at)) for at in inside]
 
 
 def _samples(sstable: SSTable) -> list[tuple[bytes, int]]:
@@ -44,20 +48,25 @@ def middle_key(sstables: list[SSTable]) -> bytes | None:
     return samples[best][0] if 1 / 8 < totals[best - 1] / totals[-1] < 7 / 8 else None
 
 
-def overlap(sstables: list[SSTable]) -> float:
-    """The share of all but the oldest file's bytes whose rows are in an older one too."""
-    shared = total = 0
-    for at, newer in enumerate(sstables[:-1]):
-        for key, size in _samples(newer):
-            total += size
-            shared += size * any(_may_hold(older, key) for older in sstables[at + 1 :])
-    return shared / total if total else 0.0
+def overlap(newer: SSTable, older: list[SSTable]) -> float:
+    """Roughly the share of a file whose rows are in older ones too. Zero only if none is."""
+    version, row, options = Version([], older), RowParts(), ReadOptions(BLOCKING)
+    groups = [True] * (newer.group + 1)
 
+    def is_older(key: bytes) -> bool:
+        row.reset(key)
+        version.look_up(key, groups, row, options)
+        return row.count > 0
 
-def _may_hold(sstable: SSTable, key: bytes) -> bool:
-    if not sstable.start <= key < sstable.end:
-        return False
-    options = ReadOptions(BLOCKING)
-    root = sstable.root(options)
-    section = sstable.section(root, root.search(key), options)
-    return may_hold(section.content, section.tail, hash_key(key))
+    if not any(intersect(newer.ref.bounds, each.ref.bounds) for each in older):
+        return 0.0
+    if newer.ref.file.rows > _FEW_ROWS:
+        samples = _samples(newer)
+        total = sum(size for _, size in samples)
+        return max(sum(size for key, size in samples if is_older(key)) / (total or 1), _SOME)
+    rows, found = SSTableIterator(newer, newer.ref.bounds, False, uncached()), []
+    rows.advance()
+    while rows.key:
+        found.append(is_older(rows.key))
+        rows.advance()
+    return sum(found) / (len(found) or 1)

@@ -1,4 +1,4 @@
-"""Reads all of an SSTable, past the cache, to find what is damaged and what is not."""
+"""Reads all of an SSTable or a blob file, past the cache, to find what is damaged."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,9 +8,10 @@ from ostraca.storage.files import FileReader
 from ostraca.storage.read_options import uncached
 from ostraca.storage.row.merge import PackedRow
 from ostraca.storage.sstable import block_codec
+from ostraca.storage.sstable.blob import BLOB_HEADER, BLOB_MAGIC
 from ostraca.storage.sstable.block import BlockBuilder
 from ostraca.storage.sstable.block_cache import BlockCache, Share
-from ostraca.storage.sstable.file_ref import FileInfo, FileRef
+from ostraca.storage.sstable.file_ref import BlobFile, FileInfo, FileRef, StoredFile
 from ostraca.storage.sstable.format import PLACE, read_label
 from ostraca.storage.sstable.pins import Pin
 from ostraca.storage.sstable.reader import IndexBlock, RowBlock, SSTable
@@ -18,13 +19,38 @@ from ostraca.storage.sstable.reader import IndexBlock, RowBlock, SSTable
 Found = Iterator[tuple[bytes, PackedRow] | DataDamaged]
 
 
-def verify(files: FileReader, info: FileInfo) -> None:
+def verify(files: FileReader, info: StoredFile) -> None:
     for error in damage_in(files, info):
         raise error
 
 
-def damage_in(files: FileReader, info: FileInfo) -> Iterator[DataDamaged]:
-    """An error, which names the file and rows, for each part that is damaged."""
+def damage_in(files: FileReader, info: StoredFile) -> Iterator[DataDamaged]:
+    """An error, which names the file, for each part that is damaged."""
+    if isinstance(info, BlobFile):
+        return _damage_in_blob_file(files, info)
+    return _damage_in_sstable(files, info)
+
+
+def read_blob_salt(files: FileReader, name: str) -> int:
+    magic, salt = BLOB_HEADER.unpack(files.read(name, 0, BLOB_HEADER.size))
+    if magic != BLOB_MAGIC:
+        raise DataDamaged("its header is not valid")
+    return int(salt)
+
+
+def _damage_in_blob_file(files: FileReader, info: BlobFile) -> Iterator[DataDamaged]:
+    offset = 0
+    try:
+        if read_blob_salt(files, info.name) != info.salt:
+            raise DataDamaged("it is not the file that the catalog describes")
+        offset = BLOB_HEADER.size
+        for length, _, _ in _blocks(files, info, offset, info.size):
+            offset += length
+    except DataDamaged as error:
+        yield DataDamaged(f"blob file {info.name} is damaged at byte {offset}: {error}")
+
+
+def _damage_in_sstable(files: FileReader, info: FileInfo) -> Iterator[DataDamaged]:
     sstable = _open(files, info)
     try:
         root = sstable.root(uncached())
@@ -33,7 +59,7 @@ def damage_in(files: FileReader, info: FileInfo) -> Iterator[DataDamaged]:
         return
     yield from (found for found in _rows(sstable, root) if isinstance(found, DataDamaged))
     try:
-        if read_label(files, info.name, info.size).info != info:
+        if read_label(files, info.name, info.size).info.nameless() != info.nameless():
             raise DataDamaged("it is not the file that the catalog describes")
     except DataDamaged as error:
         yield DataDamaged(f"SSTable {info.name} is damaged in its label, and in no row: {error}")
@@ -92,14 +118,20 @@ def _walk(files: FileReader, info: FileInfo) -> IndexBlock | None:
     index = BlockBuilder()
     offset = 0
     with suppress(DataDamaged):
-        while offset < info.index[0]:
-            length, has_rows = block_codec.measure(
-                files.read(info.name, offset, block_codec.HEADER)
-            )
-            encoded = files.read(info.name, offset, min(length, info.size - offset))
-            content = block_codec.decode_block(encoded, info.salt ^ offset)
+        for length, has_rows, content in _blocks(files, info, 0, info.index[0]):
             if has_rows:
                 block = RowBlock(content)
                 index.add(block.key(block.count - 1), PLACE.pack(offset, length))
             offset += length
     return IndexBlock(index.take(), info.first_key) if index.count else None
+
+
+def _blocks(
+    files: FileReader, info: StoredFile, offset: int, end: int
+) -> Iterator[tuple[int, bool, bytes]]:
+    """Each block's length as stored, whether it has rows, and its content."""
+    while offset < end:
+        length, has_rows = block_codec.measure(files.read(info.name, offset, block_codec.HEADER))
+        encoded = files.read(info.name, offset, min(length, info.size - offset))
+        yield length, has_rows, block_codec.decode_block(encoded, info.salt ^ offset)
+        offset += length

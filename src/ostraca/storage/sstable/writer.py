@@ -9,6 +9,7 @@ from mypy_extensions import i64, u32
 
 from ostraca.model.limits import MAX_TIMESTAMP, MIB
 from ostraca.model.packed_row import (
+    BLOB,
     NEW_COLUMN,
     NEW_FAMILY,
     TOMBSTONE,
@@ -19,11 +20,13 @@ from ostraca.model.packed_row import (
 from ostraca.runtime.gil import give_way
 from ostraca.storage.files import NewFile
 from ostraca.storage.sstable import bloom
+from ostraca.storage.sstable.blob import BlobWriter, value_size
 from ostraca.storage.sstable.block import BlockBuilder
 from ostraca.storage.sstable.block_codec import encode_block
 from ostraca.storage.sstable.file_ref import FamilyStats, FileInfo
 from ostraca.storage.sstable.format import (
     FOOTER,
+    LONG_PLACE,
     MAGIC,
     PLACE,
     VERSION,
@@ -34,7 +37,10 @@ from ostraca.storage.sstable.format import (
 )
 
 _BUFFER_BYTES: Final = MIB // 4
-_BLOCKS_PER_TRIAL: Final = 31
+_MOST_PLAIN_BLOCKS: Final = 31
+_BLOB_BLOCKS: Final = 4
+# A block of rows ends once it points to so many blocks' worth, so that sizes can be estimated.
+_BLOB_BLOCKS_PER_BLOCK: Final = 32
 _SECTION_BYTES: Final = 4096
 _SECTION_KEYS: Final = 8192
 _SECTION_BLOCKS: Final = 32  # Or long keys would fill the root, which is always in memory.
@@ -74,9 +80,12 @@ class _CellStats:
                 self.tombstones += 1
             else:
                 tally = self._tally
-                tally.bytes += entry.value_end - start
+                size = entry.value_end - start
+                if entry.flags & BLOB:
+                    size += value_size(packed, entry.value_start, entry.value_end)
+                tally.bytes += size
                 if not entry.flags & NEW_COLUMN or (start == 0 and continues_column):
-                    tally.old_version_bytes += entry.value_end - start
+                    tally.old_version_bytes += size
                 tally.oldest = min(tally.oldest, entry.timestamp)
                 tally.newest = max(tally.newest, entry.timestamp)
             start = entry.value_end
@@ -94,7 +103,7 @@ class _CellStats:
 class SSTableWriter(PackedRowWriter):
     """Takes rows in key order: whole, or as entries followed by `end_row`.
 
-    In an `interim` file, which is soon to be rewritten, LZ4 is used only where it halves the size.
+    With `blobs`, values of four blocks or more go there, and leave a pointer.
     """
 
     def __init__(
@@ -102,15 +111,18 @@ class SSTableWriter(PackedRowWriter):
         file: NewFile,
         origin: Origin,
         salt: int,
-        interim: bool = False,
+        blobs: BlobWriter | None = None,
     ) -> None:
         group = origin.schema.groups[origin.group]
         super().__init__(group.block_size)
         self.block_size: i64 = group.block_size
         self.rows: i64 = 0
         self._compression: str = group.compression
-        self._sparing = interim and group.compression == "lz4"
+        self._blobs = blobs
+        self._blob_bytes = 0  # That the rows placed so far point to.
+        self._blob_bytes_indexed = 0
         self._plain_blocks: i64 = 0  # To write before compression is tried again.
+        self._failed_trials: i64 = 0
         self._file = file
         self._origin = origin
         self._salt = salt
@@ -127,7 +139,28 @@ class SSTableWriter(PackedRowWriter):
         self._lasts: list[Position] = []
         self._offsets: list[int] = []
 
+    def written(self) -> int:
+        """Bytes so far, in its own file and its own blob file."""
+        return self._offset + (0 if self._blobs is None else self._blobs.written)
+
+    def add(
+        self,
+        family: i64,
+        qualifier: bytes,
+        timestamp: i64,
+        value: bytes,
+        flags: i64 = 0,
+        label: str = "",
+    ) -> None:
+        if flags & BLOB:
+            assert self._blobs is not None
+            value = self._blobs.carry(value, self._compression)
+        elif self._blobs is not None and len(value) >= _BLOB_BLOCKS * self.block_size:
+            value, flags = self._blobs.add(value, self._compression), flags | BLOB
+        super().add(family, qualifier, timestamp, value, flags, label)
+
     def add_row(self, key: bytes, packed: bytes) -> None:
+        """It must have no pointer."""
         self._stats.count(packed, False)
         self._place(key, packed)
 
@@ -155,7 +188,7 @@ class SSTableWriter(PackedRowWriter):
             self.add_row(key, self.take())
 
     def finish(self, name: str, created: int, gc_digest: str) -> FileInfo:
-        """Make the file durable. It must have a row."""
+        """Make the files durable. It must have a row."""
         self._end_block()
         self._end_section()
         start = self._emit(self._root.take())
@@ -171,25 +204,31 @@ class SSTableWriter(PackedRowWriter):
             families=self._stats.families(),
             created=created,
             gc_digest=gc_digest,
+            blobs=() if self._blobs is None else self._blobs.finish(created),
         )
-        start = self._emit(encode(SSTableLabel(self._origin, info)))
-        self._file.write(b"".join([*self._buffer, FOOTER.pack(start, self._salt, VERSION, MAGIC)]))
+        start = self._emit(encode(SSTableLabel(self._origin, info.nameless())))
+        version = VERSION if info.blobs else 1
+        self._file.write(b"".join([*self._buffer, FOOTER.pack(start, self._salt, version, MAGIC)]))
         self._file.finish()
         return replace(info, name=name, size=self._offset + FOOTER.size)
 
     def _place(self, key: bytes, packed: bytes) -> None:
-        if self._block.size() + len(packed) > self.block_size:
+        pointed = (self._blob_bytes - self._blob_bytes_indexed) // _BLOB_BLOCKS_PER_BLOCK
+        if self._block.size() + len(packed) > self.block_size or pointed > self.block_size:
             self._end_block()
         self._block.add(key, packed)
         write_u32_le(self._hashes, u32(bloom.hash_key(key)))
         if self.rows == 0:
             self._first_key = key
         self.rows += 1
+        if self._blobs is not None:
+            self._blob_bytes = self._blobs.referenced
 
     def _end_block(self, tail: bytes = b"") -> None:
         if self._block.count:
             offset = self._emit_cells(self._block.take(tail), True)
-            self._section.add(self._block.last_key, PLACE.pack(offset, self._offset - offset))
+            self._blob_bytes_indexed = self._blob_bytes
+            self._section.add(self._block.last_key, self._place_since(offset))
             full = self._section.size() >= _SECTION_BYTES and self._section.count >= _SECTION_BLOCKS
             if full or len(self._hashes) >= 4 * _SECTION_KEYS:
                 self._end_section()
@@ -197,16 +236,25 @@ class SSTableWriter(PackedRowWriter):
     def _end_section(self) -> None:
         if self._section.count:
             offset = self._emit(self._section.take(bloom.build(self._hashes.getvalue())))
-            self._root.add(self._section.last_key, PLACE.pack(offset, self._offset - offset))
+            self._root.add(self._section.last_key, self._place_since(offset))
             self._hashes.truncate(0)
 
+    def _place_since(self, offset: int) -> bytes:
+        if self._blob_bytes == 0:
+            return PLACE.pack(offset, self._offset - offset)
+        return LONG_PLACE.pack(offset, self._offset - offset, self._blob_bytes)
+
     def _emit_cells(self, content: bytes, has_rows: bool) -> int:
+        """Compression is tried more and more rarely, for as long as it does not pay."""
         if self._plain_blocks > 0:
             self._plain_blocks -= 1
             return self._emit(content, has_rows, False)
         offset = self._emit(content, has_rows)
-        if self._sparing and 2 * (self._offset - offset) > len(content):
-            self._plain_blocks = _BLOCKS_PER_TRIAL
+        if self._offset - offset < len(content):
+            self._failed_trials = 0
+        else:
+            self._plain_blocks = min(self._failed_trials, _MOST_PLAIN_BLOCKS)
+            self._failed_trials += 1
         return offset
 
     def _emit(self, content: bytes, has_rows: bool = False, compress: bool = True) -> int:
