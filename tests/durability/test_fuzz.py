@@ -13,7 +13,7 @@ import ostraca
 from ostraca.model import gc
 from ostraca.model.packed_row import PackedRowWriter, StoredCell, pack, unpack
 from ostraca.storage.log import record as log_record
-from ostraca.storage.log.segment import Segment, frame, read_frames, whole_frames
+from ostraca.storage.log.segment import Segment, frame_header, read_frames, whole_frames
 from ostraca.storage.row.merge import overlay
 from ostraca.storage.sstable import block_codec
 from ostraca.storage.sstable.block import BlockBuilder
@@ -66,7 +66,7 @@ DECODERS = {
         log_record.decode,
     ),
     "log": (
-        frame(SEGMENT, 5, PACKED) + frame(SEGMENT, 6, PACKED),
+        b"".join(frame_header(SEGMENT, position, PACKED) + PACKED for position in (5, 6)),
         lambda data: (list(whole_frames(SEGMENT, data)), list(read_frames(SEGMENT, data))),
     ),
 }

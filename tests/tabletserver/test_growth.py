@@ -7,8 +7,9 @@ import pytest
 
 import ostraca
 from ostraca.model import filters as f
+from ostraca.model.limits import MIB
 from ostraca.model.mutations import APPEND, Mutation
-from ostraca.model.ranges import EVERYTHING
+from ostraca.model.ranges import EVERYTHING, with_prefix
 from ostraca.storage.read_options import uncached
 from ostraca.tabletserver.options import Options
 from tests.support import requests
@@ -55,6 +56,26 @@ def test_a_queue_does_not_walk_over_what_it_has_deleted(place):
     assert requests.read(
         place.folder.data, entry, [EVERYTHING], f.PASS_ALL, False, 1, 1 << 20
     ).keys == [b"0005"]
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_many_queues_stay_flat_from_either_end_while_jobs_are_added(place, reverse):
+    table, queues = place.db.create_table("t", ["f"]), [b"%02d" % n for n in range(32)]
+    with table.batch() as batch:
+        for n in range(32 * 300):
+            batch.put(queues[n % 32] + b"%04d" % (n // 32), {"f:": "job"})
+    entry = place.folder.table(table.path)
+    for round in range(10):
+        with table.batch() as batch:
+            for queue in queues:
+                bounds = [with_prefix(queue)]
+                page = requests.read(place.folder.data, entry, bounds, f.PASS_ALL, reverse, 25, MIB)
+                assert len(page.keys) == 25
+                assert page.rows_seen <= 110
+                for key in page.keys:
+                    batch.delete(key)
+                batch.put(queue + b"%04d" % (300 + round), {"f:": "job"})
+    assert table.count() == 32 * 60
 
 
 def test_interleaves_that_multiply_cells_are_refused(place):

@@ -10,8 +10,8 @@ from ostraca.model.errors import RowTooLarge
 from ostraca.model.limits import MAX_ROW_READ_BYTES, MIB
 from ostraca.model.packed_row import PackedRowReader, PackedRowWriter
 from ostraca.model.page import Page
-from ostraca.model.ranges import KeyRange, before_end, intersect, is_single_key
-from ostraca.storage.empty_range_cache import EmptyRangeCache
+from ostraca.model.ranges import KeyRange, intersect, is_single_key
+from ostraca.storage.empty_range_cache import EmptyRangeCache, EmptyRangeFinder
 from ostraca.storage.filter.plan import Plan
 from ostraca.storage.filter.selection import UNLIMITED, Selection
 from ostraca.storage.filter.steps import RowTrip, Step
@@ -23,7 +23,6 @@ from ostraca.storage.version import Version
 # Budgets are in bytes. These stand for work that does not depend on size.
 _LONG_ROW_COST: Final = 8192
 _CELL_COST: Final = 16
-_WORTH_NOTING: Final = 64  # Rows without a result, at the start of a range.
 _PART_BYTES: Final = MIB
 _GROWTH: Final = 8
 _SHORT_ROW_BYTES: Final = 4096
@@ -183,25 +182,29 @@ class PageReader:
         plan, page = self._plan, self.page
         if self.costs is not None:
             self.costs.scans += 1
-        start = part[0] if reverse else empty_ranges.skip(plan.id, part[0], self._now)
-        if not before_end(start, part[1]):
-            return True
-        sources = version.sources((start, part[1]), plan.selection.groups, reverse, self._options)
-        found = len(page.keys)
-        empty: i64 = 0
-        last_empty = b""
-        ended = True
-        while next_row(sources, reverse, self._row):
-            self._take(0)
-            if len(page.keys) == found:
-                empty += 1
-                last_empty = self._row.key
-            if self._is_full():
-                ended = False
-                break
-        if not reverse and plan.repeatable and empty >= (_WORTH_NOTING if start == part[0] else 1):
-            empty_ranges.note(plan.id, part[0], last_empty + b"\0", writes, self._now)
-        return ended
+        finder = EmptyRangeFinder(empty_ranges, plan.id, part[0], reverse, writes, self._now)
+        # Between results, what a test rejects is left out: it would break up every later scan.
+        untested = plan.rest is None and not plan.row_tests and not plan.selection.has_tests()
+        finding, found = plan.repeatable, len(page.keys)
+        left: KeyRange | None = part
+        full = False
+        while left is not None and not full:
+            known = empty_ranges.nearest(plan.id, left, reverse, self._now)
+            near, left = _on_either_side(left, known, reverse)
+            if near is not None:
+                sources = version.sources(near, plan.selection.groups, reverse, self._options)
+                while not full and next_row(sources, reverse, self._row):
+                    self._take(0)
+                    full = self._is_full()
+                    if finding and len(page.keys) == found:
+                        finder.pass_row(self._row.key)
+                    elif finding:
+                        finder.end()
+                        finding, found = untested, len(page.keys)
+            if known is not None and finding and not full:
+                finder.skip(known)
+        finder.end()
+        return not full
 
     def _take(self, finding: i64) -> None:
         """`finding` is the work that it took to come to the row."""
@@ -230,3 +233,14 @@ class PageReader:
         page = self.page
         page.reached = page.last_seen if reverse else page.last_seen + b"\0"
         return page
+
+
+def _on_either_side(
+    bounds: KeyRange, gap: KeyRange | None, reverse: bool
+) -> tuple[KeyRange | None, KeyRange | None]:
+    """What a scan of `bounds` has to read before it skips `gap`, and after."""
+    if gap is None:
+        return bounds, None
+    below = intersect(bounds, (b"", gap[0])) if gap[0] else None
+    above = intersect(bounds, (gap[1], b""))
+    return (above, below) if reverse else (below, above)

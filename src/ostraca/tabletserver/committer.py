@@ -66,7 +66,7 @@ class PendingWrite(Latch):
 class Committer:
     """Whatever arrives during one sync shares the next, as one log record.
 
-    `check` raises unless a table's answers may be trusted. `applied` is told of each record.
+    `check` raises unless a table's answers may be trusted. `applied` is told each record's size.
     """
 
     def __init__(
@@ -76,7 +76,7 @@ class Committer:
         clock: Clock,
         world: World,
         check: Callable[[int], None] | None,
-        applied: Callable[[], None],
+        applied: Callable[[int], None],
         options: Options,
     ) -> None:
         self.syncs: i64 = 0
@@ -177,7 +177,7 @@ class Committer:
         for write in writes:
             write.table.latches.settle(write)
         if size > 0:
-            self._applied()
+            self._applied(size)
 
     def _append(self, writes: list[PendingWrite]) -> None:
         changes: list[RowChange] = []

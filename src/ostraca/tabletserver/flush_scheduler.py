@@ -42,7 +42,6 @@ class FlushScheduler:
         self._world = world
         self._before = before
         self._after = after
-        self._flush_at, self._log_limit = options.memtable_bytes // 2, options.log_bytes
         self._measured_from = 0
         self._locked: set[Tablet] = set()
         # Those whose records in the catalog are unreadable, and when to try each again. They
@@ -50,11 +49,10 @@ class FlushScheduler:
         self._damaged: dict[Tablet, float] = {}
         self._activity: dict[Tablet, tuple[int, float]] = {}  # A count of writes, and since when.
 
-    def note_growth(self) -> None:
+    def note_growth(self, size: int) -> None:
         """The log and the memtables have grown."""
-        log_bytes = self.stall.log_bytes = self._log.bytes_from(self._measured_from)
-        if self._registry.unflushed >= self._flush_at or log_bytes > self._log_limit:
-            self.task.wake()
+        self.stall.log_bytes = self._log.bytes_from(self._measured_from)
+        self.stall.note_growth(size)
 
     def idle_for(self, tablet: Tablet) -> float:
         writes, since = self._activity.get(tablet, (-1, 0.0))
@@ -113,5 +111,5 @@ class FlushScheduler:
             self._damaged[tablet] = self._world.monotonic() + _DAMAGE_PAUSE_SECONDS
         finally:
             tablet.lock.release()
-        self.stall.lift()
+        self.stall.note_flush()
         self._after(tablet)

@@ -59,6 +59,9 @@ class Selection:
             if (span.start, span.end) == EVERYTHING:
                 self._whole[span.family.id] = span.family
 
+    def has_tests(self) -> bool:
+        return len(self.early_tests) + len(self.late_tests) > 0
+
     def passes_whole(self, packed: bytes, entry: PackedRowReader, now: i64) -> bool:
         """Whether a row that has only this part is its own result. `entry` is for skimming it."""
         if self.early_tests or self.late_tests or self.first > 0 or self.strip:
@@ -145,7 +148,7 @@ class Selection:
                     else:
                         merge.step(top)
                     continue
-                tested = len(self.early_tests) + len(self.late_tests) > 0
+                tested = self.has_tests()
                 value = b""
                 pointer = top.flags & BLOB if self.pointers else i64(0)
                 if tested or not self.strip:

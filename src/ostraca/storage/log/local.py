@@ -12,7 +12,7 @@ from ostraca.model.errors import DataDamaged, Error, OutcomeUnknown, StorageFail
 from ostraca.model.limits import KIB
 from ostraca.runtime.world import World
 from ostraca.storage.disk import Disk, refused
-from ostraca.storage.log.segment import HEADER_SIZE, Segment, frame, read_frames
+from ostraca.storage.log.segment import HEADER_SIZE, Segment, frame_header, read_frames
 
 # Syncing bytes that are overwritten is faster than syncing ones that need new blocks, so zeros
 # are written ahead of small frames.
@@ -47,6 +47,9 @@ class LocalLog:
         self._world = world
         self._save = save
         self._segment_size = segment_size
+        # Held to save a state, and to make a segment. Whoever takes both takes `_lock` first.
+        self._saving = threading.RLock()
+        self._released = -1  # No saved state may list a segment that ends by this position.
         self._lock = threading.Lock()  # Guards what follows.
         self._segments = list(state.segments)
         self._handle: int | None = None  # Of the last segment, while it is being appended to.
@@ -68,14 +71,17 @@ class LocalLog:
             if self._handle is None or self._offset + room > self._segments[-1].size:
                 self._start_segment(room)
             assert self._handle is not None
-            data = frame(self._segments[-1], self.position, record)
-            end = self._offset + len(data)
+            header = frame_header(self._segments[-1], self.position, record)
+            end = self._offset + len(header) + len(record)
+            small = len(record) < len(_PADDING) // 8
             written = False
             try:
-                if end > self._padded and len(data) < len(_PADDING) // 8:
+                if end > self._padded and small:
                     self._padded = min(end + len(_PADDING), self._segments[-1].size)
                     self._disk.write(self._handle, end, _PADDING[: self._padded - end])
-                self._disk.write(self._handle, self._offset, data)
+                self._disk.write(self._handle, self._offset, header + record if small else header)
+                if not small:  # A second call costs less than a copy.
+                    self._disk.write(self._handle, self._offset + len(header), record)
                 written = True
                 self._disk.sync(self._handle)
             except OSError as error:
@@ -89,22 +95,29 @@ class LocalLog:
         with self._lock, suppress(OSError):
             if self._handle is not None and not self._marked:
                 self._marked = True
-                mark = frame(self._segments[-1], self.position, b"")
+                mark = frame_header(self._segments[-1], self.position, b"")
                 self._disk.write(self._handle, self._offset, mark)
 
     def bytes_from(self, position: int) -> int:
         with self._lock:
-            sealed = (s.size for s in self._segments if (s.end or 0) > position)
+            sealed = (
+                s.size for s in self._segments if (s.end or 0) > max(position, self._released)
+            )
             return sum(sealed) + self._offset
 
     def release(self, position: int) -> None:
+        """Appends go on meanwhile, unless they need a new segment."""
         with self._lock:
             if position >= self.position:
                 self._seal()
-            kept = [s for s in self._segments if s.end is None or s.end > position]
-            if len(kept) == len(self._segments):
+            self._segments = _needed_from(self._released, self._segments)
+            if _needed_from(position, self._segments) == self._segments:
                 return
-            self._store(kept)
+        with self._saving:
+            position = max(position, self._released)
+            kept = _needed_from(position, self._segments)
+            self._save(LogState(tuple(kept), self.position))
+            self._released = position
             with refused("list", self._folder):
                 unneeded = set(self._disk.names(self._folder)) - {s.name for s in kept}
         for name in sorted(unneeded):
@@ -113,7 +126,7 @@ class LocalLog:
                     self._disk.delete(self._folder / name)
 
     def state(self) -> LogState:
-        return LogState(tuple(self._segments), self.position)
+        return LogState(tuple(_needed_from(self._released, self._segments)), self.position)
 
     def close(self) -> None:
         with self._lock, suppress(Error):
@@ -140,7 +153,7 @@ class LocalLog:
         grown = min(4 * (self._offset + room), self._segment_size)
         self._seal()
         segment = Segment(self.position, self._world.new_id(), max(grown, room, len(_PADDING)))
-        with refused("create", self._folder / segment.name):
+        with self._saving, refused("create", self._folder / segment.name):
             handle = self._disk.create(self._folder / segment.name)
             try:
                 self._disk.write(handle, segment.size - 1, b"\0")
@@ -163,8 +176,10 @@ class LocalLog:
         self._offset = self._padded = 0
 
     def _store(self, segments: list[Segment]) -> None:
-        self._save(LogState(tuple(segments), self.position))
-        self._segments = segments
+        with self._saving:
+            segments = _needed_from(self._released, segments)
+            self._save(LogState(tuple(segments), self.position))
+            self._segments = segments
 
     def _give_up(self, error: OSError, written: bool) -> Error:
         """Seal the segment before the frame that failed, so that it is never replayed."""
@@ -176,3 +191,7 @@ class LocalLog:
             if written:
                 return OutcomeUnknown(reason)
         return StorageFailed(reason)
+
+
+def _needed_from(position: int, segments: list[Segment]) -> list[Segment]:
+    return [segment for segment in segments if segment.end is None or segment.end > position]

@@ -33,10 +33,10 @@ class Segment(Struct, frozen=True):
         return f"{self.first:016x}-{self.salt:016x}.log"
 
 
-def frame(segment: Segment, position: int, record: bytes) -> bytes:
-    """With no record, a mark that only says that all before `position` was synced."""
+def frame_header(segment: Segment, position: int, record: bytes) -> bytes:
+    """With no record, it is a mark that only says that all before `position` was synced."""
     fields = _FIELDS.pack(segment.salt, VERSION, position, len(record), xxh3_64_intdigest(record))
-    return b"".join((fields, xxh32_intdigest(fields).to_bytes(4, "little"), record))
+    return fields + xxh32_intdigest(fields).to_bytes(4, "little")
 
 
 def read_frames(segment: Segment, data: bytes) -> Iterator[tuple[int, bytes]]:
