@@ -10,6 +10,7 @@ from ostraca.api.query import QueryResult, QueryRow
 from ostraca.api.row import Cell, Row
 from ostraca.api.scan import Scan
 from ostraca.api.table import Table
+from ostraca.model.authorized_views import AuthorizedView
 from ostraca.model.errors import (
     AlreadyExists,
     BatchError,
@@ -33,6 +34,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "AlreadyExists",
+    "AuthorizedView",
     "Batch",
     "BatchError",
     "Cell",

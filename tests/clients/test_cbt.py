@@ -54,7 +54,6 @@ def test_cbts_settings_and_flags_choose_the_instance(home):
         ("listinstances", "run cbt itself"),
         ("deleterow t", "usage: cbt deleterow TABLE ROW"),
         ("read t limit=5", "usage: cbt read TABLE [columns=]"),
-        ("read t authorized-view=v", "not supported"),
     ],
 )
 def test_what_it_cannot_do_is_named(home, line, words):

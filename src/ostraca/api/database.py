@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
 from ostraca.api.arguments import EPOCH, MICROSECOND, Text, to_name
+from ostraca.api.authorized_views import narrowing
 from ostraca.api.family import FamilySpec, to_addition
 from ostraca.api.placement import PlacementAdmin
 from ostraca.api.point_reads import to_keys
@@ -17,7 +18,7 @@ from ostraca.catalog.records import LogicalViewRecord, SetProtection
 from ostraca.model.errors import AlreadyExists
 from ostraca.model.gc import clauses
 from ostraca.model.key_orders import KEY_ORDERS
-from ostraca.model.names import instance_path, table_path, view_path
+from ostraca.model.names import instance_path, rows_path, table_path, view_path
 from ostraca.model.schema import Granularity, KeyOrderName, LocalityGroup, Schema, SetGroup
 
 if TYPE_CHECKING:
@@ -42,7 +43,10 @@ class Database:
         self.path = instance_path(project, instance)
 
     def table(self, name: str) -> Table:
-        return Table(self._backend, self._backend.admin.describe(self._path_of(name)).name)
+        """`"TABLE/VIEW"` gives the part of a table that is in one of its authorized views."""
+        path = rows_path(self.path, to_name(name, "table"))
+        backend = narrowing(self._backend) if "/" in name else self._backend
+        return Table(backend, backend.admin.describe(path).name)
 
     def tables(self) -> list[str]:
         return [table.short_name for table in self._backend.admin.tables(f"{self.path}/tables/")]

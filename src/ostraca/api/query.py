@@ -1,10 +1,11 @@
 """The result of a SQL query."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ostraca.api.authorized_views import narrowing
 from ostraca.backend.interface import Backend
 from ostraca.host.host import Host
 from ostraca.model.errors import QueryExpired
@@ -21,7 +22,7 @@ def queries_of(backend: Backend) -> "Queries":
     if isinstance(backend, Host):
         from ostraca.sql.local import LocalQueries
 
-        return LocalQueries(backend)
+        return LocalQueries(backend, partial(narrowing, backend))
     from ostraca.client.remote import RemoteBackend
     from ostraca.sql.remote import RemoteQueries
 

@@ -4,14 +4,22 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ostraca.api.arguments import Text, to_bytes, to_name
+from ostraca.api.authorized_views import to_view
 from ostraca.api.family import Family, FamilySpec, describe_family, to_addition
 from ostraca.api.key_parts import KEY_WIDTHS, ROW_KEY_SCHEMA, KeyParts, stored_parts
 from ostraca.backend.interface import Backend
-from ostraca.catalog.records import SetAttribute, SetProtection, TableChange, TableEntry
-from ostraca.model.errors import InvalidArgument
+from ostraca.catalog.records import (
+    SetAttribute,
+    SetAuthorizedView,
+    SetProtection,
+    TableChange,
+    TableEntry,
+)
+from ostraca.model.authorized_views import AuthorizedView
+from ostraca.model.errors import InvalidArgument, NotFound
 from ostraca.model.gc import parse_policy
 from ostraca.model.key_orders import KEY_ORDERS
-from ostraca.model.names import split_table_path
+from ostraca.model.names import short_name
 from ostraca.model.schema import DropFamily, LocalityGroup, Schema, SetGcRule, SetGroup
 from ostraca.tabletserver.options import parse_size
 from ostraca.tabletserver.sstable_store import CACHE_RESERVATION
@@ -32,7 +40,7 @@ class TableAdmin:
     def __init__(self, backend: Backend, path: str) -> None:
         self._backend = backend
         self.path = path
-        self.name = split_table_path(path)[1]
+        self.name = short_name(path)
 
     def __repr__(self) -> str:
         return f"<ostraca.Table {self.path}>"
@@ -107,6 +115,38 @@ class TableAdmin:
         if (count := parse_size(size)) < 0:
             raise InvalidArgument(f"a cache reservation must not be negative: {count}")
         self._alter(SetAttribute(CACHE_RESERVATION, b"%d" % count if count else None))
+
+    def authorized_views(self) -> dict[str, AuthorizedView]:
+        """By name. Only those who administer the table are shown any."""
+        return dict(sorted(self._backend.admin.describe(self.path).authorized_views.items()))
+
+    def create_authorized_view(
+        self,
+        name: str,
+        *,
+        row_prefixes: Text | Iterable[Text],
+        columns: Text | Iterable[Text] = (),
+        column_prefixes: Text | Iterable[Text] = (),
+        deletion_protection: bool = False,
+        replace: bool = False,
+    ) -> None:
+        """Name a part of the table, which `db.table("TABLE/NAME")` and tokens can be held to.
+
+        It has the rows whose keys start with one of `row_prefixes`, where `""` is every row. Of
+        those, it has the families and columns in `columns`, and the columns that start with one of
+        `column_prefixes`, such as `"orders:2027-"`.
+        """
+        view = to_view(row_prefixes, columns, column_prefixes, deletion_protection)
+        if not view.families:
+            raise InvalidArgument("an authorized view needs columns or column prefixes")
+        old = self.authorized_views().get(name) if replace else None
+        self._alter(SetAuthorizedView(to_name(name, "authorized view"), old, view))
+
+    def delete_authorized_view(self, name: str) -> None:
+        """No row changes. Its tokens can do nothing until the name is used again."""
+        if (view := self.authorized_views().get(to_name(name, "authorized view"))) is None:
+            raise NotFound(f"table {self.name!r} has no authorized view {name[:100]!r}")
+        self._alter(SetAuthorizedView(name, view, None))
 
     def tablets(self) -> list[TabletInfo]:
         table = self._entry()

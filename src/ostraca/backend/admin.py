@@ -17,6 +17,7 @@ class TabletStatus(Struct, frozen=True):
     size: int  # In SSTables and memtables.
     files: int
     owner: str = ""  # An address, in a cluster.
+    fixed_start: bool = False  # A user chose `start`, so it tells nothing of the rows.
 
 
 class Admin(Protocol):

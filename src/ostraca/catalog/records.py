@@ -5,8 +5,9 @@ from typing import ClassVar, Self, TypeAlias
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from ostraca.model.errors import FailedPrecondition
-from ostraca.model.names import split_table_path
+from ostraca.model.authorized_views import AuthorizedView, check_views
+from ostraca.model.errors import AlreadyExists, Conflict, FailedPrecondition
+from ostraca.model.names import short_name
 from ostraca.model.ranges import KeyRange
 from ostraca.model.schema import DropFamily, Schema, SchemaChange
 from ostraca.storage.log.local import LogState
@@ -49,7 +50,15 @@ class SetAttribute(Struct, frozen=True, tag=True):
     value: bytes | None
 
 
-TableChange: TypeAlias = SchemaChange | SetProtection | SetAttribute
+class SetAuthorizedView(Struct, frozen=True, tag=True):
+    """Fails unless the table has `old` under this name. None stands for no view."""
+
+    name: str
+    old: AuthorizedView | None
+    new: AuthorizedView | None
+
+
+TableChange: TypeAlias = SchemaChange | SetProtection | SetAttribute | SetAuthorizedView
 
 
 class TableEntry(NamedRecord, frozen=True):
@@ -64,17 +73,19 @@ class TableEntry(NamedRecord, frozen=True):
     protected: bool = False
     # Settings of higher layers, which the engine stores and does not read.
     attributes: dict[str, bytes] = field(default_factory=dict)
+    authorized_views: dict[str, AuthorizedView] = field(default_factory=dict)
 
     @property
     def short_name(self) -> str:
-        return split_table_path(self.name)[1]
+        return short_name(self.name)
 
     def holds_in(self, stored: Self) -> bool:
         """Files depend on a table's schema, and on none of its settings."""
         return (self.id, self.schema) == (stored.id, stored.schema)
 
     def format_level(self) -> int:
-        return 2 if any(family.aggregate == "hll" for family in self.schema.families) else 1
+        sketches = any(family.aggregate == "hll" for family in self.schema.families)
+        return 2 if sketches or self.authorized_views else 1
 
     def refuse_if_protected(self, action: str) -> None:
         if self.protected:
@@ -82,11 +93,21 @@ class TableEntry(NamedRecord, frozen=True):
                 f"cannot {action} {self.short_name!r}: its deletion protection field is set to true"
             )
 
+    def refuse_if_views_protected(self, action: str) -> None:
+        for name, view in self.authorized_views.items():
+            if view.deletion_protection:
+                raise FailedPrecondition(
+                    f"cannot {action} {self.short_name!r}: its authorized view {name!r} has "
+                    "deletion protection"
+                )
+
     def changed(self, *changes: TableChange) -> "TableEntry":
         table = replace(self, version=self.version + 1)
         for change in changes:
             if isinstance(change, SetProtection):
                 table = replace(table, protected=change.protected)
+            elif isinstance(change, SetAuthorizedView):
+                table = replace(table, authorized_views=_changed_views(table, change))
             elif isinstance(change, SetAttribute):
                 merged = {**table.attributes, change.name: change.value}
                 table = replace(
@@ -97,6 +118,19 @@ class TableEntry(NamedRecord, frozen=True):
                     table.refuse_if_protected("drop a family of")
                 table = replace(table, schema=table.schema.changed(change))
         return table
+
+
+def _changed_views(table: TableEntry, change: SetAuthorizedView) -> dict[str, AuthorizedView]:
+    views = table.authorized_views.copy()
+    stored = views.pop(change.name, None)
+    what = f"authorized view {change.name[:100]!r} of table {table.short_name!r}"
+    if stored != change.old:
+        raise Conflict(f"{what} has changed") if change.old else AlreadyExists(f"{what} exists")
+    if change.new is not None:
+        check_views(views := views | {change.name: change.new})
+    elif stored and stored.deletion_protection:
+        raise FailedPrecondition(f"cannot delete {what}: it has deletion protection")
+    return views
 
 
 class LogicalViewRecord(NamedRecord, frozen=True):

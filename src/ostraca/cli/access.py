@@ -54,8 +54,8 @@ def create(
 ) -> None:
     """Create a token and print its secret, which cannot be shown again.
 
-    A SCOPE is TABLE, TABLE:FAMILY, or '*' for the instance. Repeat an option for several.
-    The first token must be a root token, and turns access control on.
+    A SCOPE is TABLE, TABLE:FAMILY, TABLE/VIEW for an authorized view, or '*' for the instance.
+    Repeat an option for several. The first token must be a root token, and turns access control on.
 
     Examples:
       ostraca token create operator --root --output operator.token

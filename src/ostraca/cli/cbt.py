@@ -64,9 +64,9 @@ def cbt(
     arguments, options = rest[:fixed], {}
     for word in rest[fixed:]:
         option = _OPTION.fullmatch(word)
-        if option and option[1] == "authorized-view":
-            raise InvalidArgument("authorized-view= is not supported: give a token rights instead")
-        if option and option[1] in [*names.split(), "app-profile"]:
+        if option and option[1] == "authorized-view" and arguments:
+            arguments[0] += f"/{option[2]}"
+        elif option and option[1] in [*names.split(), "app-profile"]:
             options[option[1]] = option[2]
         else:
             arguments.append(word)

@@ -70,6 +70,7 @@ COMMANDS = {
     },
     "Access": {
         "token": "access:token",
+        "authview": "authorized_views:authview",
         "profile": "profiles:profile",
     },
 }

@@ -30,7 +30,15 @@ _AUTHORIZED = {
 # These need the admin right to the resource that a field of the request names.
 _IAM = dict.fromkeys(("GetIamPolicy", "SetIamPolicy", "TestIamPermissions"), "resource")
 _MANAGED = {
-    _TABLES: {"CopyBackup": "parent", **_IAM},
+    _TABLES: {
+        "CopyBackup": "parent",
+        "CreateAuthorizedView": "parent",
+        "GetAuthorizedView": "name",
+        "ListAuthorizedViews": "parent",
+        "UpdateAuthorizedView": "authorized_view.name",
+        "DeleteAuthorizedView": "name",
+        **_IAM,
+    },
     _INSTANCES: {
         "GetInstance": "name",
         "UpdateInstance": "name",

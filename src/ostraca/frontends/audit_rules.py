@@ -29,7 +29,8 @@ _INSTANCES = "/google.bigtable.admin.v2.BigtableInstanceAdmin"
 
 # These change nothing, or are the parts of a backup or restore whose start or end is logged.
 _SILENT = {
-    _TABLES: "GetBackup ListBackups GetIamPolicy TestIamPermissions",
+    _TABLES: """GetBackup ListBackups GetIamPolicy TestIamPermissions GetAuthorizedView
+        ListAuthorizedViews""",
     _INSTANCES: """GetInstance ListInstances GetCluster ListClusters GetAppProfile ListAppProfiles
         GetLogicalView ListLogicalViews ListHotTablets GetIamPolicy TestIamPermissions""",
     "/google.longrunning.Operations": "GetOperation ListOperations CancelOperation DeleteOperation",
@@ -40,8 +41,10 @@ _SILENT = {
 # By the field of the request that names the resource.
 _GOOGLE = {
     _TABLES: {
-        "parent": "CreateTable CreateBackup CopyBackup RestoreTable",
-        "name": "DeleteTable UndeleteTable ModifyColumnFamilies DropRowRange DeleteBackup",
+        "parent": "CreateTable CreateBackup CopyBackup RestoreTable CreateAuthorizedView",
+        "name": """DeleteTable UndeleteTable ModifyColumnFamilies DropRowRange DeleteBackup
+            DeleteAuthorizedView""",
+        "authorized_view.name": "UpdateAuthorizedView",
         "table.name": "UpdateTable",
         "backup.name": "UpdateBackup",
         "resource": "SetIamPolicy",

@@ -117,6 +117,7 @@ class CatalogAdmin(ABC):
         with self.lock:
             table = self.describe(name)
             table.refuse_if_protected("delete")
+            table.refuse_if_views_protected("delete")
             if purge:
                 self.catalog.change([table])
                 self._forget(table)
@@ -202,6 +203,8 @@ class CatalogAdmin(ABC):
             if sum(key not in leaving for key, _ in siblings) >= MAX_TABLES_PER_INSTANCE:
                 raise FailedPrecondition(f"an instance has at most {len(siblings)} tables")
             table = replace(model, name=name, id=self.world.new_id(), created=self.world.micros())
+            if not replacing:  # A copy is another table, which no view's token was meant for.
+                table = replace(table, authorized_views={})
             table = replace(table, protected=False).changed(*changes)
             self.store(table, self._place(table, copies(tablets, table.id)), replacing)
             self._serve(table)

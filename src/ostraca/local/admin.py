@@ -62,7 +62,10 @@ class FolderAdmin(CatalogAdmin):
     def tablets(self, table: TableEntry) -> list[TabletStatus]:
         if not (tablets := self._server.tablets(table.id)):
             raise self.missing(table)
-        return [TabletStatus(t.start, t.end, t.size, len(t.entry.files)) for t in tablets]
+        return [
+            TabletStatus(t.start, t.end, t.size, len(t.entry.files), "", t.entry.fixed_start)
+            for t in tablets
+        ]
 
     @uninterrupted
     def drop_range(self, table: TableEntry, bounds: KeyRange) -> None:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from ostraca.model.errors import InvalidArgument
 
 _ID = re.compile(r"[_a-zA-Z0-9][-_.a-zA-Z0-9]*")
+AUTHORIZED_VIEWS = "/authorizedViews/"  # Between a table's full name and a view's own.
 _TABLE_PATH = re.compile(r"(projects/[^/]{1,128}/instances/[^/]{1,128})/tables/(.*)", re.DOTALL)
 
 
@@ -38,6 +39,29 @@ def instance_path(project: str, instance: str) -> str:
 def table_path(instance: str, table: str) -> str:
     """The full name of `table` in the instance with the path `instance`."""
     return f"{instance}/tables/{check_id('table', table)}"
+
+
+def rows_path(instance: str, name: str) -> str:
+    """The full name of a table, or of an authorized view, which is spelled `TABLE/VIEW`."""
+    table, slash, view = name.partition("/")
+    path = table_path(instance, table)
+    return path + AUTHORIZED_VIEWS + check_id("authorized view", view) if slash else path
+
+
+def split_rows_path(path: str) -> tuple[str, str]:
+    """The table's full name, and the name of the authorized view if `path` is that of one."""
+    if AUTHORIZED_VIEWS not in path:
+        return path, ""
+    match path.split("/", 7):
+        case [*table, "authorizedViews", view] if len(table) == 6:
+            return "/".join(table), check_id("authorized view", view)
+    return path, ""
+
+
+def short_name(path: str) -> str:
+    """What `rows_path` takes to make `path`."""
+    table, view = split_rows_path(path)
+    return split_table_path(table)[1] + (view and f"/{view}")
 
 
 def view_path(instance: str, view: str) -> str:

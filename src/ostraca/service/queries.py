@@ -10,7 +10,7 @@ from mypy_extensions import mypyc_attr
 from ostraca.backend.interface import Backend
 from ostraca.host.host import Host
 from ostraca.runtime.future import Future
-from ostraca.service.access.authorized_backend import AuthorizedBackend
+from ostraca.service.access.authorized_backend import AuthorizedBackend, authorized
 from ostraca.service.access.caller import Caller
 from ostraca.service.admission.admission import Permit
 from ostraca.service.calls import Call, Reply, StreamStep
@@ -33,10 +33,11 @@ class QueryService:
 
     def access(self, caller: Caller, backend: Backend, instance: str) -> QueryAccess:
         """`backend` is the caller's own."""
+        catalog, narrowing = self.host.catalog, partial(authorized, backend, caller)
         if isinstance(backend, AuthorizedBackend):
             reads_all = partial(_reads_all, caller)
-            return QueryAccess(instance, self.host.catalog, backend, backend.inner, reads_all)
-        return QueryAccess(instance, self.host.catalog, backend, backend)
+            return QueryAccess(instance, catalog, backend, backend.inner, narrowing, reads_all)
+        return QueryAccess(instance, catalog, backend, backend, narrowing)
 
     def distributor(self, call: Call) -> Distributor | None:
         """What other nodes read for a query would pass by its profile's limits."""

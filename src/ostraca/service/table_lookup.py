@@ -8,6 +8,8 @@ from ostraca.backend.interface import Backend
 from ostraca.catalog.records import TableEntry
 from ostraca.client.backend_rpcs import TableRef
 from ostraca.model.errors import TableNotFound
+from ostraca.model.names import AUTHORIZED_VIEWS
+from ostraca.service.access.authorized_backend import authorized
 from ostraca.service.calls import Call, Reply
 from ostraca.service.profile_check import ProfileCheck
 
@@ -21,7 +23,7 @@ def with_table(
     ref: TableRef | None = None,
 ) -> Reply:
     """Memory is enough to accept a call. It is refused only once the catalog has been asked."""
-    table = call.backend.admin.cached_table(call.table)
+    table = backend_for(call, call.table).admin.cached_table(call.table)
     if (
         table is not None
         and (ref is None or _matches(table, ref))
@@ -30,6 +32,13 @@ def with_table(
         return handler(call, table)
     found = call.defer(partial(_confirm, call, profiles, writes, transactional, ref))
     return found.then(partial(handler, call))
+
+
+def backend_for(call: Call, name: str) -> Backend:
+    """The call's backend. If `name` is an authorized view's, that narrows even for root."""
+    if AUTHORIZED_VIEWS in name:
+        call.backend = authorized(call.backend, call.caller)
+    return call.backend
 
 
 def resolve(backend: Backend, ref: TableRef) -> TableEntry:

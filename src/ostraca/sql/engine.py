@@ -149,7 +149,7 @@ class QueryEngine:
             feed = distributor.feed(statement, ranges, values, meter)
             run = QueryRun(feed, statement.gathering.stages, meter)
         else:
-            data = access.backend(statement.by_view).data
+            data = access.backend(scan.table.name, statement.by_view).data
             run = QueryRun(PageFeed(scan, ranges, data, meter), program.stages, meter)
         if point is not None:
             if len(point.seen) != len(run.limits) or not statement.streams:

@@ -1,5 +1,8 @@
 """Queries that run in the process that holds the data, on the caller's thread."""
 
+from collections.abc import Callable
+
+from ostraca.backend.interface import Backend
 from ostraca.catalog.records import LogicalViewRecord
 from ostraca.host.host import Host
 from ostraca.runtime.context import BLOCKING, Context
@@ -11,13 +14,15 @@ from ostraca.sql.views import LogicalViews
 
 
 class LocalQueries:
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, narrowing: Callable[[], Backend] | None = None) -> None:
+        self._narrowing = narrowing
         self._host = host
         self._engine = QueryEngine(host.options.memory)
         self._views = LogicalViews(host)
 
     def query(self, request: QueryRequest) -> tuple[Columns, Batches]:
-        access = QueryAccess(request.instance, self._host.catalog, self._host, self._host)
+        host = self._host
+        access = QueryAccess(request.instance, host.catalog, host, host, self._narrowing)
         query = self._engine.open_request(request, access, BLOCKING)
         return query.statement.columns, batches_of(query.run, BLOCKING)
 

@@ -123,3 +123,20 @@ def test_a_limit_holds_for_all_nodes_together(cluster):
     late = [each for served in times for each in served if each > start + 1.5]
     assert all(times)
     assert len(late) <= 1.5 * limit * (time.monotonic() - start - 1.5)
+
+
+def test_every_node_holds_a_token_to_an_authorized_view_as_it_is_now(cluster):
+    secret, digest = new_secret()
+    with connection(cluster, cluster.living[0]) as root:
+        RemoteTokens(root).add(Token(name="tenant", grants=grants("read t/v"), digest=digest))
+    with cluster.connect() as db:
+        for prefixes in (["a", "q"], ["h"]):
+            db.table("t").create_authorized_view(
+                "v", row_prefixes=prefixes, columns="open", replace=True
+            )
+            wanted = [(key.encode(), {b"open:": key.encode()}) for key in prefixes]
+            assert [(row.key, row.to_dict()) for row in db.table("t/v").scan()] == wanted
+            for node in cluster.living:
+                with cluster.connect(node, token_file=None, token=secret) as tenant:
+                    assert [(r.key, r.to_dict()) for r in tenant.table("t/v").scan()] == wanted
+                    assert list(tenant.sql("SELECT COUNT(*) FROM `t/v`")) == [(len(wanted),)]

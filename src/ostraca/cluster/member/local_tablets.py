@@ -83,7 +83,8 @@ class LocalTablets:
                     self._do(operation, table, part)
                 except NotServing:
                     continue
-                yield TabletStatus(*part, tablet.size, len(tablet.entry.files), self._address)
+                files, fixed = len(tablet.entry.files), tablet.entry.fixed_start
+                yield TabletStatus(*part, tablet.size, files, self._address, fixed)
         self.check_lease()
 
     def load(self, entries: list[TabletEntry], records: Iterable[tuple[int, bytes]]) -> None:

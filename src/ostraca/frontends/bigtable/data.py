@@ -24,6 +24,7 @@ from ostraca.model.errors import Error, FamilyNotFound, InvalidArgument
 from ostraca.model.layout import Layout
 from ostraca.model.limits import MIB
 from ostraca.model.mutations import ADD, NOW, RowWrite, Written
+from ostraca.model.names import split_rows_path
 from ostraca.model.ranges import before_end, intersect
 from ostraca.runtime.future import Future
 from ostraca.runtime.gil import give_way
@@ -78,10 +79,13 @@ class _Writes:
         return _write(call, table, [row]).then(_nothing)
 
     def mutate_rows(self, call: Call, table: TableEntry) -> Reply:
-        """A fault against the schema fails every entry, and nothing is written."""
+        """A fault against the schema fails every entry, and nothing is written.
+
+        To an authorized view, a family that it lacks is outside it, and fails only its entry.
+        """
         layout = self._layout(table)
         rows = parse_mutate_rows(call.request, layout, self._world)
-        if _schema_fault(rows, layout) is None:
+        if _schema_fault(rows, layout) is None or split_rows_path(table.name)[1]:
             return _write_batch(call, table, rows)
         # The family may just have been made through another node.
         return call.defer(partial(self._mutate_under_latest, call, table, rows))
@@ -181,7 +185,10 @@ def _samples(call: Call, table: TableEntry) -> Iterator[bytes]:
     bounds, last_key = sampled_range(call.request)
     samples: list[tuple[bytes, int]] = []
     offset = 0
-    for tablet in call.backend.admin.tablets(table):
+    tablets = call.backend.admin.tablets(table)
+    if tablets and tablets[-1].end and table.schema.key_order == "bytewise":
+        last_key = min(last_key or tablets[-1].end, tablets[-1].end)  # Of an authorized view.
+    for tablet in tablets:
         if table.schema.key_order != "bytewise":
             offset += tablet.size
         elif intersect((tablet.start, tablet.end), bounds):

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from msgspec.msgpack import Decoder
 
+from ostraca.backend.admin import TabletStatus
 from ostraca.backend.data import WriteRequest
 from ostraca.backend.interface import Backend
 from ostraca.catalog.records import TableChange, TableEntry, TabletEntry
@@ -31,7 +32,7 @@ from ostraca.model.schema import AddFamily, Schema, SetGroup
 from ostraca.runtime.future import after
 from ostraca.service.calls import Access, Call, Method, Reply
 from ostraca.service.profile_check import ProfileCheck
-from ostraca.service.table_lookup import resolve, with_table
+from ostraca.service.table_lookup import backend_for, resolve, with_table
 
 Q = TypeVar("Q")
 A = TypeVar("A")
@@ -55,7 +56,9 @@ def backend_methods(profiles: ProfileCheck) -> list[Method]:
         data(rpcs.READ.path, partial(_read, profiles), access="read"),
         data(rpcs.WRITE.path, partial(_write, profiles), access="write"),
         serve(rpcs.DROP_RANGE, _drop_range),
-        serve(rpcs.DESCRIBE, lambda call, name: call.backend.admin.describe(name), "read"),
+        serve(
+            rpcs.DESCRIBE, lambda call, name: backend_for(call, name).admin.describe(name), "read"
+        ),
         serve(rpcs.TABLES, lambda call, prefix: call.backend.admin.tables(prefix), "read"),
         serve(rpcs.CREATE_TABLE, lambda call, request: _create_table(call.backend, *request)),
         serve(rpcs.ALTER_TABLE, lambda call, request: call.backend.admin.alter_table(*request)),
@@ -63,9 +66,7 @@ def backend_methods(profiles: ProfileCheck) -> list[Method]:
         serve(rpcs.DELETED_TABLES, lambda call, prefix: call.backend.admin.deleted_tables(prefix)),
         serve(rpcs.UNDELETE_TABLE, lambda call, names: call.backend.admin.undelete_table(*names)),
         serve(rpcs.RENAME_TABLE, lambda call, names: call.backend.admin.rename_table(*names)),
-        serve(
-            rpcs.TABLETS, lambda c, ref: c.backend.admin.tablets(resolve(c.backend, ref)), "read"
-        ),
+        serve(rpcs.TABLETS, _tablets, "read"),
         serve(rpcs.SPLIT, _split),
         serve(rpcs.FLUSH, lambda call, ref: call.backend.admin.flush(resolve(call.backend, ref))),
         serve(
@@ -137,9 +138,15 @@ def _write(profiles: ProfileCheck, call: Call) -> Reply:
     return with_table(call, write, profiles, True, any_transactional(rows), message.table)
 
 
+def _tablets(call: Call, ref: TableRef) -> list[TabletStatus]:
+    backend = backend_for(call, ref.name)
+    return backend.admin.tablets(resolve(backend, ref))
+
+
 def _drop_range(call: Call, request: tuple[TableRef, KeyRange]) -> None:
     check_ranges([request[1]], False)
-    call.backend.admin.drop_range(resolve(call.backend, request[0]), request[1])
+    backend = backend_for(call, request[0].name)
+    backend.admin.drop_range(resolve(backend, request[0]), request[1])
 
 
 def _create_table(

@@ -16,6 +16,7 @@ from ostraca.cluster.routing.batches import read_many, write_many
 from ostraca.cluster.rpcs import DIRECT, ClusterStatus, Located, TabletOperation
 from ostraca.frontends.native.backend import INLINE_BUDGET, serve
 from ostraca.model.errors import Error, NotFound, NotServing, PermissionDenied, Unavailable
+from ostraca.model.names import split_rows_path
 from ostraca.model.ranges import KeyRange
 from ostraca.service.calls import Call, Method, Reply, Workers
 from ostraca.service.table_lookup import resolve
@@ -69,9 +70,9 @@ class ClusterService:
 
     def _locate(self, call: Call, request: tuple[TableRef, bytes, bool]) -> list[Located]:
         ref, key, below = request
-        table = resolve(call.backend, ref)
-        if not call.caller.rights(ref.name).read.whole:
+        if split_rows_path(ref.name)[1] or not call.caller.rights(ref.name).read.whole:
             raise PermissionDenied("tablets' bounds are for those who may read the whole table")
+        table = resolve(call.backend, ref)
         members = self._lifecycle.live().membership.members
         return [
             Located(at.start, at.end, at.node, owner.address if owner and not owner.leaving else "")

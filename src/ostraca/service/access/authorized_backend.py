@@ -1,6 +1,7 @@
 """A backend as one caller may see and use it. Nothing passes through unchecked."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -10,9 +11,9 @@ from ostraca.backend.data import Data, ReadRequest, WriteRequest
 from ostraca.backend.interface import Backend
 from ostraca.backend.placement import Placement
 from ostraca.catalog.records import SetAttribute, Snapshot, TableChange, TableEntry, TabletEntry
-from ostraca.model.errors import InvalidArgument, NotFound, TableNotFound
+from ostraca.model.errors import InvalidArgument, NotFound, PermissionDenied, TableNotFound
 from ostraca.model.mutations import Written
-from ostraca.model.names import split_table_path
+from ostraca.model.names import split_rows_path, split_table_path
 from ostraca.model.page import Page
 from ostraca.model.ranges import EVERYTHING, KeyRange
 from ostraca.model.schema import DEFAULT_GROUP, AddFamily, DropFamily, Schema, SetGcRule
@@ -26,6 +27,8 @@ T = TypeVar("T")
 
 
 def authorized(backend: Backend, caller: Caller) -> Backend:
+    if isinstance(backend, AuthorizedBackend):
+        return backend
     last = caller.authorized
     if not isinstance(last, AuthorizedBackend) or last.inner is not backend:
         last = caller.authorized = AuthorizedBackend(backend, caller)
@@ -33,7 +36,10 @@ def authorized(backend: Backend, caller: Caller) -> Backend:
 
 
 class AuthorizedBackend(Backend):
-    """Rights go by a table's name. Of an entry that it is given, it trusts nothing else."""
+    """Rights go by a table's name. Of an entry that it is given, it trusts nothing else.
+
+    It also takes an authorized view's full name for a table's, as no other backend does.
+    """
 
     def __init__(self, inner: Backend, caller: Caller) -> None:
         self.inner = inner
@@ -54,14 +60,8 @@ class _AuthorizedData:
         return self._with_view(request.table, context, read)
 
     def write(self, request: WriteRequest, context: Context) -> Future[Written]:
-        """If any row is not allowed, none is written."""
-
         def write(view: TableView) -> Future[Written]:
-            view.rights.require_some(view.rights.write, "write right")
-            if view.rights.read.whole and view.rights.write.whole:
-                return self._inner.write(WriteRequest(view.real, request.rows), context)
-            checked = WriteRequest(view.real, [view.checked(row) for row in request.rows])
-            return self._inner.write(checked, context).then(partial(_naming, view.names))
+            return view.write(self._inner, request.rows, context)
 
         return self._with_view(request.table, context, write)
 
@@ -86,8 +86,11 @@ class _AuthorizedAdmin:
     def cached_view(self, name: str) -> TableView | None:
         rights = self._caller.rights(name)
         rights.require_some(rights.see)
-        table = self._inner.cached_table(name)
-        return None if table is None else self._caller.view(table)
+        path, view = split_rows_path(name)
+        table = self._inner.cached_table(path)
+        if table is None or (view and view not in table.authorized_views):
+            return None
+        return self._caller.view(table, view)
 
     def drop_range(self, table: TableEntry, bounds: KeyRange) -> None:
         self._inner.drop_range(self._whole(table, "write"), bounds)
@@ -136,8 +139,10 @@ class _AuthorizedAdmin:
     def tablets(self, table: TableEntry) -> list[TabletStatus]:
         """Bounds and sizes tell of every family, so others are shown one empty tablet."""
         view = self.current(table)
-        if view.rights.read.whole:
+        if view.reads_all:
             return self._inner.tablets(view.real)
+        if view.subset is not None:
+            return view.subset.stretches(self._inner.tablets(view.real))
         return [TabletStatus(*EVERYTHING, size=0, files=0)]
 
     def split(self, table: TableEntry, key: bytes) -> None:
@@ -165,6 +170,8 @@ class _AuthorizedAdmin:
     def _whole(self, table: TableEntry, right: Right) -> TableEntry:
         view = self.current(table)
         view.rights.require(right)
+        if view.subset is not None:
+            raise PermissionDenied("this concerns a whole table, and not an authorized view of one")
         return view.real
 
     def current(self, table: TableEntry) -> TableView:
@@ -178,7 +185,13 @@ class _AuthorizedAdmin:
     def _look_up(self, name: str, find: Callable[[str], TableEntry]) -> TableView:
         rights = self._caller.rights(name)
         rights.require_some(rights.see)
-        return self._caller.view(self._plainly(name, find))
+        path, view = split_rows_path(name)
+        if not view:
+            return self._caller.view(self._plainly(name, find))
+        with suppress(TableNotFound):
+            if view in (table := find(path)).authorized_views:
+                return self._caller.view(table, view)
+        raise TableNotFound(f"authorized view {name} not found")
 
     @staticmethod
     def _plainly(name: str, use: Callable[[str], T]) -> T:
@@ -251,11 +264,6 @@ class _AuthorizedBackups:
             if snapshot.name == name:
                 return snapshot
         raise NotFound(f"snapshot {name[:400]!r} does not exist")
-
-
-def _naming(families: dict[int, str], written: Written) -> Written:
-    written.families = families
-    return written
 
 
 def _reserves(attribute: str) -> bool:

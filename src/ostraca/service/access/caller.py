@@ -6,12 +6,14 @@ from functools import lru_cache, partial
 from ostraca.backend.interface import Backend
 from ostraca.catalog.records import TableEntry
 from ostraca.model.limits import MIB
+from ostraca.model.names import AUTHORIZED_VIEWS
 from ostraca.runtime.sized_cache import SizedCache
 from ostraca.service.access.grants import ROOT, Grant
 from ostraca.service.access.rights import TableRights, refusal
 from ostraca.service.access.table_view import TableView
 
 _FAMILY_BYTES = 600  # In a view and its table.
+_SUBSET_BYTES = 4096
 _views = SizedCache(4 * MIB)
 
 
@@ -35,12 +37,15 @@ class Caller:
         self._grants = grants
         self.authorized: Backend | None = None  # The last backend that was made for it.
 
-    def view(self, table: TableEntry) -> TableView:
-        key = (self, id(table))  # Which the view keeps alive.
+    def view(self, table: TableEntry, authorized: str = "") -> TableView:
+        """With `authorized`, through the table's authorized view of that name."""
+        key = (self, id(table), authorized)  # Which the view keeps alive.
         view: TableView | None = _views.get(key)
         if view is None:
-            view = TableView(table, self.rights(table.name))
-            _views.put(key, view, _FAMILY_BYTES * (len(table.schema.families) + 4))
+            name = table.name + (authorized and AUTHORIZED_VIEWS + authorized)
+            view = TableView(table, self.rights(name), authorized)
+            size = _FAMILY_BYTES * (len(table.schema.families) + 4)
+            _views.put(key, view, size + (_SUBSET_BYTES if authorized else 0))
         return view
 
     def administers(self, name: str) -> bool:

@@ -1,13 +1,14 @@
 # Compiled by mypyc.
-"""One version of a table, without the families that a caller may not know of."""
+"""One version of a table, without the families, rows and columns that a caller may not know of."""
 
 from functools import partial
 from typing import Final, final
 
 from msgspec.structs import replace
 
-from ostraca.backend.data import Data, ReadRequest
+from ostraca.backend.data import Data, ReadRequest, WriteRequest
 from ostraca.catalog.records import TableEntry
+from ostraca.model.errors import Error, PermissionDenied
 from ostraca.model.filters import (
     KEYS_ONLY,
     PASS_ALL,
@@ -20,12 +21,14 @@ from ostraca.model.filters import (
     Interleave,
     chain,
 )
-from ostraca.model.mutations import RowWrite
+from ostraca.model.mutations import RowWrite, Written
+from ostraca.model.names import AUTHORIZED_VIEWS
 from ostraca.model.page import Page
 from ostraca.model.ranges import EVERYTHING, intersect
 from ostraca.runtime.context import Context
-from ostraca.runtime.future import Future
-from ostraca.service.access.rights import Families, TableRights
+from ostraca.runtime.future import Future, completed
+from ostraca.service.access.rights import TableRights
+from ostraca.service.access.subset import Subset
 from ostraca.storage.filter.patterns import literal
 
 # The start of the names of the table attributes that describe one family.
@@ -34,23 +37,62 @@ FAMILY_ATTRIBUTE: Final = "google.value_type."
 
 @final
 class TableView:
-    def __init__(self, real: TableEntry, rights: TableRights) -> None:
+    """`view` names one of the table's authorized views, to narrow it further."""
+
+    def __init__(self, real: TableEntry, rights: TableRights, view: str = "") -> None:
         self.real = real
         self.rights = rights
-        self.shown = real if rights.see.whole else _without_others(real, rights.see)
-        families = real.schema.families
+        self.subset = subset = Subset(real.authorized_views[view], real.schema) if view else None
+        self.reads_all = rights.read.whole and subset is None
+        families = [f for f in real.schema.families if subset is None or f.name in subset.families]
+        self.shown = real if rights.admin.whole else replace(real, authorized_views={})
+        if view or not rights.see.whole:
+            seen = {family.name for family in families if rights.see.has(family.name)}
+            self.shown = _without_others(real, seen, view and AUTHORIZED_VIEWS + view)
         self.names = {family.id: family.name for family in families if rights.read.has(family.name)}
         pattern = "|".join(self.names.values()).replace(".", r"\.")
         self._readable: Filter = (
             PASS_ALL if rights.read.whole else FamilyRegex(pattern) if pattern else BlockAll()
         )
+        if subset is not None:
+            self._readable = subset.filter(list(self.names.values()))
 
     def read(self, data: Data, request: ReadRequest, context: Context) -> Future[Page]:
         """A page that holds no key or count of anything unreadable."""
-        if self.rights.read.whole:
+        if self.reads_all:
             return data.read(request, context)
-        found = data.read(request.with_filter(self._guarded(request.filter)), context)
-        return found.then(partial(self._censor, data, request, context))
+        request = request.with_filter(self._guarded(request.filter))
+        if self.subset is not None:
+            request.ranges = self.subset.narrow(request.ranges, request.reverse)
+            if not request.ranges:
+                return completed(Page(self.names))
+        return data.read(request, context).then(partial(self._censor, data, request, context))
+
+    def write(self, data: Data, rows: list[RowWrite], context: Context) -> Future[Written]:
+        """A row that the caller's rights do not allow fails them all. As in Cloud Bigtable, one
+        that is outside an authorized view fails alone."""
+        self.rights.require_some(self.rights.write, "write right")
+        if self.reads_all and self.rights.write.whole:
+            return data.write(WriteRequest(self.real, rows), context)
+        allowed: dict[int, RowWrite] = {}
+        refused: dict[int, Error] = {}
+        for index, row in enumerate(rows):
+            self.rights.check_mutations([*row.mutations, *(row.otherwise or [])])
+            try:
+                allowed[index] = self._confined(row)
+            except PermissionDenied as error:
+                if self.subset is None:
+                    raise
+                refused[index] = error
+        answer = partial(self._answer, list(allowed), refused)
+        if refused and not allowed:
+            return completed(answer(Written({})))
+        return data.write(WriteRequest(self.real, list(allowed.values())), context).then(answer)
+
+    def _answer(self, places: list[int], refused: dict[int, Error], written: Written) -> Written:
+        written.families = self.names
+        written.failures = refused | {places[n]: error for n, error in written.failures.items()}
+        return written
 
     def _censor(
         self, data: Data, request: ReadRequest, context: Context, found: Page
@@ -70,16 +112,18 @@ class TableView:
             partial(self._skip_hidden, data, request, context, found.reached, page)
         )
 
-    def checked(self, row: RowWrite) -> RowWrite:
+    def _confined(self, row: RowWrite) -> RowWrite:
         """The write as it may be applied. Both branches of a condition must be allowed."""
-        self.rights.check_mutations(row.mutations)
-        if row.otherwise is not None:
-            self.rights.check_mutations(row.otherwise)
-        if row.predicate is None or self.rights.read.whole:
+        if self.reads_all or (row.predicate is None and self.subset is None):
             return row
         guarded = RowWrite(row.key, row.mutations)
-        guarded.predicate = self._guarded(row.predicate)
         guarded.otherwise = row.otherwise
+        if self.subset is not None:
+            self.subset.check_key(row.key)
+            guarded.mutations = self.subset.checked(row.mutations)
+            guarded.otherwise = row.otherwise and self.subset.checked(row.otherwise)
+        if row.predicate is not None:
+            guarded.predicate = self._guarded(row.predicate)
         guarded.token = row.token
         guarded.refuse_expired = row.refuse_expired
         return guarded
@@ -90,6 +134,8 @@ class TableView:
         # The engine would answer differently for a hidden family and a missing one.
         for family in _named_families(filter):
             self.rights.require("read", family)
+            if self.subset is not None:
+                self.subset.require_family(family)
         if isinstance(filter, Chain) and len(filter.filters) > 1:
             return Chain((self._readable, *filter.filters))
         return chain(self._readable, filter)
@@ -127,8 +173,8 @@ def _named_families(filter: Filter) -> list[str]:
     return names
 
 
-def _without_others(table: TableEntry, seen: Families) -> TableEntry:
-    families = [family for family in table.schema.families if seen.has(family.name)]
+def _without_others(table: TableEntry, seen: set[str], suffix: str) -> TableEntry:
+    families = [family for family in table.schema.families if family.name in seen]
     groups = sorted({0, *(family.group for family in families)})
     schema = replace(
         table.schema,
@@ -138,4 +184,5 @@ def _without_others(table: TableEntry, seen: Families) -> TableEntry:
     )
     kept = [FAMILY_ATTRIBUTE + family.name for family in families]
     attributes = {name: table.attributes[name] for name in kept if name in table.attributes}
-    return replace(table, schema=schema, attributes=attributes)
+    name = table.name + suffix
+    return replace(table, name=name, schema=schema, attributes=attributes, authorized_views={})

@@ -16,7 +16,7 @@ from ostraca.model.errors import (
     NotFound,
 )
 from ostraca.model.limits import KIB
-from ostraca.model.names import check_id
+from ostraca.model.names import check_id, split_rows_path
 from ostraca.service.access.grants import ROOT, Grant
 
 _KEY = "tokens"
@@ -61,7 +61,9 @@ class TokenList(Record, frozen=True):
         return _KEY
 
     def format_level(self) -> int:
-        return 2 if any(token.monitor for token in self.tokens) else 1
+        resources = [grant.resource for token in self.tokens for grant in token.grants]
+        of_views = any(split_rows_path(each)[1] for each in resources)
+        return 2 if of_views or any(token.monitor for token in self.tokens) else 1
 
 
 class Tokens(Protocol):

@@ -127,7 +127,7 @@ def test_every_write_checks_its_key_and_table(api, rpc, fields):
         api.call(rpc, table_name=api.table + ":x", **fields(b"k"))
     with refused(IA, "not a valid app profile name"):
         api.call(rpc, app_profile_id="a b", **fields(b"k"))
-    with refused("UNIMPLEMENTED"):
+    with refused(IA, "authorized_view_name"):
         api.call(rpc, table_name="", authorized_view_name="view", **fields(b"k"))
     with refused(IA, "at least one"):
         api.call(rpc, **({} if rpc == "MutateRows" else {"row_key": b"k"}))

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection
 
+import xxhash
 from google.protobuf.field_mask_pb2 import FieldMask
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from ostraca.frontends.bigtable.admin.protos import Proto
-from ostraca.model.errors import InvalidArgument
+from ostraca.model.errors import Conflict, InvalidArgument
 
 HOUR = 3_600_000_000
 DAY = 24 * HOUR
@@ -31,6 +32,15 @@ def check_span(what: str, micros: int, least_hours: int, most_days: int) -> None
 
 def pack(message: Proto) -> bytes:
     return bytes(message.SerializeToString(deterministic=True))
+
+
+def etag_of(message: Proto) -> str:
+    return xxhash.xxh64_hexdigest(pack(message))
+
+
+def check_etag(given: str, message: Proto) -> None:
+    if given and given != message.etag:
+        raise Conflict(f"the etag is not that of {message.name}")
 
 
 def masked_fields(mask: FieldMask, allowed: Collection[str]) -> set[str]:

@@ -1,4 +1,4 @@
-"""IAM policies of instances, tables and backups. They are stored and echoed, never enforced."""
+"""IAM policies of instances, tables, views and backups: stored and echoed, never enforced."""
 
 from contextlib import suppress
 
@@ -63,5 +63,10 @@ def _owner(admin: AdminContext, resource: str) -> int:
         return 0
     if paths.fits(resource, paths.BACKUP):
         return find_backup(admin, resource).id
+    if paths.fits(resource, paths.AUTHORIZED_VIEW):
+        table = admin.backend.admin.describe(paths.parent_of(resource))
+        if paths.id_of(resource) not in table.authorized_views:
+            raise NotFound(f"authorized view {resource} not found")
+        return table.id
     split_table_path(resource)
     return admin.backend.admin.describe(resource).id

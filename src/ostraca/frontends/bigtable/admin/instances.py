@@ -78,6 +78,7 @@ def delete_instance(admin: AdminContext, request: Proto) -> Proto:
     tables = admin.backend.admin.tables(f"{name}/tables/")
     for table in tables:
         table.refuse_if_protected("delete the instance of table")
+        table.refuse_if_views_protected("delete the instance of table")
     if backups := admin.backend.backups.snapshots(f"{name}/clusters/"):
         raise FailedPrecondition(
             f"cannot delete an instance that has backups: first delete {backups[0].name}"

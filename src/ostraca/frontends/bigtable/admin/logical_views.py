@@ -1,16 +1,13 @@
 """The logical view RPCs."""
 
-import xxhash
-
 from ostraca.catalog.records import LogicalViewRecord
 from ostraca.frontends.bigtable.admin import paths
 from ostraca.frontends.bigtable.admin import protos as pb
 from ostraca.frontends.bigtable.admin.context import AdminContext
-from ostraca.frontends.bigtable.admin.fields import apply_mask
+from ostraca.frontends.bigtable.admin.fields import apply_mask, check_etag, etag_of
 from ostraca.frontends.bigtable.admin.operations import finished
 from ostraca.frontends.bigtable.admin.paging import page_of
 from ostraca.frontends.bigtable.admin.protos import Proto
-from ostraca.model.errors import Conflict
 from ostraca.model.names import view_path
 from ostraca.sql.views import LogicalViews
 
@@ -53,13 +50,11 @@ def delete_logical_view(admin: AdminContext, request: Proto) -> Proto:
 
 
 def _message(view: LogicalViewRecord) -> Proto:
-    etag = xxhash.xxh64_hexdigest(view.query.encode(), view.protected)
-    return pb.LogicalView(
-        name=view.name, query=view.query, etag=etag, deletion_protection=view.protected
-    )
+    message = pb.LogicalView(name=view.name, query=view.query, deletion_protection=view.protected)
+    message.etag = etag_of(message)
+    return message
 
 
 def _unchanged(view: LogicalViewRecord, etag: str) -> LogicalViewRecord:
-    if etag and etag != _message(view).etag:
-        raise Conflict(f"the etag is not that of logical view {view.name}")
+    check_etag(etag, _message(view))
     return view

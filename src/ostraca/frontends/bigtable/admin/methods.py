@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from ostraca.frontends.bigtable.admin import (
     app_profiles,
+    authorized_views,
     backups,
     clusters,
     hot_tablets,
@@ -40,6 +41,11 @@ _SERVICES: dict[str, list[Handler]] = {
         tables.drop_row_range,
         tables.generate_consistency_token,
         tables.check_consistency,
+        authorized_views.create_authorized_view,
+        authorized_views.get_authorized_view,
+        authorized_views.list_authorized_views,
+        authorized_views.update_authorized_view,
+        authorized_views.delete_authorized_view,
         backups.create_backup,
         backups.copy_backup,
         backups.get_backup,

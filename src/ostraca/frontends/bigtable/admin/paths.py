@@ -8,6 +8,8 @@ from ostraca.model.names import check_id
 PROJECT = "projects/P"
 INSTANCE = f"{PROJECT}/instances/I"
 CLUSTER = f"{INSTANCE}/clusters/C"
+TABLE = f"{INSTANCE}/tables/T"
+AUTHORIZED_VIEW = f"{TABLE}/authorizedViews/V"
 BACKUP = f"{CLUSTER}/backups/B"
 APP_PROFILE = f"{INSTANCE}/appProfiles/A"
 LOCATION = f"{PROJECT}/locations/Z"

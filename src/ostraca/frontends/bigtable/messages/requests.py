@@ -11,7 +11,7 @@ from ostraca.model.errors import InvalidArgument
 from ostraca.model.filters import PASS_ALL, Filter
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.limits import MAX_MUTATIONS
-from ostraca.model.names import check_profile_id
+from ostraca.model.names import check_profile_id, split_rows_path
 from ostraca.model.protobuf import SIZED, VARINT, Fields, fields_of
 from ostraca.model.ranges import EVERYTHING, KeyRange, before_end, single_key
 
@@ -51,8 +51,8 @@ class Addressing:
         self._materialized_view: i64 = materialized_view << 3 | SIZED
 
     def read(self, request: bytes) -> tuple[str, str]:
-        """The table's name and the app profile's id. Whatever the request, this is quick."""
-        table = profile = ""
+        """The table's or view's name, and the app profile's id. It is quick for any request."""
+        table = view = profile = ""
         count: i64 = 0
         field = fields_of(request)
         while field.next():
@@ -64,8 +64,17 @@ class Addressing:
                 table = _name(field)
             elif tag == self._profile:
                 profile = _name(field)
-            elif (tag == self._authorized_view or tag == self._materialized_view) and field.number:
-                raise Unimplemented("authorized and materialized views are not supported")
+            elif tag == self._authorized_view:
+                view = _name(field)
+            elif tag == self._materialized_view and field.number:
+                raise Unimplemented("materialized views are not supported")
+        if view:
+            if table or not split_rows_path(view)[1]:
+                raise InvalidArgument(
+                    "authorized_view_name goes in place of table_name, and has the form "
+                    "projects/P/instances/I/tables/T/authorizedViews/V"
+                )
+            table = view
         return table, profile and check_profile_id(profile)
 
 
