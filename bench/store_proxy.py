@@ -23,6 +23,7 @@ DELAY = 0.04
 _ERRORS = {
     "slow down": (503, "SlowDown"),
     "internal error": (500, "InternalError"),
+    "denied": (403, "AccessDenied"),
     "conflict": (409, "ConditionalRequestConflict"),
     "too many": (429, "TooManyRequests"),
 }

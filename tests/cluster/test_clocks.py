@@ -1,28 +1,35 @@
 """A tablet's clock does not go back when it comes to a node whose wall clock is behind."""
 
-import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
 from ostraca import mutations
-from ostraca.catalog.catalog import decode, encode
+from ostraca.catalog.catalog import decode, encode, key_of
 from ostraca.cluster.records import LogMark
 from ostraca.model.errors import NotServing
 from ostraca.model.filters import KEYS_ONLY
 from ostraca.model.ranges import EVERYTHING
 from tests.support import requests
-from tests.support.clusters import InnerCluster
+from tests.support.clusters import InnerCluster, eventually, proxied_etcd
 from tests.support.world import DAY, FakeWorld
 
 
-@pytest.fixture
-def cluster(tmp_path):
+@contextmanager
+def just_expired(folder, etcd=None):
     """One node. Time has just passed the age limit of the one cell in table t."""
-    with InnerCluster(tmp_path, nodes=1, world=FakeWorld()) as cluster:
+    with InnerCluster(folder, nodes=1, world=FakeWorld(), etcd=etcd) as cluster:
         table = cluster.db.create_table("t", {"f": "maxage=1d"})
         table.put("row", {"f:": "brief"})
         table.flush()
         cluster.world.advance(2 * DAY)
+        yield cluster
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with just_expired(tmp_path) as cluster:
         yield cluster
 
 
@@ -79,21 +86,21 @@ def test_etcd_is_written_once_a_second_at_most_and_only_as_cells_expire(cluster)
     assert len(horizons) == 5
 
 
-def test_no_cell_is_hidden_while_the_horizon_cannot_be_stored(cluster, monkeypatch):
-    session, entry = cluster.nodes[0].session, cluster.db.table("t")._entry()
-    membership, back = session.membership, threading.Event()
-
-    def commit_without_end(*records):
-        monkeypatch.setattr(membership.lease, "holds", lambda: False)
-        back.wait(60)
-
-    monkeypatch.setattr(membership, "_publish", commit_without_end)
-    with pytest.raises(NotServing, match="lost touch with etcd"):
-        requests.read(session.server, entry, [EVERYTHING], KEYS_ONLY)
-    monkeypatch.undo()
-    back.set()
-    assert not read(cluster.db.table("t"))
-    assert membership.published.horizon > cluster.world.wall
+def test_no_cell_is_hidden_while_the_horizon_cannot_be_stored(tmp_path):
+    with proxied_etcd() as (etcd, holding), just_expired(tmp_path, etcd) as cluster:
+        session, entry = cluster.nodes[0].session, cluster.db.table("t")._entry()
+        eventually(session.membership.lease.holds)
+        with (
+            ThreadPoolExecutor() as pool,
+            holding(key_of(session.membership.published).encode()) as cut,
+        ):
+            reading = pool.submit(requests.read, session.server, entry, [EVERYTHING], KEYS_ONLY)
+            assert cut.held.wait(60)
+            cluster.world.advance(3_000_000)
+            with pytest.raises(NotServing, match="lost touch with etcd"):
+                reading.result()
+        assert not read(cluster.db.table("t"))
+        assert session.membership.published.horizon > cluster.world.wall - 3_000_000
 
 
 def test_a_stored_mark_keeps_its_meaning_and_its_bytes():

@@ -17,13 +17,6 @@ from tests.support.clusters import InnerCluster, eventually, new_store_url, prox
 from tests.support.world import hurried
 
 
-@pytest.fixture
-def distant(tmp_path):
-    with proxied() as (proxy, url), InnerCluster(tmp_path, store=url) as cluster:
-        cluster.proxy = proxy
-        yield cluster
-
-
 def ids(cluster):
     return [node.session.id for node in cluster.nodes]
 

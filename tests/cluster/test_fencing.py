@@ -1,10 +1,13 @@
 """A node that has lost its tablets can answer nothing about them."""
 
-import threading
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import partial
 
 import pytest
+from aetcd import rpc
 
-from ostraca.cluster.member import lifecycle, order_executor
+from ostraca.catalog.etcd_client import EtcdClient
 from ostraca.cluster.orders import MoveAction, Order
 from ostraca.cluster.rpcs import STATUS
 from ostraca.model.errors import DataDamaged, NotServing, Unavailable
@@ -12,7 +15,14 @@ from ostraca.model.filters import KEYS_ONLY
 from ostraca.model.mutations import DELETE_ROW, Mutation, RowWrite
 from ostraca.model.ranges import EVERYTHING
 from tests.support import requests
-from tests.support.clusters import eventually
+from tests.support.clusters import (
+    InnerCluster,
+    eventually,
+    new_etcd_settings,
+    proxied_etcd,
+    shared_etcd,
+)
+from tests.support.world import PausableWorld
 
 
 @pytest.fixture
@@ -55,69 +65,76 @@ def test_answers_that_log_nothing_need_the_lease(cluster, table):
             attempt()
 
 
-def test_a_second_failure_during_recovery_loses_nothing(cluster, table, monkeypatch):
+def test_a_second_failure_during_recovery_loses_nothing(distant):
+    table = distant.db.create_table("t", ["f"])
     for _ in range(140):
         table.increment("row", "f:n")
-    first = cluster.owner(table)
-    (second,) = (node for node in cluster.nodes if node is not first)
-    session, reached = second.session, threading.Event()
-
-    def fail(entries, records):
-        reached.set()
-        session.ended.set()
-        raise Unavailable("the node failed")
-
-    monkeypatch.setattr(session.local, "load", fail)
-    first.lifecycle.drain(True)  # So that it does not take the tablet back.
-    first.crash()
-    assert reached.wait(60)
+    with distant.proxy.failing("hang", "PUT .*/files/"):
+        distant.owner(table).crash()
+        flush, *_ = eventually(lambda: distant.proxy.seen("PUT .*/files/"))
+        (heir,) = (node.session for node in distant.nodes if node.session.id in flush.line)
+        heir.membership.lease.revoke()
     assert table.increment("row", "f:n") == 141
 
 
-def test_a_tablet_stays_if_its_new_owner_goes_during_the_move(cluster, table, monkeypatch):
-    old = cluster.owner(table)
-    target = cluster.add_node()
+def test_a_tablet_stays_if_its_new_owner_goes_during_the_move(distant):
+    table = distant.db.create_table("t", ["f"])
+    table.put("row", {"f:": "old"})
+    old, target = distant.owner(table), distant.add_node()
     eventually(lambda: target.session.id in old.session.membership.members)
-    release, (tablet,) = old.session.local.release, old.host.tablet_server.tablets()
-
-    def release_and_lose_the_target(*arguments):
+    (tablet,) = old.host.tablet_server.tablets()
+    with distant.proxy.failing("slow down", "PUT .*/files/"):
+        old.host.catalog.put(Order.about(tablet.entry, MoveAction(target.session.id)))
+        eventually(lambda: distant.proxy.seen("PUT .*/files/"))
         target.host.close()
-        return release(*arguments)
-
-    monkeypatch.setattr(old.session.local, "release", release_and_lose_the_target)
-    cluster.master.master.submit(Order.about(tablet.entry, MoveAction(target.session.id)))
-    assert cluster.owner(table) is old
+    eventually(lambda: not old.host.catalog.scan(Order))
+    assert distant.owner(table) is old
     assert table.get("row", "f:") == b"old"
 
 
-def test_a_handover_that_fails_does_not_leave_the_tablet_unserved(cluster, table, monkeypatch):
-    def fail(*arguments):
-        raise Unavailable("etcd is away")
-
-    old = cluster.owner(table)
-    (new,), (tablet,) = (
-        (node for node in cluster.nodes if node is not old),
-        old.host.tablet_server.tablets(),
-    )
-    session = old.session
-    monkeypatch.setattr(order_executor, "assign", fail)
-    new.host.catalog.put(Order.about(tablet.entry, MoveAction(new.session.id)))
-    assert session.ended.wait(60)
-    assert table.get("row", "f:") == b"old"
+@contextmanager
+def etcd_full():
+    with closing(EtcdClient(new_etcd_settings())) as client:
+        member = client.call("Status", rpc.StatusRequest()).header.member_id
+        alarm = partial(rpc.AlarmRequest, memberID=member, alarm="NOSPACE")
+        client.call("Alarm", alarm(action="ACTIVATE"))
+        try:
+            yield
+        finally:
+            client.call("Alarm", alarm(action="DEACTIVATE"))
 
 
-def test_a_node_keeps_trying_to_rejoin_whatever_goes_wrong(cluster, monkeypatch):
-    node = cluster.nodes[0]
-    monkeypatch.setattr(lifecycle, "Session", None)
+def test_a_handover_that_fails_does_not_leave_the_tablet_unserved(tmp_path):
+    with proxied_etcd() as (etcd, holding), InnerCluster(tmp_path, 1, etcd=etcd) as cluster:
+        table, old = cluster.db.create_table("t", ["f"]), cluster.nodes[0].session
+        table.put("row", {"f:": "old"})
+        cluster.etcd = replace(etcd, endpoints=shared_etcd().address)
+        new, (tablet,) = cluster.add_node(), old.server.tablets()
+        with ExitStack() as later:
+            with holding(f"{Order.KIND}/{new.session.id}/".encode()) as handover:
+                new.host.catalog.put(Order.about(tablet.entry, MoveAction(new.session.id)))
+                assert handover.held.wait(60)
+                later.enter_context(etcd_full())
+            assert old.ended.wait(60)
+        assert table.get("row", "f:") == b"old"
+
+
+def test_a_node_keeps_trying_to_rejoin_whatever_goes_wrong(cluster):
+    class World(PausableWorld):
+        broken = False
+
+        def micros(self):
+            if self.broken:
+                raise TypeError
+            return super().micros()
+
+    node = cluster.add_node(World())
+    node.world.broken = True
     node.session.ended.set()
     eventually(lambda: "TypeError" in node.lifecycle.trouble)
-    monkeypatch.undo()
-    eventually(
-        lambda: (
-            node.session.id in cluster.nodes[1].session.membership.members
-            and not node.lifecycle.trouble
-        )
-    )
+    node.world.broken = False
+    members = cluster.nodes[1].session.membership
+    eventually(lambda: node.session.id in members.members and not node.lifecycle.trouble)
 
 
 def test_a_damaged_log_is_reported_and_not_skipped(cluster, table):

@@ -6,14 +6,15 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 
 import ostraca
+from ostraca.client.backend_rpcs import READ, WRITE
 from ostraca.client.connection import Connection
 from ostraca.client.remote import RemoteBackend
 from ostraca.cluster.orders import MoveAction, Order
+from ostraca.cluster.rpcs import DIRECT
 from ostraca.model.errors import Conflict, FamilyNotFound, TableNotFound
 from ostraca.model.filters import KEYS_ONLY
 from ostraca.model.ranges import single_key
@@ -118,11 +119,14 @@ def test_googles_clients_need_one_address(cluster, table, kind):
         assert [client.claim(key + b"x", "f") for key in SPLITS * 2] == [True] * 8 + [False] * 8
 
 
-def test_our_client_goes_straight_to_the_owners(cluster, table, monkeypatch):
+def test_our_client_goes_straight_to_the_owners(cluster, table):
+    calls = []
     for node in cluster.nodes:
-        monkeypatch.setattr(node.host, "data", None)  # Whatever it would forward now fails.
+        node.on_call = lambda call: calls.append((call.method.path, bool(call.header(DIRECT))))
     assert [table.increment(key, "f:n") for key in SPLITS] == [1] * 8
     assert keys(table.scan(reverse=True)) == KEYS[::-1]
+    for rpc in (READ, WRITE):
+        assert {direct for path, direct in calls if path == rpc.path} == {True}
 
 
 @pytest.mark.parametrize("size", [1, 40_000])
@@ -157,20 +161,6 @@ def test_range_drops_splits_and_compactions_reach_every_owner(cluster, table):
     table.compact()
     assert [tablet.start for tablet in table.tablets()] == sorted([b"", b"15", *SPLITS])
     assert keys(table.scan()) == [k for k in KEYS if not (k[:1] == b"1" or b"25" <= k < b"75")]
-
-
-def test_a_drop_that_reaches_only_some_owners_does_not_claim_to_have_changed_nothing(
-    cluster, table, monkeypatch
-):
-    def refuse(*arguments):
-        raise ostraca.Unavailable("it is away")
-
-    monkeypatch.setattr(cluster.owner(table).session.local, "operate", refuse)
-    for node in cluster.nodes:
-        monkeypatch.setattr(node.session, "settings", replace(node.session.settings, patience=0))
-    with pytest.raises(ostraca.OutcomeUnknown, match="only some of the rows"):
-        table.delete_all_rows()
-    assert 0 < table.count() < len(KEYS)
 
 
 def test_a_table_made_anew_is_found_by_those_who_knew_the_old_one(cluster, table):

@@ -1,17 +1,9 @@
 """A node that has yet to hear of a change to a table commits nothing under the old schema."""
 
-import pytest
 
 import ostraca
 from ostraca.model.schema import AddFamily, SetGcRule
-from tests.support.clusters import InnerCluster
 from tests.support.waiting import eventually
-
-
-@pytest.fixture
-def cluster(tmp_path):
-    with InnerCluster(tmp_path) as cluster:
-        yield cluster
 
 
 def change_behind_the_back_of(node, cluster, table, change):

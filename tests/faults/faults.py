@@ -10,8 +10,8 @@ from functools import partial
 
 from ostraca.client.connection import Connection
 from ostraca.client.remote import RemoteBackend
-from tests.faults.network import Trap
 from tests.faults.rig import PATIENCE, attempt
+from tests.support.network import Trap
 from tests.support.waiting import eventually
 
 # What a node sends to etcd to change a tablet's entry, and to the store to replay or seal a log.

@@ -16,7 +16,7 @@ from ostraca.cluster import trial
 from ostraca.cluster.rpcs import STATUS
 from ostraca.model.errors import AlreadyExists, NotFound, OutcomeUnknown, Unavailable
 from tests.faults.history import FAMILIES
-from tests.faults.network import Network
+from tests.support.network import Network
 from tests.support.waiting import eventually
 
 PATIENCE = 120  # For healing. It takes seconds, unless the machine is very busy.

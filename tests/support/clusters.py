@@ -8,10 +8,12 @@ import secrets
 import shutil
 import tempfile
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import ostraca
 from bench.store_proxy import IS_DISTANT, StoreProxy, distant_proxy
+from ostraca.catalog.catalog import key_of
 from ostraca.catalog.etcd_client import EtcdSettings
 from ostraca.client.connection import Connection
 from ostraca.client.credentials import Credentials
@@ -24,6 +26,7 @@ from ostraca.frontends.native.cluster import ClusterService
 from ostraca.server.server import Server
 from ostraca.storage.objects.bucket import Bucket
 from ostraca.tabletserver.options import Options
+from tests.support.network import Network
 from tests.support.waiting import eventually
 from tests.support.world import PausableWorld
 
@@ -70,6 +73,16 @@ def proxied(**options):
     """A proxy before the shared MinIO, and the URL of a new store that is reached through it."""
     with closing(StoreProxy(shared_minio().port, **options)) as proxy:
         yield proxy, f"{new_store_url()}?endpoint={proxy.url}"
+
+
+@contextmanager
+def proxied_etcd():
+    """Settings that lead to the shared etcd through a proxy, and `holding(pattern)`. That is a
+    block in which each connection stops at those bytes. Its `held` is set once one has."""
+    etcd = shared_etcd()
+    with closing(Network([])) as network:
+        settings = replace(new_etcd_settings(), endpoints=network.proxy(lambda: etcd))
+        yield settings, functools.partial(network.cut, None, [etcd], True)
 
 
 def new_bucket():
@@ -174,11 +187,18 @@ class InnerNode:
             self.server.stop()
             raise
         self.lifecycle = self.host.lifecycle
-        self.server.start(self.host, cluster=ClusterService(self.host))
+        self.on_call = lambda call: None  # It may raise, to refuse the call.
+        self.server.start(self.host, interceptors=[self], cluster=ClusterService(self.host))
 
     @property
     def session(self):
         return self.lifecycle.session
+
+    def begin(self, call):
+        self.on_call(call)
+
+    def end(self, call, error):
+        pass
 
     def crash(self):
         """Lose the memtables and the lease, and come back under a new id."""

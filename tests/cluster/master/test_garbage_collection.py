@@ -40,7 +40,9 @@ def test_files_go_once_no_table_or_backup_needs_them(cluster, table):
     host.backups.delete_snapshot("backup")
     for name in cluster.db.tables():
         cluster.db.delete_table(name, purge=True)
-    eventually(lambda: collect_twice(cluster) or not files(cluster))
+    eventually(lambda: not any(node.host.tablet_server.tablets() for node in cluster.nodes))
+    collect_twice(cluster)
+    assert not files(cluster)
 
 
 def test_a_file_that_may_yet_be_committed_is_spared_while_its_node_lives(cluster):

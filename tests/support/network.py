@@ -23,16 +23,20 @@ class Trap:
 
 @dataclass
 class Cut:
-    """A silent cut holds bytes back, and delivers them late. The other kind ends connections."""
+    """A silent cut holds bytes back, and delivers them late. The other kind ends connections.
+
+    It spares a connection until the bytes of `pattern` come along it.
+    """
 
     pairs: set[tuple[Process, Process]]  # Who connects, and to whom.
     silent: bool
+    pattern: bytes
     held: threading.Event = field(default_factory=threading.Event)
 
 
 class Network:
     def __init__(self, nodes):
-        """`nodes` is a list that may grow. Connections from other processes are never harmed."""
+        """`nodes` is a list that may grow. Any other process that connects is the node `None`."""
         self.trap = None
         self._nodes = nodes
         self._cuts = []
@@ -55,8 +59,9 @@ class Network:
         return f"{HOST}:{port}"
 
     @contextmanager
-    def cut(self, node, others, silent=True):
-        cut = Cut({pair for other in others for pair in ((node, other), (other, node))}, silent)
+    def cut(self, node, others, silent=True, pattern=b""):
+        pairs = {pair for other in others for pair in ((node, other), (other, node))}
+        cut = Cut(pairs, silent, pattern)
         self._cuts = [*self._cuts, cut]
         try:
             yield cut
@@ -78,10 +83,14 @@ class Network:
                 known.append(next((node for node in self._nodes if _has_port(node, port)), None))
             return known[0]
 
+        def cut_for(data):
+            cuts = (cut for cut in self._cuts if cut.pattern in data)
+            return next((cut for cut in cuts if (source(), target) in cut.pairs), None)
+
         async def pump(reader, writer, outward):
             with suppress(OSError):
                 while data := await reader.read(1 << 16):
-                    while cut := next((c for c in self._cuts if (source(), target) in c.pairs), 0):
+                    while cut := cut_for(data):
                         if not cut.silent:
                             raise ConnectionResetError
                         cut.held.set()
