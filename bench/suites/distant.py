@@ -2,7 +2,8 @@
 
 Nodes reach MinIO through a proxy that delays each request, and hangs or fails those that a case
 chooses. Round trips are the longest chain of requests for files that came one after another. A
-cold node has just been started with an empty cache folder. The large table has 30,000 rows of 1 KB.
+cold node has just been started with an empty cache folder. The large table has 30,000 rows of 1 KB,
+and the table of large values 300 rows of 100 KB.
 """
 
 import random
@@ -29,6 +30,7 @@ from ostraca.cluster.trial import BUCKET, Process, Trial
 FILES = "GET .*/files/"
 LOG_PUT = "PUT .*/log/"
 KEYS = [b"row%06d" % number for number in range(30_000)]
+FEW = KEYS[:300]
 TABLETS = 750
 
 
@@ -48,44 +50,55 @@ def run(plan: Plan) -> Iterator[Reading]:
 def _reads(plan: Plan, cluster: Trial, proxy: StoreProxy) -> Iterator[Reading]:
     (node,) = cluster.add_nodes([0])
     with ostraca.connect(node.address) as db:
-        _load(db, "t", KEYS)
+        _fill(db)
     some = random.Random(1).sample(KEYS, 100)
 
-    def scan(table: ostraca.Table) -> bool:
-        return [row.key for row in table.scan()] == KEYS
+    def scan(name: str, keys: list[bytes], db: ostraca.Database) -> bool:
+        return [row.key for row in db.table(name).scan()] == keys
 
-    def add(table: ostraca.Table) -> bool:
-        with table.batch() as batch:
+    def rows(name: str, keys: list[bytes], db: ostraca.Database) -> bool:
+        return len(db.table(name).rows(keys)) == 100
+
+    def add(db: ostraca.Database) -> bool:
+        with db.table("t").batch() as batch:
             for key in some:
                 batch.add(key, "sum:n", 1)
         return True
 
-    def increment(table: ostraca.Table) -> bool:
+    def increment(db: ostraca.Database) -> bool:
+        table = db.table("t")
         with ThreadPoolExecutor(100) as pool:
             return set(pool.map(lambda key: table.increment(key, "f:n"), some)) == {1}
 
-    cases: list[tuple[str, Callable[[ostraca.Table], bool], bool, int]] = [
-        ("A cold scan of 30 MB", scan, True, 19),
-        ("The same after a restart that keeps the cache folder", scan, False, 0),
-        ("`rows()` of 100 cold keys", lambda table: len(table.rows(some)) == 100, True, 11),
+    cases: list[tuple[str, Callable[[ostraca.Database], bool], bool, int]] = [
+        ("A cold scan of 30 MB", partial(scan, "t", KEYS), True, 19),
+        (
+            "The same after a restart that keeps the cache folder",
+            partial(scan, "t", KEYS),
+            False,
+            0,
+        ),
+        ("`rows()` of 100 cold keys", partial(rows, "t", some), True, 11),
+        ("A cold scan of 30 MB of large values", partial(scan, "large", FEW), True, 19),
+        ("`rows()` of 100 cold large values", partial(rows, "large", FEW[::3]), True, 11),
         ("100 cold adds in a batch", add, True, 15),
         ("100 cold increments at once", increment, True, 15),
     ]
     for claim, case, cold, most in cases:
-        with _restarted(cluster, node, cold) as table:
+        with _restarted(cluster, node, cold) as db:
             began = time.monotonic()
-            _require(case(table), claim)
+            _require(case(db), claim)
             yield Reading(claim, time.monotonic() - began, "s")
             yield Reading(claim, proxy.round_trips(FILES, began), "round trips", at_most=most)
 
     folder = cluster.folder / "data"
     with ostraca.open(folder) as db:
-        _load(db, "t", KEYS)
+        _fill(db)
     seconds = {}
     for flag, place in (("--data", str(folder)), ("--server", node.address)):
         command = [str(plan.python), "-m", "ostraca", "check", flag, place]
         seconds[flag] = _timed(partial(subprocess.run, command, check=True, capture_output=True))
-        yield Reading(f"`check {flag}` of 30 MB", seconds[flag], "s")
+        yield Reading(f"`check {flag}` of both tables", seconds[flag], "s")
     ratio = seconds["--server"] / seconds["--data"]
     yield Reading("`check --server` against `--data`", ratio, "x", at_most=3)
 
@@ -176,26 +189,32 @@ def _write_for(seconds: float, table: ostraca.Table, key: bytes) -> list[float]:
     return waits
 
 
-def _load(db: ostraca.Database, name: str, keys: list[bytes]) -> ostraca.Table:
+def _fill(db: ostraca.Database) -> None:
+    _load(db, "t", KEYS)
+    _load(db, "large", FEW, 100_000)
+
+
+def _load(db: ostraca.Database, name: str, keys: list[bytes], size: int = 1000) -> ostraca.Table:
     table = db.create_table(name, {"f": ostraca.Family(), "sum": ostraca.Family(aggregate="sum")})
     chance = random.Random(0)
     with table.batch() as batch:
         for key in keys:
-            batch.put(key, {"f:": chance.randbytes(1000)})
+            batch.put(key, {"f:": chance.randbytes(size)})
     table.compact()
     return table
 
 
 @contextmanager
-def _restarted(cluster: Trial, node: Process, cold: bool) -> Iterator[ostraca.Table]:
+def _restarted(cluster: Trial, node: Process, cold: bool) -> Iterator[ostraca.Database]:
     node.stop()
     if cold:
         shutil.rmtree(cluster.folder / f"node-{node.port}")
     node.start()
     node.wait_until_ready()
     with ostraca.connect(node.address) as db:
-        db.table("t").tablets()  # Until they are served.
-        yield db.table("t")
+        for name in db.tables():
+            db.table(name).tablets()  # Until they are served.
+        yield db
 
 
 def _members(node: Process) -> set[str]:

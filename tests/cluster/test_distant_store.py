@@ -10,6 +10,7 @@ import pytest
 import ostraca
 from ostraca.cluster.catalog_recovery.repair import repair
 from ostraca.model.errors import DataDamaged, FailedPrecondition, OutcomeUnknown
+from ostraca.model.filters import KEYS_ONLY
 from ostraca.storage.objects.bucket import Bucket
 from ostraca.tabletserver.options import Options
 from tests.cluster.catalog_recovery.test_repair import wipe
@@ -19,6 +20,15 @@ from tests.support.world import hurried
 
 def ids(cluster):
     return [node.session.id for node in cluster.nodes]
+
+
+def made_cold(cluster, table):
+    """Move it to a node that has none of it cached, and slow the store. Gives the time."""
+    table.flush()
+    (cold,) = (node for node in cluster.nodes if node is not cluster.owner(table))
+    cluster.master.placement().move(table._entry(), b"", cold.address)
+    cluster.proxy.delay = 0.1
+    return time.monotonic()
 
 
 def test_a_put_or_a_listing_that_hangs_costs_no_node_its_place(distant):
@@ -71,10 +81,7 @@ def test_cold_rows_are_fetched_side_by_side(distant, how):
     with table.batch() as batch:
         for key in keys:
             batch.put(key, {"f:": chance.randbytes(4000)})
-    table.flush()
-    (cold,) = (node for node in distant.nodes if node is not distant.owner(table))
-    distant.master.placement().move(table._entry(), b"", cold.address)
-    distant.proxy.delay, began, wanted = 0.1, time.monotonic(), keys[::100]
+    began, wanted = made_cold(distant, table), keys[::100]
     if how == "read":
         assert [row.key for row in table.rows(wanted)] == wanted
     else:
@@ -82,6 +89,24 @@ def test_cold_rows_are_fetched_side_by_side(distant, how):
             for key in wanted:
                 batch.add(key, "sum:n", 1)
     assert 0 < distant.proxy.round_trips("GET .*/files/", began) < 12
+
+
+@pytest.mark.parametrize("how", ["scan", "rows", "keys"])
+def test_large_values_are_fetched_ahead_and_only_if_they_are_wanted(distant, how):
+    chance = random.Random(0)
+    values = {b"%03d" % number: chance.randbytes(60_000) for number in range(200)}
+    table = distant.db.create_table("t", ["f"])
+    with table.batch() as batch:
+        for key, value in values.items():
+            batch.put(key, {"f:": value})
+    began, wanted = made_cold(distant, table), list(values)[:: 1 if how == "scan" else 8]
+    if how == "keys":
+        assert [row.key for row in table.rows(wanted, filter=KEYS_ONLY)] == wanted
+    else:
+        rows = table.scan() if how == "scan" else table.rows(wanted)
+        assert [row["f:"] for row in rows] == [values[key] for key in wanted]
+    round_trips = distant.proxy.round_trips(r"GET .*\.blob", began)
+    assert round_trips == 0 if how == "keys" else 0 < round_trips < 20
 
 
 def test_a_stopping_node_hands_its_tablets_over_side_by_side(distant):

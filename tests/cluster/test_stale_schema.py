@@ -1,6 +1,5 @@
 """A node that has yet to hear of a change to a table commits nothing under the old schema."""
 
-
 import ostraca
 from ostraca.model.schema import AddFamily, SetGcRule
 from tests.support.waiting import eventually

@@ -13,7 +13,6 @@ from pathlib import Path
 
 import ostraca
 from bench.store_proxy import IS_DISTANT, StoreProxy, distant_proxy
-from ostraca.catalog.catalog import key_of
 from ostraca.catalog.etcd_client import EtcdSettings
 from ostraca.client.connection import Connection
 from ostraca.client.credentials import Credentials

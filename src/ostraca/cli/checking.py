@@ -25,6 +25,7 @@ from ostraca.model.limits import MIB
 
 _PART = 4 * MIB
 _PARTS_AHEAD = 3
+_FILES_AHEAD = 15  # Of those under a MiB.
 
 
 @with_target
@@ -94,15 +95,20 @@ class _SnapshotFiles:
 
     def __init__(self, backend: Backend, snapshot: str, sizes: dict[str, int]) -> None:
         self._read = partial(backend.backups.read_file, snapshot)
-        self._sizes = sizes
-        self._threads = ThreadPoolExecutor(_PARTS_AHEAD + 1, "ostraca-check")
-        self._part = lru_cache(2 * _PARTS_AHEAD + 2)(self._fetch)
+        self._sizes = sizes  # In the order of the check.
+        small = [name for name, size in sizes.items() if size < MIB]
+        self._next = {name: small[at : at + _FILES_AHEAD] for at, name in enumerate(small, 1)}
+        self._threads = ThreadPoolExecutor(_FILES_AHEAD + 1, "ostraca-check")
+        self._part = lru_cache(_FILES_AHEAD + 2)(self._fetch)
 
     def read(self, name: str, offset: int, length: int) -> bytes:
         first, last = offset // _PART, (offset + length - 1) // _PART
         parts = [self._part(name, number) for number in range(first, last + 1)]
         for number in range(last + 1, last + 1 + _PARTS_AHEAD):
-            self._part(name, number)
+            if number * _PART < self._sizes.get(name, 0):
+                self._part(name, number)
+        for later in self._next.get(name, ()):
+            self._part(later, 0)
         with suppress(DataDamaged):  # A file that is cut short may still have these bytes.
             start = offset - first * _PART
             data = b"".join(part.result() for part in parts)[start : start + length]

@@ -112,7 +112,7 @@ class TabletServer:
         self._committer = Committer(
             registry, log, clock, world, check, self._flushes.note_growth, options
         )
-        prefetcher = Prefetcher() if options.prefetch else None
+        prefetcher = Prefetcher(files) if options.prefetch else None
         stall = self._flushes.stall
         self._writer = Writer(registry, clock, self._committer, stall, check, prefetcher)
         self._operations = TabletOperations(registry, manifest, flusher, self._writer, clock)

@@ -40,7 +40,7 @@ def test_files_go_once_no_table_or_backup_needs_them(cluster, table):
     host.backups.delete_snapshot("backup")
     for name in cluster.db.tables():
         cluster.db.delete_table(name, purge=True)
-    eventually(lambda: not any(node.host.tablet_server.tablets() for node in cluster.nodes))
+    eventually(lambda: not any(node.session.server.sstables.pins.names() for node in cluster.nodes))
     collect_twice(cluster)
     assert not files(cluster)
 

@@ -90,7 +90,7 @@ def _aws(
         if session.get_credentials() is None:
             raise InvalidArgument(
                 f"found no credentials for {url}: set AWS_PROFILE, or AWS_ACCESS_KEY_ID and "
-                "AWS_SECRET_ACCESS_KEY"
+                "AWS_SECRET_ACCESS_KEY, or for a public bucket AWS_SKIP_SIGNATURE=true"
             )
         provider = settings["credential_provider"] = Boto3CredentialProvider(
             session, ttl=_KEYS_LAST
