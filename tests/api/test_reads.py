@@ -161,3 +161,17 @@ def test_a_bad_filter_is_refused_even_with_no_data(web, filter, error, words):
 def test_a_bad_read_says_what_to_write(web, read, error, words):
     with pytest.raises(error, match=words):
         read(web)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_pages_join_up_to_the_whole_scan(db, reverse):
+    table = db.create_table("paged", ["f"], key_order="natural", splits=["k4"])
+    for number in range(12):
+        table.put(f"k{number}", {"f:": "v"})
+    scan = table.scan(start="k2", reverse=reverse).where(ostraca.filters.StripValue())
+    pages, cursor = [], b""
+    while cursor is not None:
+        rows, cursor = scan.page(4, end=cursor) if reverse else scan.page(4, cursor)
+        pages.append([(row.key, row["f:"]) for row in rows])
+    assert [len(page) for page in pages] == [4, 4, 2]
+    assert [row for page in pages for row in page] == [(row.key, b"") for row in scan]

@@ -107,8 +107,8 @@ def test_a_table_may_change_while_it_is_copied(shell, original):
             table.delete_all_rows()
             table.compact()
 
-        with temporary_snapshot(db._backend, table.path) as snapshot:
-            Saver(db._backend, open_medium("copy")).save(snapshot, disturb)
+        with temporary_snapshot(db, table.path) as snapshot:
+            Saver(db, open_medium("copy")).save(snapshot, disturb)
     shell("restore copy --data other")
     assert state_in("other") == original
 
@@ -123,9 +123,9 @@ def test_an_interrupted_backup_restores_nothing_and_its_work_is_kept(shell, orig
 
     with (
         ostraca.open("data") as db,
-        temporary_snapshot(db._backend, db.table("t").path) as snapshot,
+        temporary_snapshot(db, db.table("t").path) as snapshot,
     ):
-        saver = Saver(db._backend, open_medium("copy"))
+        saver = Saver(db, open_medium("copy"))
         with pytest.raises(KeyboardInterrupt):
             saver.save(snapshot, interrupt)
     assert "no backup" in shell.fails("restore copy --data other", 3)

@@ -241,7 +241,7 @@ def test_a_token_given_as_the_password_sees_only_what_it_may(browser, served, db
     with browser.new_context(http_credentials=login) as context:
         page = context.new_page()
         page.goto(served.url())
-        assert texts(page, "a.strong, nav a") == ["Tables", "notes"]
+        assert texts(page, "a.strong, nav a") == ["Tables", "Query", "notes"]
         assert "0 B" not in page.inner_text("main")
         follow(page, "notes")
         for tab in ("Rows", "Schema", "Tablets"):

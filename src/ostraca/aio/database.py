@@ -10,6 +10,7 @@ from ostraca.aio.placement import PlacementAdmin
 from ostraca.aio.query import QueryResult
 from ostraca.aio.table import Table
 from ostraca.aio.threads import P, Wrapper, awaited, run
+from ostraca.backend.backups import Backups
 
 
 def _giving_table(
@@ -43,6 +44,8 @@ class Database(Wrapper[ostraca.Database]):
     create_table = _giving_table(ostraca.Database.create_table)
     undelete_table = _giving_table(ostraca.Database.undelete_table)
     rename_table = _giving_table(ostraca.Database.rename_table)
+    table_at = _giving_table(ostraca.Database.table_at)
+    table_paths = awaited(ostraca.Database.table_paths)
     tables = awaited(ostraca.Database.tables)
     deleted_tables = awaited(ostraca.Database.deleted_tables)
     delete_table = awaited(ostraca.Database.delete_table)
@@ -56,6 +59,11 @@ class Database(Wrapper[ostraca.Database]):
     @property
     def placement(self) -> PlacementAdmin:
         return PlacementAdmin(self.sync.placement)
+
+    @property
+    def backups(self) -> Backups:
+        """Its calls block, as a whole backup does: run that on a thread."""
+        return self.sync.backups
 
     async def __aenter__(self) -> Self:
         return self

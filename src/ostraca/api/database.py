@@ -13,12 +13,13 @@ from ostraca.api.placement import PlacementAdmin
 from ostraca.api.point_reads import to_keys
 from ostraca.api.query import QueryResult, queries_of, to_request
 from ostraca.api.table import Table
+from ostraca.backend.backups import Backups
 from ostraca.backend.interface import Backend
 from ostraca.catalog.records import LogicalViewRecord, SetProtection
 from ostraca.model.errors import AlreadyExists
 from ostraca.model.gc import clauses
 from ostraca.model.key_orders import KEY_ORDERS
-from ostraca.model.names import instance_path, rows_path, table_path, view_path
+from ostraca.model.names import AUTHORIZED_VIEWS, instance_path, rows_path, table_path, view_path
 from ostraca.model.schema import Granularity, KeyOrderName, LocalityGroup, Schema, SetGroup
 
 if TYPE_CHECKING:
@@ -44,12 +45,19 @@ class Database:
 
     def table(self, name: str) -> Table:
         """`"TABLE/VIEW"` gives the part of a table that is in one of its authorized views."""
-        path = rows_path(self.path, to_name(name, "table"))
-        backend = narrowing(self._backend) if "/" in name else self._backend
-        return Table(backend, backend.admin.describe(path).name)
+        return self.table_at(rows_path(self.path, to_name(name, "table")))
 
     def tables(self) -> list[str]:
         return [table.short_name for table in self._backend.admin.tables(f"{self.path}/tables/")]
+
+    def table_paths(self, prefix: str = "") -> list[str]:
+        """The full names that start with `prefix`, of the tables in any instance."""
+        return [table.name for table in self._backend.admin.tables(prefix)]
+
+    def table_at(self, path: str) -> Table:
+        """The table with this full name, in any instance."""
+        backend = narrowing(self._backend) if AUTHORIZED_VIEWS in path else self._backend
+        return Table(backend, backend.admin.describe(path).name)
 
     def create_table(
         self,
@@ -169,6 +177,11 @@ class Database:
     def placement(self) -> PlacementAdmin:
         """Load, hot rows and the moving of tablets."""
         return PlacementAdmin(self._backend)
+
+    @property
+    def backups(self) -> Backups:
+        """Snapshots of tables and their files, which `integrations.backups` copies out and in."""
+        return self._backend.backups
 
     def close(self) -> None:
         self._backend.close()

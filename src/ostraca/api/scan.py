@@ -1,5 +1,7 @@
 """A read of many rows."""
 
+import math
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -8,6 +10,7 @@ from ostraca.api.row_stream import RowStream
 from ostraca.backend.interface import Backend
 from ostraca.backend.pager import Pager
 from ostraca.catalog.records import TableEntry
+from ostraca.model.errors import InvalidArgument
 from ostraca.model.filters import PASS_ALL, Filter, chain
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.page import Page
@@ -60,6 +63,31 @@ class Scan:
         """Step through the rows by hand. Loops then go on from the same place."""
         self._stepped = self._stepped or self._rows()
         return next(self._stepped)
+
+    def where(self, filter: Filter) -> "Scan":
+        """A new scan, in which `filter` works on what this one gives."""
+        return self._narrowed(then=filter)
+
+    def page(
+        self, size: int, start: bytes = b"", end: bytes = b"", *, seconds: float = math.inf
+    ) -> tuple[list[Row], bytes | None]:
+        """Up to `size` rows between two cursors, and the cursor at which there may be more.
+
+        That is the next `start`, or in reverse the next `end`. After `seconds`, it returns with
+        the rows that it has.
+        """
+        if size < 1:
+            raise InvalidArgument(f"a page has at least one row, not {size}")
+        order, deadline = KEY_ORDERS[self._table.schema.key_order], time.monotonic() + seconds
+        rows: list[Row] = []
+        for page in self._narrowed((start, end))._pages():
+            for key, packed in zip(page.keys, page.rows, strict=True):
+                if len(rows) == size:
+                    return rows, order.stored(rows[-1].key) if self._reverse else key
+                rows.append(Row(order.decode(key), packed, page.families))
+            if page.reached is not None and time.monotonic() > deadline:
+                return rows, page.reached
+        return rows, None
 
     def to_arrow(
         self, layout: FrameLayout = "wide", *, types: FrameTypes = None, nulls: FrameNulls = ()

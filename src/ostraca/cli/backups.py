@@ -72,19 +72,18 @@ def backup(
     names = TableNames(target)
     medium = open_medium(dest)
     with target.open() as db, ExitStack() as held:
-        backend = db._backend
-        chosen = [backend.admin.describe(path) for path in names.paths(tables)]
-        paths = [table.name for table in chosen or backend.admin.tables(names.scope)]
+        chosen = [db.table_at(path).path for path in names.paths(tables)]
+        paths = chosen or db.table_paths(names.scope)
         if not paths:
             raise NotFound("there are no tables to back up")
-        saver = Saver(backend, medium, recheck=not quick)
+        saver = Saver(db, medium, recheck=not quick)
         # All at the start, so that the tables' copies are as close in time as can be.
-        for snapshot in [held.enter_context(temporary_snapshot(backend, path)) for path in paths]:
+        for snapshot in [held.enter_context(temporary_snapshot(db, path)) for path in paths]:
             name = names.show(snapshot.table.name)
             with _bar(f"Backing up {name}", snapshot.size) as advance:
                 saved = saver.save(snapshot, advance)
             with suppress(TableNotFound):
-                backend.backups.note_backup(saved.table, saved.taken)
+                db.backups.note_backup(saved.table, saved.taken)
             if json:
                 print_json(asdict(saved))
             else:
@@ -182,14 +181,14 @@ def restore(
     with target.open(create=True) as db:
         for path in paths:
             with suppress(NotFound):
-                db._backend.admin.describe(path)
+                db.table_at(path)
                 raise AlreadyExists(
                     f"table {names.show(path)!r} already exists, so nothing was restored: "
                     "name the tables that you need, or give one another name with --as"
                 )
         for copy, path, rules in zip(copies, paths, changes, strict=True):
             with _bar(f"Restoring {names.show(path)}", copy.size) as advance:
-                restore_table(db._backend, medium, copy, path, rules, advance)
+                restore_table(db, medium, copy, path, rules, advance)
             if json:
                 print_json({"table": path, "taken": copy.taken, "size": copy.size})
             else:
@@ -227,7 +226,7 @@ def _restore_rows(
         confirm(f"This writes {rows} into {into!r}. The cells that they have now {fate}.", yes)
         for family in aged_families(copy, time.time_ns() // 1000):
             print(f"warning: an age limit may hide old cells of {family.name!r}", file=sys.stderr)
-        db._backend.backups.note_restore(table.path, copy.taken, count)
+        db.backups.note_restore(table.path, copy.taken, count)
         with progress("Writing"):
             return restore_rows(source, table, wanted, replacing)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from ostraca.backend.interface import Backend
+from ostraca.api.database import Database
 from ostraca.cli.cluster import repair_cluster
 from ostraca.cli.cluster_options import Services, with_services
 from ostraca.cli.failures import exit_code
@@ -44,7 +44,7 @@ def check(target: Target, json: Json = False) -> None:
             found = folder_check.check(place, show)
         else:
             with target.open() as db:
-                found = _check_tables(db._backend, show)
+                found = _check_tables(db, show)
     if json:
         print_json({"files": found.files, "bytes": found.bytes, "problems": found.problems})
     else:
@@ -93,8 +93,8 @@ def repair(target: Target, services: Services, json: Json = False) -> None:
 class _SnapshotFiles:
     """A check reads each file once, nearly in order. So this asks for large parts, and ahead."""
 
-    def __init__(self, backend: Backend, snapshot: str, sizes: dict[str, int]) -> None:
-        self._read = partial(backend.backups.read_file, snapshot)
+    def __init__(self, db: Database, snapshot: str, sizes: dict[str, int]) -> None:
+        self._read = partial(db.backups.read_file, snapshot)
         self._sizes = sizes  # In the order of the check.
         small = [name for name, size in sizes.items() if size < MIB]
         self._next = {name: small[at : at + _FILES_AHEAD] for at, name in enumerate(small, 1)}
@@ -123,12 +123,12 @@ class _SnapshotFiles:
         )
 
 
-def _check_tables(backend: Backend, show: Progress) -> folder_check.CheckReport:
+def _check_tables(db: Database, show: Progress) -> folder_check.CheckReport:
     found = folder_check.CheckReport()
-    for table in backend.admin.tables():
-        with temporary_snapshot(backend, table.name) as snapshot:
-            tablets = backend.backups.snapshot_tablets(snapshot.name)
-            files = {file: f"table {table.name}" for one in tablets for file in one.stored_files()}
+    for table in db.table_paths():
+        with temporary_snapshot(db, table) as snapshot:
+            tablets = db.backups.snapshot_tablets(snapshot.name)
+            files = {file: f"table {table}" for one in tablets for file in one.stored_files()}
             sizes = {file.name: file.size for file in files}
-            found.verify(_SnapshotFiles(backend, snapshot.name, sizes), files.items(), show)
+            found.verify(_SnapshotFiles(db, snapshot.name, sizes), files.items(), show)
     return found

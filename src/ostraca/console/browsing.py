@@ -3,7 +3,6 @@
 Cells are first listed without their values, which are then read one at a time.
 """
 
-import time
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -13,7 +12,6 @@ from ostraca.api.scan import Scan
 from ostraca.api.table import Table
 from ostraca.model.escapes import escape, with_visible_ends
 from ostraca.model.filters import ColumnRange, FirstCells, SkipCells, StripValue, chain
-from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.limits import MIB
 from ostraca.model.mutations import unpack_int
 from ostraca.model.ranges import KeyRange, with_prefix
@@ -70,21 +68,9 @@ class Browser:
 
     def rows(self, scan: Scan, bounds: KeyRange, reverse: bool) -> Listing:
         """In the table's order. A search that finds little gives up, and says where to go on."""
-        order = KEY_ORDERS[self._table.key_order]
-        deadline = time.monotonic() + _SEARCH_SECONDS
-        found: list[Row] = []
-        resume = None
-        names = chain(StripValue(), FirstCells(CELLS_PER_ROW + 1))
-        for page in scan._narrowed(bounds, names)._pages():
-            for key, packed in zip(page.keys, page.rows, strict=True):
-                found.append(Row(order.decode(key), packed, page.families))
-            if len(found) > ROWS_PER_PAGE:
-                resume = order.stored(found[ROWS_PER_PAGE - 1 if reverse else ROWS_PER_PAGE].key)
-                break
-            if page.reached is not None and time.monotonic() > deadline:
-                resume = page.reached
-                break
-        rows = [self._shown(row, CELLS_PER_ROW, 200) for row in found[:ROWS_PER_PAGE]]
+        names = scan.where(chain(StripValue(), FirstCells(CELLS_PER_ROW + 1)))
+        found, resume = names.page(ROWS_PER_PAGE, *bounds, seconds=_SEARCH_SECONDS)
+        rows = [self._shown(row, CELLS_PER_ROW, 200) for row in found]
         return Listing(rows[::-1] if reverse else rows, resume)
 
     def cells(self, key: bytes, skip: int, **selection: object) -> ShownRow | None:

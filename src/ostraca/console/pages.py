@@ -29,16 +29,16 @@ _MEASURES = {"load": "cores", "reads": "reads/s", "writes": "writes/s"}
 
 
 def tables(visit: Visit) -> Context:
-    entries = visit.backend.admin.tables()
-    shown, paging = _paged(visit, entries)
+    paths = visit.db.table_paths()
+    shown, paging = _paged(visit, paths)
     listed = []
-    for entry in shown:
+    for path in shown:
         with suppress(NotFound):  # Deleted just now.
-            whole = visit.may_read(entry.name, whole=True)
-            found = Table(visit.backend, entry.name).tablets() if whole else None
-            listed.append((entry, split_table_path(entry.name)[0], found))
+            table = visit.db.table_at(path)
+            found = table.tablets() if visit.may_read(path, whole=True) else None
+            listed.append((table, table.schema, split_table_path(path)[0], found))
     nodes = visit.placement.overview().nodes if visit.caller.is_root else []
-    return {"tables": listed, "count": len(entries), "nodes": nodes} | paging
+    return {"tables": listed, "count": len(paths), "nodes": nodes} | paging
 
 
 def schema(visit: Visit) -> Context:

@@ -28,10 +28,10 @@ _running = Lock()  # No admission counts these queries' memory, so they take tur
 
 
 def query(visit: Visit) -> dict[str, Any]:
-    tables = visit.backend.admin.tables()
-    instances = sorted({split_table_path(table.name)[0] for table in tables})
+    tables = [split_table_path(path) for path in visit.db.table_paths()]
+    instances = sorted({instance for instance, _ in tables})
     instance = visit.text("instance") or next(iter(instances), "projects/local/instances/local")
-    example = next((t.short_name for t in tables if t.name.startswith(f"{instance}/")), "my_table")
+    example = next((name for within, name in tables if within == instance), "my_table")
     page: dict[str, Any] = {"instances": instances, "instance": instance, "example": example}
     page |= {"result": None, "error": None}
     if text := visit.text("q"):

@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 from starlette.requests import Request
 
 from ostraca.api.arguments import to_micros
+from ostraca.api.database import Database
 from ostraca.api.micros import Micros
-from ostraca.api.placement import PlacementAdmin
 from ostraca.api.table import Table
 from ostraca.console.site import Site
 from ostraca.model.errors import InvalidArgument
@@ -18,19 +18,23 @@ from ostraca.service.access.caller import Caller
 
 
 class Visit:
-    """Pages read tables only through `backend`, and whatever else only if the caller is root."""
+    """Pages read tables only through `db`, and whatever else only if the caller is root.
+
+    `backend` is what `db` stands on, for the query service.
+    """
 
     def __init__(self, site: Site, caller: Caller, request: Request) -> None:
         self.site = site
         self.caller = caller
         self.backend = authorized(site.host, caller)
-        self.placement = PlacementAdmin(self.backend)
+        self.db = Database(self.backend)
+        self.placement = self.db.placement
         self.found: Table | None = None  # The page's table, once it is known to exist.
         self.path = request.url.path
         self.query = request.query_params
 
     def table(self) -> Table:
-        self.found = Table(self.backend, self.backend.admin.describe(self.text("table")).name)
+        self.found = self.db.table_at(self.text("table"))
         return self.found
 
     def may_read(self, table: str, whole: bool = False) -> bool:

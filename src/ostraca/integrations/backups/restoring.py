@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ostraca.backend.interface import Backend
+from ostraca.api.database import Database
 from ostraca.catalog.records import SetProtection, TableChange, TableEntry
 from ostraca.integrations.backups.manifests import BackupManifest
 from ostraca.integrations.backups.media import Medium
@@ -39,7 +39,7 @@ def without_age_limit(family: FamilySchema) -> SetGcRule:
 
 
 def restore_table(
-    backend: Backend,
+    db: Database,
     medium: Medium,
     manifest: BackupManifest,
     name: str,
@@ -51,7 +51,7 @@ def restore_table(
     for file in manifest.files():
         new_name = ""
         for part, last in read_parts(medium, file, manifest.digests[file.name]):
-            new_name = backend.backups.upload(new_name, part, last)
+            new_name = db.backups.upload(new_name, part, last)
             advance(len(part))
         uploaded[file.name] = new_name
 
@@ -60,6 +60,6 @@ def restore_table(
 
     tablets = [replace(one, files=tuple(map(renamed, one.files))) for one in manifest.tablets]
     protection = SetProtection(manifest.table.protected)
-    return backend.backups.import_table(
+    return db.backups.import_table(
         replace(manifest.table, name=name), tablets, [protection, *changes]
     )

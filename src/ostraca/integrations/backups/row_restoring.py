@@ -2,24 +2,22 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from msgspec.structs import replace
 
+import ostraca
 from ostraca.api.table import Table
 from ostraca.integrations.backups.manifests import BackupManifest
 from ostraca.integrations.backups.media import Medium
 from ostraca.integrations.backups.restoring import restore_table, without_age_limit
 from ostraca.integrations.backups.stored_files import Advance
 from ostraca.integrations.copying.rows import Batcher, add_to_batch, writes
-from ostraca.local.folder import open_folder
 from ostraca.model.errors import FailedPrecondition
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.layout import Layout
 from ostraca.model.ranges import KeyRange, intersect
-from ostraca.tabletserver.options import Options
 
 
 @dataclass(frozen=True)
@@ -71,10 +69,10 @@ def unpacked(medium: Medium, manifest: BackupManifest, advance: Advance) -> Iter
     changes = [without_age_limit(family) for family in manifest.table.schema.families]
     with (
         tempfile.TemporaryDirectory(prefix="ostraca-restore-") as path,
-        closing(open_folder(Path(path), Options())) as folder,
+        ostraca.open(path) as db,
     ):
-        table = restore_table(folder, medium, manifest, manifest.table.name, changes, advance)
-        yield Table(folder, table.name)
+        table = restore_table(db, medium, manifest, manifest.table.name, changes, advance)
+        yield db.table_at(table.name)
 
 
 def restore_rows(source: Table, table: Table, wanted: WantedRows, replacing: bool) -> int:

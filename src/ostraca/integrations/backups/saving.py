@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 from xxhash import xxh3_128
 
-from ostraca.backend.interface import Backend
+from ostraca.api.database import Database
 from ostraca.catalog.records import Snapshot
 from ostraca.integrations.backups.manifests import (
     BackupManifest,
@@ -50,24 +50,24 @@ class Saved:
 
 
 @contextmanager
-def temporary_snapshot(backend: Backend, table: str) -> Iterator[Snapshot]:
+def temporary_snapshot(db: Database, table: str) -> Iterator[Snapshot]:
     """The table as it is now, while writes and compactions go on."""
     name = f"{split_table_path(table)[0]}/copying/{secrets.token_hex(8)}"
-    snapshot = backend.backups.create_snapshot(
+    snapshot = db.backups.create_snapshot(
         table, name, time.time_ns() // 1000 + _SNAPSHOT_MICROS, {}
     )
     try:
         yield snapshot
     finally:
         with suppress(Error):
-            backend.backups.delete_snapshot(name)
+            db.backups.delete_snapshot(name)
 
 
 class Saver:
     """With `recheck`, files that earlier runs stored are read again, and replaced if need be."""
 
-    def __init__(self, backend: Backend, medium: Medium, recheck: bool = True) -> None:
-        self._backend = backend
+    def __init__(self, db: Database, medium: Medium, recheck: bool = True) -> None:
+        self._db = db
         self._medium = medium
         self._recheck = recheck
         medium.prepare()
@@ -75,7 +75,7 @@ class Saver:
         self._entries = list_entries(medium)
 
     def save(self, snapshot: Snapshot, advance: Advance = lambda _: None) -> Saved:
-        tablets = self._backend.backups.snapshot_tablets(snapshot.name)
+        tablets = self._db.backups.snapshot_tablets(snapshot.name)
         files = files_of(tablets)
         saved = Saved(snapshot.table.name, snapshot.created, sum(file.size for file in files))
         digests = {}
@@ -103,7 +103,7 @@ class Saver:
         digest = xxh3_128()
         with self._medium.draft() as draft:
             for offset, length in spans(file.size):
-                part = self._backend.backups.read_file(snapshot.name, file.name, offset, length)
+                part = self._db.backups.read_file(snapshot.name, file.name, offset, length)
                 digest.update(part)
                 draft.write(part)
                 advance(length)

@@ -100,7 +100,7 @@ def export_for_dataflow(
 def _columns(table: Table, where: dict[str, Any]) -> list[tuple[str, bytes]]:
     """A header needs every column's name, which takes a pass over the rows."""
     names: set[bytes] = set()
-    for row in table.scan(**where)._narrowed(then=StripValue()):
+    for row in table.scan(**where).where(StripValue()):
         names.update(row.to_dict())
         if len(names) > MAX_WIDE_COLUMNS:
             raise InvalidArgument(
