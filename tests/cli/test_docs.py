@@ -18,19 +18,7 @@ def command_named(name):
 
 @pytest.mark.parametrize("page", ["command-line.md", "import-export.md", "copy.md", "backups.md"])
 def test_a_pages_sessions_print_what_they_show(shell, monkeypatch, page):
-    monkeypatch.delenv("OSTRACA_DATA")
-    blocks = re.findall(r"```console\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
-    steps = re.findall(r"^\$ (\S+) (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks), re.MULTILINE)
-    assert steps
-    for program, line, shown in steps:
-        if program == "export":
-            monkeypatch.setenv(*line.split("="))
-        elif program == "cat":
-            Path(line).write_text(shown)
-        else:
-            pattern = re.escape(shown).replace("…", ".*")
-            output = shell.run(line).output
-            assert re.fullmatch(pattern, output), f"{line}\n{output}"
+    assert shell.follow(DOCS / page, monkeypatch)
 
 
 @pytest.mark.parametrize("name", NAMES)

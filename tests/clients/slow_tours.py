@@ -75,11 +75,22 @@ def test_the_node_client_works(run, tour, tmp_path):
     assert run("node", "tour.js") == tour
 
 
-def test_the_java_client_works(run, tour, tmp_path):
-    shutil.copytree(HERE / "java", tmp_path, dirs_exist_ok=True)
+def java_tour(run, source, folder):
+    shutil.copytree(HERE / source, folder, dirs_exist_ok=True)
     goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath"
     run("mvn", "--batch-mode", "--quiet", goal, "-Dmdep.outputFile=classpath")
-    assert run("java", "-cp", (tmp_path / "classpath").read_text(), "Tour.java") == tour
+    return run("java", "-cp", (folder / "classpath").read_text(), "Tour.java")
+
+
+def test_the_java_client_works(run, tour, tmp_path):
+    assert java_tour(run, "java", tmp_path) == tour
+
+
+def test_the_java_client_for_hbases_api_works(run, tour, tmp_path):
+    """It takes the steps that HBase's own programs would."""
+    others = ("missing family", "large value", "splits", "restored", "tables: restored")
+    steps = [line for line in tour.splitlines() if not line.startswith(others)]
+    assert java_tour(run, "hbase", tmp_path).splitlines() == steps
 
 
 def test_the_rust_crate_works(run, tour, address, tmp_path):

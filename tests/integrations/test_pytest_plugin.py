@@ -28,6 +28,14 @@ def test_each_test_finds_the_same_server_empty(ostraca_server, turn):
             db.table("t").put("k", {"f:q": "v"}, timestamp=timestamp)
     assert len(table.read_row("k").cells["f"][b"q"]) == 2
 
+def test_another_server_applies_gc_rules(ostraca_gc_server):
+    assert os.environ["OSTRACA_SERVER"] == ostraca_gc_server.address not in addresses
+    with ostraca_gc_server.connect() as db:
+        table = db.create_table("t", {"f": "maxversions=1"})
+        for value in "ab":
+            table.put("k", {"f:q": value})
+        assert len(table.cells("k", versions="all")) == 1
+
 def test_others_do_not_see_it():
     assert "OSTRACA_SERVER" not in os.environ
 """
@@ -38,4 +46,4 @@ def test_a_suite_needs_nothing_but_the_fixtures_name(tmp_path, monkeypatch):
     (tmp_path / "test_suite.py").write_text(SUITE)
     command = [sys.executable, "-m", "pytest", "-q"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert "3 passed" in done.stdout, done.stdout
+    assert "4 passed" in done.stdout, done.stdout

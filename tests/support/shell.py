@@ -1,7 +1,9 @@
 """Runs the command line inside the test's process."""
 
 import json
+import re
 import shlex
+from pathlib import Path
 
 from click.testing import CliRunner
 
@@ -25,6 +27,23 @@ class Shell:
         result = self.run(line, input)
         assert result.exit_code == code, f"{line}: {result.output}"
         return result.stderr
+
+    def follow(self, page, monkeypatch):
+        """Run the sessions on a page of the manual, which must print what it shows."""
+        monkeypatch.delenv("OSTRACA_DATA", raising=False)
+        blocks = re.findall(r"```console\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+        steps = re.findall(r"^\$ (\S+) (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks), re.MULTILINE)
+        for program, line, shown in steps:
+            if program == "export":
+                monkeypatch.setenv(*line.split("="))
+            elif program == "cat":
+                Path(line).write_text(shown)
+            else:
+                output = self.run(line).output
+                assert re.fullmatch(re.escape(shown).replace("…", ".*"), output), (
+                    f"{line}\n{output}"
+                )
+        return len(steps)
 
     def json(self, line):
         return [json.loads(text) for text in self(f"{line} --json").split("\n")[:-1]]

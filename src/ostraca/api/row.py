@@ -1,7 +1,7 @@
 # Compiled by mypyc.
 """Rows and cells, as reads return them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import Final, final
 
@@ -97,6 +97,7 @@ class Row:
         return self._cells
 
     def get(self, column: Text, default: bytes | None = None) -> bytes | None:
+        """The column's newest value, or `default`."""
         family, qualifier = to_column(column)
         if self._newest is None:
             # A short row is searched faster than it is indexed.
@@ -131,6 +132,21 @@ class Row:
                 values[name.whole] = entry.value()
                 place += 1
         return values
+
+    def to_json(self, *, counters: str | Iterable[str] = (), cells: bool = False) -> str:
+        """An object with the key and each column's newest value, as text.
+
+        Values in the families `counters` are numbers. With `cells`, it has every version and byte.
+        """
+        from ostraca.api.json_rows import flat_line, row_line
+
+        families = {counters} if isinstance(counters, str) else set(counters)
+        return (row_line(self, families) if cells else flat_line(self, families))[:-1].decode()
+
+    def _repr_html_(self) -> str:
+        from ostraca.api.previews import as_html
+
+        return as_html([self])
 
     def __getitem__(self, column: Text) -> bytes:
         value = self.get(column)

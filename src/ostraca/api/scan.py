@@ -5,13 +5,14 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from ostraca.api import previews
 from ostraca.api.row import Row
 from ostraca.api.row_stream import RowStream
 from ostraca.backend.interface import Backend
 from ostraca.backend.pager import Pager
 from ostraca.catalog.records import TableEntry
 from ostraca.model.errors import InvalidArgument
-from ostraca.model.filters import PASS_ALL, Filter, chain
+from ostraca.model.filters import PASS_ALL, Filter, FirstCells, chain
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.page import Page
 from ostraca.model.ranges import EVERYTHING, KeyRange, intersect
@@ -118,6 +119,22 @@ class Scan:
         # Some readers open a stream for its schema and another for its rows, so the two must agree.
         self._stream = self._stream or self.stream()
         return self._stream.__arrow_c_stream__(requested_schema)
+
+    def __repr__(self) -> str:
+        return f"<ostraca.Scan of {self._table.name}>"
+
+    # IPython and notebooks call these two. Unlike `repr`, they read the first few rows.
+
+    def _repr_html_(self) -> str:
+        return previews.as_html(*self._preview())
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(previews.as_text(*self._preview()))
+
+    def _preview(self) -> tuple[list[Row], list[str]]:
+        scan = self._narrowed(then=FirstCells(previews.MOST_CELLS + 1))
+        scan._limit = min(self._limit, previews.MOST_ROWS + 1)
+        return list(scan), [it.name for it in self._table.schema.families if it.aggregate]
 
     def _narrowed(self, bounds: KeyRange = EVERYTHING, then: Filter = PASS_ALL) -> "Scan":
         """A new scan of the rows within `bounds`, in stored keys, with one more filter."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
+from ostraca.api.json_rows import key_line, row_line
 from ostraca.api.row import Row
 from ostraca.api.table import Table
 from ostraca.cli.cbt_output import ValueFormats
@@ -15,7 +16,6 @@ from ostraca.cli.selection import Cells, Rows, with_cells, with_rows
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import progress
 from ostraca.cli.words import Json, RowKey, TableName, parse_bytes
-from ostraca.integrations.files.json_rows import key_line, row_line
 from ostraca.model.errors import InvalidArgument, NotFound
 from ostraca.model.filters import KEYS_ONLY, chain
 from ostraca.model.schema import COUNTERS

@@ -1,7 +1,8 @@
-"""The process behind the pytest fixtures: `ostraca serve --temporary --no-gc`, on a leash.
+"""The process behind the pytest fixtures: `ostraca serve --temporary`, on a leash.
 
-It prints its address, and empties itself for each blank line of input. Anything else stops it,
-and so does the end of its input, so that it cannot outlive the tests.
+It applies GC rules only if it is given `--gc`. It prints its address, and empties itself for each
+blank line of input. Anything else stops it, and so does the end of its input, so that it cannot
+outlive the tests.
 """
 
 import sys
@@ -33,7 +34,7 @@ def _empty(host: Folder, server: Server) -> None:
 def main() -> None:
     with (
         tempfile.TemporaryDirectory(prefix="ostraca-") as folder,
-        closing(open_folder(Path(folder), Options(collect=False))) as host,
+        closing(open_folder(Path(folder), Options(collect="--gc" in sys.argv))) as host,
         Server() as server,
     ):
         server.start(host)

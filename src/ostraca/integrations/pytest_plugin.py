@@ -14,9 +14,9 @@ import ostraca
 class OstracaServer:
     """A server in a process of its own, which frozen clocks and mocks in a test cannot reach."""
 
-    def __init__(self) -> None:
+    def __init__(self, gc: bool = False) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "ostraca.integrations.disposable"],
+            [sys.executable, "-P", "-m", "ostraca.integrations.disposable", *["--gc"] * gc],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -54,13 +54,33 @@ def ostraca_session_server() -> Iterator[OstracaServer]:
     server.close()
 
 
+@pytest.fixture(scope="session")
+def ostraca_session_gc_server() -> Iterator[OstracaServer]:
+    """Likewise, for `ostraca_gc_server`."""
+    server = OstracaServer(gc=True)
+    yield server
+    server.close()
+
+
 @pytest.fixture
 def ostraca_server(
     ostraca_session_server: OstracaServer, monkeypatch: pytest.MonkeyPatch
 ) -> OstracaServer:
     """An empty Bigtable. Google's clients and the `ostraca` command find it by the environment."""
-    ostraca_session_server.empty()
-    monkeypatch.setenv("BIGTABLE_EMULATOR_HOST", ostraca_session_server.address)
-    monkeypatch.setenv("OSTRACA_SERVER", ostraca_session_server.address)
+    return _for_one_test(ostraca_session_server, monkeypatch)
+
+
+@pytest.fixture
+def ostraca_gc_server(
+    ostraca_session_gc_server: OstracaServer, monkeypatch: pytest.MonkeyPatch
+) -> OstracaServer:
+    """An `ostraca_server` that hides cells as soon as their GC rule excludes them."""
+    return _for_one_test(ostraca_session_gc_server, monkeypatch)
+
+
+def _for_one_test(server: OstracaServer, monkeypatch: pytest.MonkeyPatch) -> OstracaServer:
+    server.empty()
+    monkeypatch.setenv("BIGTABLE_EMULATOR_HOST", server.address)
+    monkeypatch.setenv("OSTRACA_SERVER", server.address)
     monkeypatch.delenv("OSTRACA_DATA", raising=False)
-    return ostraca_session_server
+    return server

@@ -9,13 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+from ostraca.api.json_rows import flat_line, row_line
 from ostraca.api.row import Row
 from ostraca.api.table import Table
 from ostraca.integrations.files.csv_rows import cell_lines, wide_header, wide_line
 from ostraca.integrations.files.dataflow import row_object
 from ostraca.integrations.files.formats import Format
 from ostraca.integrations.files.inputs import locate
-from ostraca.integrations.files.json_rows import flat_line, row_line
 from ostraca.integrations.files.records import CELL_COLUMNS
 from ostraca.integrations.milliseconds import Milliseconds
 from ostraca.model.errors import InvalidArgument

@@ -16,8 +16,8 @@ from typing import Any, Final
 import msgspec
 
 from ostraca.api.arguments import to_count
+from ostraca.api.json_shapes import CellObject, RowObject
 from ostraca.integrations.files.fields import Fields, Mapper, Rules
-from ostraca.integrations.files.json_shapes import CellObject, RowObject
 from ostraca.integrations.files.records import Place, Record, whole_row
 from ostraca.integrations.files.times import TimeReader
 from ostraca.model.errors import InvalidArgument

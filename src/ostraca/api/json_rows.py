@@ -7,10 +7,9 @@ from typing import Any, Final
 import msgspec
 
 from ostraca.api.arguments import mistaken_unit
-from ostraca.api.row import Row
-from ostraca.integrations.files.json_shapes import CellObject, RowObject
+from ostraca.api.json_shapes import CellObject, RowObject
+from ostraca.api.row import Row, to_counter
 from ostraca.model.escapes import escape
-from ostraca.model.mutations import unpack_int
 
 _ENCODE: Final[Any] = msgspec.json.Encoder().encode
 # The control codes that JSON lets through, and a terminal would obey.
@@ -27,7 +26,9 @@ def row_line(row: Row, aggregates: set[str]) -> bytes:
     cells: list[CellObject] = []
     for cell in row.cells:
         qualifier = _text(cell.qualifier)
-        value = unpack_int(cell.value) if cell.family in aggregates else _text(cell.value)
+        value = (
+            to_counter(cell.value, cell.column) if cell.family in aggregates else _text(cell.value)
+        )
         cells.append(
             CellObject(
                 cell.family,
@@ -47,7 +48,11 @@ def flat_line(row: Row, aggregates: set[str]) -> bytes:
     """A field for each column's newest value. Bytes that are not UTF-8 are escaped."""
     fields: dict[str, object] = {"key": _readable(row.key)}
     for cell in row.cells:
-        value = unpack_int(cell.value) if cell.family in aggregates else _readable(cell.value)
+        value = (
+            to_counter(cell.value, cell.column)
+            if cell.family in aggregates
+            else _readable(cell.value)
+        )
         fields.setdefault(f"{cell.family}:{escape(cell.qualifier)}", value)
     return _line(fields)
 
