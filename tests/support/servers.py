@@ -70,7 +70,7 @@ class Running:
 
 @contextmanager
 def serve_folder(
-    folder: Path, transport="plain", options=None, methods=(), interceptors=(), world=None
+    folder: Path, transport="plain", options=None, methods=(), interceptors=(), world=None, **more
 ):
     """A server in this process, with its data under `folder`.
 
@@ -80,7 +80,7 @@ def serve_folder(
     tls = authority and authority.server_tls(mutual=transport == "mutual")
     host = open_folder(folder / "data", options or Options(), world=world)
     with closing(host), Server(tls=tls) as server:
-        server.start(host, methods, interceptors)
+        server.start(host, methods, interceptors, **more)
         yield Running(server.address, authority, host, server)
 
 

@@ -17,6 +17,7 @@ from typing import Annotated, Any
 
 from ostraca.cli.cluster_options import NodeOptions, Services, with_node_options, with_services
 from ostraca.cli.parameters import Option
+from ostraca.cli.thrift_options import ThriftOptions, with_thrift_options
 from ostraca.host.host import Host
 from ostraca.local.folder import open_folder
 from ostraca.model.errors import InvalidArgument
@@ -46,9 +47,11 @@ def _pem(help: str) -> Any:
 
 @with_services
 @with_node_options
+@with_thrift_options
 def serve(
     services: Services,
     node: NodeOptions,
+    thrift: ThriftOptions,
     data: Annotated[
         Path | None, _option("Data", "The data folder. Or set OSTRACA_DATA.", metavar="DIR")
     ] = None,
@@ -150,6 +153,7 @@ def serve(
         server = stack.enter_context(Server(host, port, tls, path))
         address = server.address if path else _advertised(advertise, host, server.port)
         console = stack.enter_context(Console(host, http_port, port, tls))
+        thrift_port = thrift.open(stack, host, tls, no_auth)
         backend: Host
         cluster = None
         if isinstance(place, Path):
@@ -167,7 +171,13 @@ def serve(
         stack.callback(server.stop)  # Before the backend closes.
         check_tokens(backend.catalog, backend.world, root_token_file, needs_tokens)
         requests = RequestStats(slow_ms / 1000)
-        server.start(backend, interceptors=[requests], needs_tokens=needs_tokens, cluster=cluster)
+        server.start(
+            backend,
+            interceptors=[requests],
+            needs_tokens=needs_tokens,
+            cluster=cluster,
+            thrift=thrift_port,
+        )
         name = host_of(address)
         names = (name, host, *(http_name or ()))
         public, lifecycle = not is_loopback(host), cluster.host.lifecycle if cluster else None
@@ -180,6 +190,8 @@ def serve(
             print("Access control is on: callers need tokens")
         elif not tls:
             print(f"export BIGTABLE_EMULATOR_HOST={address}")
+        if thrift_port is not None:
+            print(f"HBase's Thrift API: {thrift_port.address}")
         print(f"Console: {console.url(name)}")
         sys.stdout.flush()
         gc.freeze()  # What has been imported is never garbage, and need not be searched again.

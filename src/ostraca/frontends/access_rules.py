@@ -20,6 +20,14 @@ _AUTHORIZED = {
     _TABLES: """CreateTable GetTable ListTables UpdateTable DeleteTable UndeleteTable
         ModifyColumnFamilies DropRowRange GenerateConsistencyToken CheckConsistency
         CreateBackup GetBackup ListBackups UpdateBackup DeleteBackup RestoreTable""",
+    "/Hbase": """get getVer getVerTs getRow getRowWithColumns getRowTs getRowWithColumnsTs getRows
+        getRowsWithColumns getRowsTs getRowsWithColumnsTs scannerOpen scannerOpenTs
+        scannerOpenWithStop scannerOpenWithStopTs scannerOpenWithPrefix
+        scannerOpenWithScan scannerGet scannerGetList mutateRow mutateRowTs mutateRows
+        mutateRowsTs deleteAll deleteAllTs deleteAllRow deleteAllRowTs atomicIncrement
+        increment append checkAndPut scannerClose incrementRows getTableNames
+        getColumnDescriptors getTableRegions getRegionInfo isTableEnabled createTable
+        deleteTable enableTable disableTable compact majorCompact""",
     f"/{SERVICE}": """Read Write DropRange Describe Tables CreateTable AlterTable DeleteTable
         DeletedTables UndeleteTable RenameTable Tablets Split Flush Compact
         NoteBackup NoteRestore CreateSnapshot Snapshots DeleteSnapshot

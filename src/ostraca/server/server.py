@@ -19,6 +19,7 @@ from ostraca.frontends.native.profiles import profile_methods
 from ostraca.frontends.native.queries import query_methods
 from ostraca.frontends.native.tokens import token_methods
 from ostraca.frontends.reflection import SERVICE_NAMES, reflection_services
+from ostraca.frontends.thrift.port import ThriftPort
 from ostraca.host.host import Host
 from ostraca.model.errors import FailedPrecondition
 from ostraca.rpc.addresses import join_address, listen, listen_at_path
@@ -65,8 +66,9 @@ class Server:
         tls: ServerTls | None = None,
         path: Path | None = None,
     ) -> None:
-        self._listener = Listener(_bind(interface, port, path), tls)
+        self._listener = Listener(bind(interface, port, path), tls)
         self._dispatcher: Dispatcher | None = None
+        self._thrift: ThriftPort | None = None
         self.port = self._listener.port
         self.address = self._listener.address if path else join_address(interface, self.port)
 
@@ -78,6 +80,7 @@ class Server:
         needs_tokens: bool = False,
         cluster: "ClusterService | None" = None,
         peers: ClusterPeers | None = None,
+        thrift: ThriftPort | None = None,
     ) -> None:
         """`methods` are served beside the usual ones, or in place of those with the same paths.
 
@@ -115,6 +118,9 @@ class Server:
         calls = GrpcCalls(self._dispatcher, self.authenticator, served, others)
         self.methods = calls.methods
         self._listener.start(calls.accept, Limits(request_bytes=MAX_REQUEST_BYTES))
+        self._thrift = thrift
+        if thrift is not None:
+            thrift.start(self._listener.loop, self._dispatcher, self.authenticator, self.profiles)
 
     def stop(self, grace: float = 10.0) -> None:
         """Send clients away, and give writes under way `grace` seconds. The host stays open."""
@@ -124,6 +130,8 @@ class Server:
             self._listener.wait(min(grace, _READS_GRACE))
             self._dispatcher.drain(grace)
             self._dispatcher = None
+            if self._thrift is not None:
+                self._thrift.close()
             self._backups.close()
             self.admission.close()
             self.audit.close()
@@ -136,8 +144,8 @@ class Server:
         self.stop()
 
 
-def _bind(interface: str, port: int, path: Path | None) -> socket.socket:
-    address, option = (path, "--address") if path else (join_address(interface, port), "--port")
+def bind(interface: str, port: int, path: Path | None, option: str = "--port") -> socket.socket:
+    address, option = (path, "--address") if path else (join_address(interface, port), option)
     try:
         return listen_at_path(path) if path else listen(interface, port)
     except OSError as error:

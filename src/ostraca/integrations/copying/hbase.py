@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from ostraca.api.row import Cell
+from ostraca.frontends.thrift.gc_limits import limits_of, rule_for
 from ostraca.integrations.copying.places import TableSpec
 from ostraca.integrations.copying.rows import Batcher, RowCopy
 from ostraca.model.errors import (
@@ -15,7 +16,7 @@ from ostraca.model.errors import (
     TableNotFound,
     Unavailable,
 )
-from ostraca.model.gc import AnyOf, GcRule, MaxAge, MaxVersions, clauses
+from ostraca.model.gc import GcRule
 from ostraca.model.limits import MAX_TIMESTAMP
 from ostraca.model.schema import AddFamily, Schema
 from ostraca.rpc.addresses import split_address
@@ -27,7 +28,6 @@ try:
 except ImportError:
     raise FailedPrecondition("hbase:// needs happybase: pip install happybase") from None
 
-_FOREVER = 2**31 - 1  # As a number of versions, and of seconds.
 _SCAN_ROWS = 200
 _TIMEOUT_MS = 120_000
 # Thrift has one error for all of HBase's, with Java's name in its text.
@@ -52,7 +52,10 @@ class HBasePlace:
             raise TableNotFound(f"table {table!r} not found in HBase at {self._address}")
         with self._connected() as hbase:
             families = sorted(hbase.table(table).families().items())
-        added = [AddFamily(name.decode(), _rule_of(settings)) for name, settings in families]
+        added = [
+            AddFamily(name.decode(), rule_for(settings["max_versions"], settings["time_to_live"]))
+            for name, settings in families
+        ]
         return TableSpec(Schema(granularity="millis").changed(*added))
 
     def create(self, table: str, spec: TableSpec) -> None:
@@ -136,22 +139,7 @@ def _micros(key: bytes, millis: int) -> int:
     return millis * 1000
 
 
-def _rule_of(settings: dict[str, Any]) -> GcRule | None:
-    rules: list[GcRule] = []
-    if settings["max_versions"] < _FOREVER:
-        rules.append(MaxVersions(settings["max_versions"]))
-    if 0 < settings["time_to_live"] < _FOREVER:
-        rules.append(MaxAge(settings["time_to_live"] * 1_000_000))
-    return AnyOf(tuple(rules)) if len(rules) > 1 else next(iter(rules), None)
-
-
 def _settings_for(rule: GcRule | None) -> dict[str, Any]:
-    """Thrift cannot say "too old and also beyond so many versions", so such cells are kept."""
-    versions = [count for count, age in clauses(rule) if not age]
-    seconds = [-(-age // 1_000_000) for count, age in clauses(rule) if not count]
-    return {
-        "max_versions": min([*versions, _FOREVER]),
-        "time_to_live": min([*seconds, _FOREVER]),
-        "block_cache_enabled": True,  # As in HBase, though not in its Thrift definitions.
-        "bloom_filter_type": "ROW",
-    }
+    versions, seconds = limits_of(rule)
+    usual = {"block_cache_enabled": True, "bloom_filter_type": "ROW"}  # Thrift's are off.
+    return {"max_versions": versions, "time_to_live": seconds} | usual

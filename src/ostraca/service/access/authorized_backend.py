@@ -267,8 +267,8 @@ class _AuthorizedBackups:
 
 
 def _reserves(attribute: str) -> bool:
-    """Our own attributes claim what all tables share: cache memory, pools of nodes."""
-    return not attribute.startswith("google.")
+    """Most of our attributes claim what all tables share: cache memory, pools of nodes."""
+    return not attribute.startswith(("google.", "hbase.", "key_widths"))
 
 
 def _unreserving(table: TableEntry) -> list[TableChange]:

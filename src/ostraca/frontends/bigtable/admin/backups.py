@@ -117,7 +117,8 @@ def restore_table(admin: AdminContext, request: Proto) -> Proto:
     settings = pb.Table(restore_info=source)
     if (original := stored_settings(snapshot.table)).HasField("row_key_schema"):
         settings.row_key_schema.CopyFrom(original.row_key_schema)
-    if request.update_mask.paths:
+    # Google's client has had this field only in releases later than Apache Beam allows.
+    if "update_mask" in request.DESCRIPTOR.fields_by_name and request.update_mask.paths:
         allowed = ("automated_backup_policy", "deletion_protection")
         apply_mask(request.update_mask, allowed, request.table, settings)
         settle(settings, ())

@@ -1,0 +1,1 @@
+"""HBase's Thrift 1 API, for happybase and the programs that are built on it."""
