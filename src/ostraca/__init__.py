@@ -2,12 +2,13 @@
 
 from ostraca.api import filters, mutations
 from ostraca.api.batch import Batch
+from ostraca.api.cell import Cell
 from ostraca.api.database import Database, DeletedTable
 from ostraca.api.family import Family
 from ostraca.api.micros import Micros
 from ostraca.api.opening import connect, open
 from ostraca.api.query import QueryResult, QueryRow
-from ostraca.api.row import Cell, Row
+from ostraca.api.row import Row
 from ostraca.api.scan import Scan
 from ostraca.api.table import Table
 from ostraca.model.authorized_views import AuthorizedView

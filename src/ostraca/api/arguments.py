@@ -23,6 +23,8 @@ from ostraca.storage.filter.checking import check_filter
 Text: TypeAlias = str | bytes
 Time: TypeAlias = int | datetime
 Versions: TypeAlias = int | Literal["all"]
+# Values that stand for a missing one, such as "NA".
+FrameNulls: TypeAlias = str | bytes | Iterable[str | bytes]
 
 EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND: Final = timedelta(microseconds=1)

@@ -7,8 +7,8 @@ from typing import Any, Final
 import msgspec
 
 from ostraca.api.arguments import mistaken_unit
+from ostraca.api.cell import Cell, to_counter
 from ostraca.api.json_shapes import CellObject, RowObject
-from ostraca.api.row import Row, to_counter
 from ostraca.model.escapes import escape
 
 _ENCODE: Final[Any] = msgspec.json.Encoder().encode
@@ -21,15 +21,15 @@ def key_line(key: bytes) -> bytes:
     return _line({"key_base64": key} if text is None else {"key": text})
 
 
-def row_line(row: Row, aggregates: set[str]) -> bytes:
+def row_line(key: bytes, cells: list[Cell], aggregates: set[str]) -> bytes:
     """Everything in the row. Cells of the `aggregates` families have numbers for values."""
-    cells: list[CellObject] = []
-    for cell in row.cells:
+    objects: list[CellObject] = []
+    for cell in cells:
         qualifier = _text(cell.qualifier)
         value = (
             to_counter(cell.value, cell.column) if cell.family in aggregates else _text(cell.value)
         )
-        cells.append(
+        objects.append(
             CellObject(
                 cell.family,
                 qualifier,
@@ -40,14 +40,14 @@ def row_line(row: Row, aggregates: set[str]) -> bytes:
                 cell.value if value is None else None,
             )
         )
-    key = _text(row.key)
-    return _line(RowObject(key=key, key_base64=row.key if key is None else None, cells=cells))
+    text = _text(key)
+    return _line(RowObject(key=text, key_base64=key if text is None else None, cells=objects))
 
 
-def flat_line(row: Row, aggregates: set[str]) -> bytes:
+def flat_line(key: bytes, cells: list[Cell], aggregates: set[str]) -> bytes:
     """A field for each column's newest value. Bytes that are not UTF-8 are escaped."""
-    fields: dict[str, object] = {"key": _readable(row.key)}
-    for cell in row.cells:
+    fields: dict[str, object] = {"key": _readable(key)}
+    for cell in cells:
         value = (
             to_counter(cell.value, cell.column)
             if cell.family in aggregates

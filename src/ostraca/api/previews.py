@@ -2,11 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from html import escape as escape_html
+from typing import TypeAlias
 
-from ostraca.api.row import Cell, Row
+from ostraca.api.cell import Cell
 from ostraca.model.display import show_time
 from ostraca.model.escapes import escape
 from ostraca.model.mutations import unpack_int
+
+Rows: TypeAlias = Sequence[tuple[bytes, list[Cell]]]
 
 MOST_ROWS = 10
 MOST_CELLS = 20
@@ -16,7 +19,7 @@ _HEADER = ("key", "column", "time", "value")
 _MORE = "…"
 
 
-def as_html(rows: Sequence[Row], counters: Collection[str] = ()) -> str:
+def as_html(rows: Rows, counters: Collection[str] = ()) -> str:
     def line(tag: str, fields: Sequence[str]) -> str:
         cells = (f'<{tag} style="text-align:left">{escape_html(it)}</{tag}>' for it in fields)
         return f"<tr>{''.join(cells)}</tr>"
@@ -25,21 +28,21 @@ def as_html(rows: Sequence[Row], counters: Collection[str] = ()) -> str:
     return f"<table><thead>{line('th', _HEADER)}</thead><tbody>{body}</tbody></table>"
 
 
-def as_text(rows: Sequence[Row], counters: Collection[str] = ()) -> str:
+def as_text(rows: Rows, counters: Collection[str] = ()) -> str:
     lines = [_HEADER, *_lines(rows, counters)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
-def _lines(rows: Sequence[Row], counters: Collection[str]) -> list[tuple[str, str, str, str]]:
+def _lines(rows: Rows, counters: Collection[str]) -> list[tuple[str, str, str, str]]:
     lines = []
-    for row in rows[:MOST_ROWS]:
-        for at, cell in enumerate(row.cells[:MOST_CELLS]):
-            key = "" if at else _short(row.key)
+    for key, cells in rows[:MOST_ROWS]:
+        for at, cell in enumerate(cells[:MOST_CELLS]):
+            shown = "" if at else _short(key)
             lines.append(
-                (key, _short(cell.column), show_time(cell.timestamp), _value(cell, counters))
+                (shown, _short(cell.column), show_time(cell.timestamp), _value(cell, counters))
             )
-        if len(row.cells) > MOST_CELLS:
+        if len(cells) > MOST_CELLS:
             lines.append(("", _MORE, "", ""))
     if len(rows) > MOST_ROWS or not rows:
         lines.append((_MORE if rows else "(no rows)", "", "", ""))

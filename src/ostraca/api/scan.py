@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from ostraca.api import previews
+from ostraca.api.arguments import FrameNulls
+from ostraca.api.paged_read import PagedRead
 from ostraca.api.row import Row
 from ostraca.api.row_stream import RowStream
 from ostraca.backend.interface import Backend
@@ -14,8 +16,6 @@ from ostraca.catalog.records import TableEntry
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.filters import PASS_ALL, Filter, FirstCells, chain
 from ostraca.model.key_orders import KEY_ORDERS
-from ostraca.model.page import Page
-from ostraca.model.ranges import EVERYTHING, KeyRange, intersect
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,36 +26,17 @@ if TYPE_CHECKING:
 FrameLayout: TypeAlias = Literal["wide", "long"]
 # By column, family or "*": bytes, str, int, float, bool, "counter" or a pyarrow type.
 FrameTypes: TypeAlias = Mapping[Any, object] | type | str | None
-# Values that stand for a missing one, such as "NA".
-FrameNulls: TypeAlias = str | bytes | Iterable[str | bytes]
 
 
-class Scan:
+class Scan(PagedRead):
     """Rows in the table's order, fetched as they are needed. Each loop over it reads afresh.
 
     Every row is read atomically, but the scan is not a snapshot of the table. It holds nothing
     between rows, so it needs no closing.
     """
 
-    def __init__(
-        self,
-        backend: Backend,
-        table: TableEntry,
-        ranges: list[KeyRange],
-        filter: Filter,
-        reverse: bool,
-        limit: int,
-        columns: list[tuple[str, bytes | None]],
-    ) -> None:
-        self._backend = backend
-        self._table = table
-        self._ranges = ranges
-        self._filter = filter
-        self._reverse = reverse
-        self._limit = limit
-        self._columns = columns  # As the caller named them; `filter` already selects them.
-        self._stepped: RowStream | None = None
-        self._stream: Frame | None = None
+    _stepped: RowStream | None = None
+    _stream: "Frame | None" = None
 
     def __iter__(self) -> Iterator[Row]:
         return self._stepped or self._rows()
@@ -131,28 +112,11 @@ class Scan:
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(previews.as_text(*self._preview()))
 
-    def _preview(self) -> tuple[list[Row], list[str]]:
+    def _preview(self) -> tuple[previews.Rows, list[str]]:
         scan = self._narrowed(then=FirstCells(previews.MOST_CELLS + 1))
         scan._limit = min(self._limit, previews.MOST_ROWS + 1)
-        return list(scan), [it.name for it in self._table.schema.families if it.aggregate]
-
-    def _narrowed(self, bounds: KeyRange = EVERYTHING, then: Filter = PASS_ALL) -> "Scan":
-        """A new scan of the rows within `bounds`, in stored keys, with one more filter."""
-        ranges = [part for whole in self._ranges if (part := intersect(whole, bounds))]
-        filter = chain(self._filter, then)
-        return Scan(
-            self._backend, self._table, ranges, filter, self._reverse, self._limit, self._columns
-        )
+        rows = [(row.key, row.cells) for row in scan]
+        return rows, [it.name for it in self._table.schema.families if it.aggregate]
 
     def _rows(self) -> RowStream:
         return RowStream(self._pager(), KEY_ORDERS[self._table.schema.key_order])
-
-    def _pager(self) -> Pager:
-        return Pager(
-            self._backend.data, self._table, self._ranges, self._filter, self._reverse, self._limit
-        )
-
-    def _pages(self) -> Iterator[Page]:
-        pager = self._pager()
-        while not pager.done():
-            yield pager.next()

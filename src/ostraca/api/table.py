@@ -15,10 +15,11 @@ from ostraca.api.arguments import (
     to_names,
 )
 from ostraca.api.batch import Batch
+from ostraca.api.cell import Cell, to_counter
 from ostraca.api.filters import equals
 from ostraca.api.mutations import add_distinct, add_to_cell, delete_columns, set_cells, to_mutations
 from ostraca.api.point_reads import key_ranges, read_row, read_rows, read_value, to_keys
-from ostraca.api.row import Cell, Row, to_counter
+from ostraca.api.row import Row
 from ostraca.api.scan import FrameLayout, FrameTypes, Scan
 from ostraca.api.table_admin import TableAdmin
 from ostraca.backend.data import NO_LIMIT, WriteRequest
@@ -282,7 +283,7 @@ class Table(TableAdmin):
 
         reader = to_reader(frame)
         writer = FrameWriter(self, reader.schema.names, layout, key, family, types, timestamp)
-        return writer.write(reader, allow_expired)
+        return writer.write(reader, self.batch(), lambda: not self.count(limit=1), allow_expired)
 
     def delete_prefix(self, prefix: Text) -> None:
         """Delete every row whose key starts with `prefix`."""

@@ -7,7 +7,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from ostraca.api.row import Cell, Row
+from ostraca.api.cell import Cell
+from ostraca.api.row import Row
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.gc import AnyOf, GcRule, MaxAge, MaxVersions, format_duration
 from ostraca.model.schema import Schema

@@ -1,7 +1,6 @@
 """Commands from annotated functions: `count: Annotated[int, Option(help="...")] = 0`.
 
-Click parses the words. Typer would do this step, but it now takes longer to import than a whole
-command may take.
+Click parses the words. Typer does the same, but takes longer to import than a whole command may.
 """
 
 import inspect

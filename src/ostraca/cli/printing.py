@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Final, final
 
-from ostraca.api.row import Cell, Row
+from ostraca.api.cell import Cell
+from ostraca.api.row import Row
 from ostraca.model.display import show_size as show_size
 from ostraca.model.display import show_time as show_time
 from ostraca.model.escapes import escape, spell, with_visible_ends

@@ -152,6 +152,6 @@ def _printer(
         return lambda row: print(formats.show_row(row))
     aggregates = {name for name, family in table.families.items() if family.aggregate in COUNTERS}
     if json:
-        return lambda row: write(row_line(row, aggregates))
+        return lambda row: write(row_line(row.key, row.cells, aggregates))
     printer = RowPrinter(ColumnFormats(table.schema, show_as))
     return lambda row: print(printer.show(row))

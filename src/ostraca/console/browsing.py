@@ -6,8 +6,9 @@ Cells are first listed without their values, which are then read one at a time.
 from dataclasses import dataclass
 from hashlib import sha256
 
+from ostraca.api.cell import Cell
 from ostraca.api.micros import Micros
-from ostraca.api.row import Cell, Row
+from ostraca.api.row import Row
 from ostraca.api.scan import Scan
 from ostraca.api.table import Table
 from ostraca.model.escapes import escape, with_visible_ends

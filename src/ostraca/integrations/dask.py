@@ -10,12 +10,12 @@ import dask.dataframe
 import pandas as pd
 import pyarrow as pa
 
-from ostraca.api.arguments import Text
+from ostraca.api.arguments import FrameNulls, Text
 from ostraca.api.frames.reading import WideFrame, find_columns, to_pandas
 from ostraca.api.frames.types import to_nulls
 from ostraca.api.partitions import partitions, portable
 from ostraca.api.row import Row
-from ostraca.api.scan import FrameLayout, FrameNulls, FrameTypes, Scan
+from ostraca.api.scan import FrameLayout, FrameTypes, Scan
 from ostraca.api.table import Table
 
 

@@ -3,7 +3,7 @@
 
 from typing import Literal, TypeAlias, final
 
-from ostraca.api.row import Cell
+from ostraca.api.cell import Cell
 from ostraca.model.errors import FailedPrecondition
 from ostraca.model.escapes import escape
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
 
+from ostraca.api.arguments import FrameNulls
 from ostraca.api.frames.buffers import (
     TRY_LONG,
     Buffers,
@@ -27,6 +28,7 @@ from ostraca.api.frames.types import (
     without,
 )
 from ostraca.api.key_parts import stored_parts
+from ostraca.api.paged_read import PagedRead
 from ostraca.model.errors import FailedPrecondition, InvalidArgument
 from ostraca.model.filters import StripValue
 from ostraca.model.key_orders import KEY_ORDERS
@@ -35,8 +37,6 @@ from ostraca.model.schema import COUNTERS
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from ostraca.api.scan import FrameNulls, Scan
 
 B = TypeVar("B", bound=Buffers)
 
@@ -50,7 +50,7 @@ _FREE_NULLS = 1 << 27  # A gigabyte of offsets.
 class Frame:
     """A scan in the shape of a frame. It is read afresh, a batch at a time, for each use."""
 
-    def __init__(self, scan: "Scan", types: object, nulls: "FrameNulls") -> None:
+    def __init__(self, scan: PagedRead, types: object, nulls: FrameNulls) -> None:
         self._scan = scan
         self._nulls = to_nulls(nulls)
         families = scan._table.schema.families
@@ -81,7 +81,7 @@ class Frame:
 class LongFrame(Frame):
     """One row for each cell."""
 
-    def __init__(self, scan: "Scan", types: object, nulls: "FrameNulls") -> None:
+    def __init__(self, scan: PagedRead, types: object, nulls: FrameNulls) -> None:
         super().__init__(scan, types, nulls)
         self._types.check(["key", "qualifier", "timestamp", "value"])
         counters = self._families and set(self._families) <= set(self._aggregates)
@@ -122,7 +122,7 @@ class WideFrame(Frame):
     over the cells, without their values, lists them.
     """
 
-    def __init__(self, scan: "Scan", types: object, nulls: "FrameNulls") -> None:
+    def __init__(self, scan: PagedRead, types: object, nulls: FrameNulls) -> None:
         super().__init__(scan, types, nulls)
         self._named = [column_name(f, q) for f, q in scan._columns if q is not None]
         self.fixed = 0 < len(self._named) == len(scan._columns)
@@ -206,7 +206,7 @@ class WideFrame(Frame):
         }
 
 
-def to_frame(scan: "Scan", layout: str, types: object, nulls: "FrameNulls") -> Frame:
+def to_frame(scan: PagedRead, layout: str, types: object, nulls: FrameNulls) -> Frame:
     return (LongFrame if is_long(layout) else WideFrame)(scan, types, nulls)
 
 
@@ -216,7 +216,7 @@ def is_long(layout: str) -> bool:
     return layout == "long"
 
 
-def find_columns(scan: "Scan") -> set[str]:
+def find_columns(scan: PagedRead) -> set[str]:
     found: set[str] = set()
     for rows in _buffers(scan._narrowed(then=StripValue()), WideBuffers):
         found.update(name for name, _ in _columns(rows))
@@ -243,7 +243,7 @@ def to_pandas(table: pa.Table, objects: bool = True) -> "pd.DataFrame":
     return frame
 
 
-def _buffers(scan: "Scan", kind: Callable[[], B]) -> Iterator[B]:
+def _buffers(scan: PagedRead, kind: Callable[[], B]) -> Iterator[B]:
     key_order = scan._table.schema.key_order
     buffers = kind()
     for page in scan._pages():

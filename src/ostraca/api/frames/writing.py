@@ -1,27 +1,26 @@
 """Writing a frame to a table."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ostraca.api.arguments import DOUBTFUL_FROM, to_cell_time
+from ostraca.api.batch import Batch
 from ostraca.api.frames.reading import TIME, is_long
 from ostraca.api.frames.row_builder import RowBuilder
 from ostraca.api.frames.types import BYTES, COUNTER, Types, column_name, encode, is_binary
 from ostraca.api.key_parts import KeyParts, NumberWatch
 from ostraca.api.micros import Micros
+from ostraca.api.table_admin import TableAdmin
 from ostraca.model.errors import Error, InvalidArgument, PermissionDenied
 from ostraca.model.escapes import unescape
 from ostraca.model.layout import Layout
 from ostraca.model.mutations import NOW
 from ostraca.model.schema import COUNTERS
-
-if TYPE_CHECKING:
-    from ostraca.api.table import Table
 
 _SLICE_CELLS = 100_000
 
@@ -31,7 +30,7 @@ class FrameWriter:
 
     def __init__(
         self,
-        table: "Table",
+        table: TableAdmin,
         names: list[str],
         layout: str,
         key: str | Sequence[str] | None,
@@ -71,14 +70,21 @@ class FrameWriter:
         full_names = [column_name(*column) for column in self._columns.values()]
         self._types.check(dict.fromkeys([*names, *families, *full_names]))
 
-    def write(self, reader: pa.RecordBatchReader, allow_expired: bool) -> int:
-        batch = self._table.batch()
+    def write(
+        self,
+        reader: pa.RecordBatchReader,
+        batch: Batch,
+        is_empty: Callable[[], bool],
+        allow_expired: bool,
+    ) -> int:
         rows = RowBuilder(batch, self._layout, allow_expired)
         step = max(1, _SLICE_CELLS // max(1, len(self._columns)))
         with batch:
             try:
                 for whole in reader:
-                    self._check_keys(whole, first=not rows.cells)
+                    self._check_keys(whole)
+                    if not rows.cells:
+                        self._name_key_parts(is_empty)
                     for start in range(0, len(whole), step):
                         self._add(rows, whole.slice(start, step))
             except Error as error:
@@ -88,8 +94,8 @@ class FrameWriter:
                 rows.end_row()
         return rows.cells
 
-    def _check_keys(self, whole: pa.RecordBatch, first: bool) -> None:
-        """Refuse numbers that would not sort. An empty table learns the parts of its keys."""
+    def _check_keys(self, whole: pa.RecordBatch) -> None:
+        """Refuse numbers that would not sort."""
         if self._key.is_plain():
             return
         if self._table.key_order != "natural" and any(p.width is None for p in self._key.parts):
@@ -97,8 +103,11 @@ class FrameWriter:
                 self._numbers.see(list(values))
             if self._numbers.misordered():
                 raise InvalidArgument(self._numbers.advice(as_list=True))
+
+    def _name_key_parts(self, is_empty: Callable[[], bool]) -> None:
+        """An empty table learns the parts of its keys."""
         with suppress(PermissionDenied):  # A right to write is enough for the rows.
-            if first and not self._stored_parts and not self._table.count(limit=1):
+            if not (self._key.is_plain() or self._stored_parts) and is_empty():
                 self._table.set_key_parts(self._key.words(), self._key.delimiter)
 
     def _key_columns(self, part: pa.RecordBatch) -> list[list[bytes]]:

@@ -6,7 +6,7 @@ from typing import Final, final
 from librt.strings import BytesWriter
 from mypy_extensions import i64
 
-from ostraca.api.row import Cell
+from ostraca.api.cell import Cell
 from ostraca.integrations.copying.rows import Batcher, RowCopy
 from ostraca.model.errors import Unavailable
 from ostraca.model.protobuf import (

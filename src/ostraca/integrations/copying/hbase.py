@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from ostraca.api.row import Cell
+from ostraca.api.cell import Cell
 from ostraca.frontends.thrift.gc_limits import limits_of, rule_for
 from ostraca.integrations.copying.places import TableSpec
 from ostraca.integrations.copying.rows import Batcher, RowCopy

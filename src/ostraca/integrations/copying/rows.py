@@ -9,7 +9,8 @@ from mypy_extensions import i64, mypyc_attr
 from xxhash import xxh3_64_intdigest
 
 from ostraca.api.batch import Batch
-from ostraca.api.row import Cell, Row
+from ostraca.api.cell import Cell
+from ostraca.api.row import Row
 from ostraca.integrations.milliseconds import Milliseconds
 from ostraca.model.layout import Layout
 from ostraca.model.limits import MAX_MUTATIONS, MIB

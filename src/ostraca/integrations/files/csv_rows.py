@@ -9,7 +9,7 @@ from librt.strings import BytesWriter
 from mypy_extensions import i64
 
 from ostraca.api.arguments import mistaken_unit
-from ostraca.api.row import Row
+from ostraca.api.cell import Cell
 from ostraca.model.display import show_time
 from ostraca.model.errors import Conflict
 from ostraca.model.escapes import escape, spell
@@ -23,19 +23,19 @@ _LOOKS_ESCAPED: Final = re.compile(rb"\\(?=x[0-9a-fA-F]{2})")
 _NOT_TEXT: Final = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\udc80-\udcff]+|\r(?!\n)")
 
 
-def cell_lines(row: Row, aggregates: set[str]) -> bytes:
+def cell_lines(key: bytes, cells: list[Cell], aggregates: set[str]) -> bytes:
     """A line for each cell, from which the very same bytes can be read back."""
     out = BytesWriter()
-    key = _exact(row.key) + b","
+    start = _exact(key) + b","
     timestamp: i64 = -1
     time = b""
-    for cell in row.cells:
+    for cell in cells:
         if cell.timestamp != timestamp:
             timestamp = cell.timestamp
             time = b",%d," % cell.timestamp
             if mistaken_unit(cell.timestamp):  # An import would doubt the number.
                 time = f",{show_time(cell.timestamp)},".encode()
-        out.write(key)
+        out.write(start)
         out.write(cell.family.encode())
         out.write(b",")
         out.write(_exact(cell.qualifier))
@@ -56,12 +56,16 @@ def wide_header(columns: Collection[tuple[str, bytes]], guard: bool) -> bytes:
 
 
 def wide_line(
-    places: dict[tuple[str, bytes], int], guard: bool, row: Row, aggregates: set[str]
+    places: dict[tuple[str, bytes], int],
+    guard: bool,
+    key: bytes,
+    cells: list[Cell],
+    aggregates: set[str],
 ) -> bytes:
     """The row's one version of each column, in the field that `places` gives, counted from 1."""
     fields = [b""] * (len(places) + 1)
-    fields[0] = readable_field(row.key, guard)
-    for cell in row.cells:
+    fields[0] = readable_field(key, guard)
+    for cell in cells:
         place = places.get((cell.family, cell.qualifier))
         if place is None:
             raise Conflict(

@@ -4,8 +4,8 @@
 from typing import Any, Final
 
 from ostraca.api.arguments import to_bytes, to_cell_time
+from ostraca.api.cell import Cell
 from ostraca.api.micros import Micros
-from ostraca.api.row import Cell
 from ostraca.integrations.files.fields import Rules
 from ostraca.integrations.files.records import Record, whole_row
 from ostraca.model.errors import InvalidArgument

@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+from ostraca.api.cell import Cell
 from ostraca.api.json_rows import flat_line, row_line
-from ostraca.api.row import Row
 from ostraca.api.table import Table
 from ostraca.integrations.files.csv_rows import cell_lines, wide_header, wide_line
 from ostraca.integrations.files.dataflow import row_object
@@ -50,7 +50,7 @@ def export_rows(
         from ostraca.integrations.files.parquet_writer import write_parquet
 
         return write_parquet(table.scan(**where), out, wide, text, advance)
-    line: Callable[[Row, set[str]], bytes]
+    line: Callable[[bytes, list[Cell], set[str]], bytes]
     if format == "jsonl":
         line = flat_line if wide else row_line
     elif wide:
@@ -62,7 +62,7 @@ def export_rows(
         line = cell_lines
     count = 0
     for count, row in enumerate(table.scan(**where), 1):
-        out.write(line(row, aggregates))
+        out.write(line(row.key, row.cells, aggregates))
         if not count % 256:
             advance(count)
     return count
