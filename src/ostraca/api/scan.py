@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from ostraca.api import previews
@@ -10,11 +10,8 @@ from ostraca.api.arguments import FrameNulls
 from ostraca.api.paged_read import PagedRead
 from ostraca.api.row import Row
 from ostraca.api.row_stream import RowStream
-from ostraca.backend.interface import Backend
-from ostraca.backend.pager import Pager
-from ostraca.catalog.records import TableEntry
 from ostraca.model.errors import InvalidArgument
-from ostraca.model.filters import PASS_ALL, Filter, FirstCells, chain
+from ostraca.model.filters import Filter, FirstCells
 from ostraca.model.key_orders import KEY_ORDERS
 
 if TYPE_CHECKING:

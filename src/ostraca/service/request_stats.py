@@ -174,7 +174,7 @@ class RequestStats:
 
 def method_name(path: str) -> str:
     """Such as `Bigtable/ReadRows`."""
-    return path.rpartition(".")[2]
+    return path.rpartition(".")[2].lstrip("/")
 
 
 def code_name(error: Error | None) -> str:

@@ -108,6 +108,15 @@ def test_large_calls_are_charged_and_counted(tmp_path):
     assert sum(stats.methods["/Hbase/mutateRows"].buckets) == 1
 
 
+def test_the_audit_log_has_changes_of_tables(server, hbase, caplog):
+    caplog.set_level("INFO", "ostraca.audit")
+    hbase.create_table("t", {"f": {}})
+    hbase.delete_table("t", disable=True)
+    server.server.stop()
+    events = [(it.action, it.resource[-2:]) for it in caplog.records if it.name == "ostraca.audit"]
+    assert events == [(f"Hbase/{verb}Table", "/t") for verb in ("create", "disable", "delete")]
+
+
 def test_every_method_has_an_access_rule():
     methods = ThriftMethods(Namespaces("projects/p/instances/i"), None, 0).by_name.values()
     assert {it.path for it in methods} == {path for path in RULES if path.startswith("/Hbase/")}

@@ -171,6 +171,7 @@ def _increment_each(namespaces: Namespaces, profiles: ProfileCheck, call: Thrift
         require_enabled(table)
         profiles.check(name, call.app_profile, True, True)
         _write_and_wait(call, table, [_increment(table, args) for args in increments])
+        call.rows += len(increments)
     return call.nothing()
 
 
@@ -194,6 +195,7 @@ def _has_timed_delete(row: RowWrite) -> bool:
 
 
 def _apply_in_turn(call: ThriftCall, table: TableEntry, rows: list[RowWrite]) -> bytes:
+    call.note_rows(rows)
     if plain := [row for row in rows if not _has_timed_delete(row)]:
         _write_and_wait(call, table, plain)
     for row in rows:
@@ -244,6 +246,7 @@ def _by_column(call: ThriftCall, table: TableEntry, row: RowWrite) -> RowWrite:
 def _write(
     call: ThriftCall, table: TableEntry, rows: list[RowWrite], reply: Callable[[Written], bytes]
 ) -> Future[bytes]:
+    call.note_rows(rows)
     written = call.backend.data.write(WriteRequest(table, rows), call)
     return written.then(partial(_unless_failed, reply))
 
