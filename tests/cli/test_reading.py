@@ -162,3 +162,17 @@ def test_a_mistyped_family_does_not_pass_for_an_empty_table(users):
 def test_commands_within_a_group_take_cbts_forms_too(users):
     (profile,) = users.json("profile set batch priority=low max-requests=5")
     assert (profile["priority"], profile["requests"]) == ("low", 5)
+
+
+def test_values_are_shown_as_the_schema_says_unless_a_format_is_chosen(shell):
+    shell("createtable t families=f,top:never:intmax")
+    shell(r"set t k 'f:utf16=\x00t\x00e\x00x\x00t'")
+    shell("addtocell t k top:n=1798892649178023000")
+
+    def values(options=""):
+        return [line.split(None, 2)[2] for line in shell(f"lookup t k {options}").splitlines()[1:]]
+
+    assert values() == [r"\x00t\x00e\x00x\x00t", "1798892649178023000"]
+    assert values("show-as=f:utf16=integer")[0] == str(0x0074006500780074)
+    assert values("show-as=hex")[0].replace(" ", "").endswith("0074006500780074")
+    assert "no family 'g'" in shell.run("lookup t k show-as=g=hex").stderr

@@ -13,8 +13,11 @@ from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
 import ostraca
+from ostraca.client.methods import SERVICE
 from ostraca.cluster.trial import free_port
-from ostraca.service.request_stats import MethodStats
+from ostraca.model.errors import NotServing
+from ostraca.service.calls import Call
+from ostraca.service.request_stats import MethodStats, RequestStats
 from tests.support.admin import Cloud
 from tests.support.clusters import eventually
 from tests.support.servers import Authority, serve_process
@@ -51,14 +54,16 @@ def test_refused_rows_are_counted_and_listed_with_their_table_and_caller(served,
     for _ in range(10):
         with pytest.raises(ostraca.Error):
             table.increment("text", "f:n")
+        with pytest.raises(ostraca.NotFound):
+            table.put("text", {"missing:n": "v"})
     bad = {"set_cell": {"family_name": "missing"}}
     with served.server.channel() as channel:
         entries = [{"row_key": key, "mutations": [bad]} for key in (b"a", b"b", b"c")]
         list(Cloud(channel, "local").data.mutate_rows(table_name=table.path, entries=entries))
     eventually(lambda: served.stats.in_flight == 0)
     found = scrape(served)
-    assert found["table_errors_total", table.path] == 11
-    assert found["table_rows_failed_total", table.path] == 13
+    assert found["table_errors_total", table.path] == 21
+    assert found["table_rows_failed_total", table.path] == 23
     assert found["table_rows_written_total", table.path] == 1
     assert found["failed_rows_total", "Bigtable/MutateRows", "NOT_FOUND"] == 3
     page.goto(served.url("requests"))
@@ -66,8 +71,24 @@ def test_refused_rows_are_counted_and_listed_with_their_table_and_caller(served,
     assert [(row[1], row[2], row[4], row[5]) for row in listed] == [
         ("Bigtable/MutateRows", "t", "1", "3"),
         ("Ostraca/Write", "t", "10", "10"),
+        ("Ostraca/Write", "t", "10", "10"),
     ]
     assert all("127.0.0.1" in row[3] for row in listed)
+
+
+@pytest.mark.parametrize(
+    ("service", "failures"), [(SERVICE, 0), ("google.bigtable.v2.Bigtable", 1)]
+)
+def test_a_tablet_that_has_moved_is_a_failure_only_for_a_client_that_cannot_follow(
+    served, service, failures
+):
+    path = next(
+        path for path in served.server.server.methods if path.startswith(f"/{service}/Read")
+    )
+    call, stats = Call(served.server.server.methods[path], b""), RequestStats()
+    stats.begin(call)
+    stats.end(call, NotServing("moved"))
+    assert stats.methods[path].errors.total() == len(stats.failures) == failures
 
 
 def test_a_call_slower_than_every_bucket_shows_its_own_time():

@@ -11,6 +11,7 @@ from typing import Any, Final
 from google.rpc.code_pb2 import Code
 from mypy_extensions import i64
 
+from ostraca.client.methods import SERVICE
 from ostraca.client.status import code_of
 from ostraca.model.errors import Error, NotServing, PermissionDenied, TableNotFound, Unauthenticated
 from ostraca.service.access.caller import NODE
@@ -101,6 +102,16 @@ class RequestStats:
         stats.seconds += seconds
         if seconds > stats.longest:
             stats.longest = seconds
+        if call.caller is NODE:
+            stats.from_nodes += 1
+        if not _is_redirection(call, error):
+            self._count_outcome(call, stats, seconds, error)
+        if seconds >= self.slow_seconds:
+            self._slow(call, seconds, error)
+
+    def _count_outcome(
+        self, call: Call, stats: MethodStats, seconds: float, error: Error | None
+    ) -> None:
         failed: i64 = 0
         cause = error
         if error is not None:
@@ -115,15 +126,11 @@ class RequestStats:
                 error = cause
         if error is not None:
             stats.errors[code_name(error)] += 1
-        if call.caller is NODE:
-            stats.from_nodes += 1
-        elif not isinstance(cause, NotServing):  # The client then asks the tablet's new node.
+        if call.caller is not NODE:
             if call.table:
                 self._count_for_table(call, seconds, error, failed)
             if cause is not None:
                 self._keep_failure(call, cause, failed)
-        if seconds >= self.slow_seconds:
-            self._slow(call, seconds, error)
 
     def _count_for_table(
         self, call: Call, seconds: float, error: Error | None, failed: i64
@@ -170,6 +177,11 @@ class RequestStats:
         }
         self.slow_calls.append({"time": time.time(), **fields})
         _log.warning("slow request", extra=fields)
+
+
+def _is_redirection(call: Call, error: Error | None) -> bool:
+    """Our own client, unlike Google's, goes on to ask the tablet's new node."""
+    return isinstance(error or call.failure(), NotServing) and SERVICE in call.method.path
 
 
 def method_name(path: str) -> str:
