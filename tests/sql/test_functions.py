@@ -27,6 +27,17 @@ MANY = "FROM UNNEST(GENERATE_ARRAY(1, 5000)) x"
         ("ARRAY_OFFSET([1], 5)", None),
         ("TO_BASE32(b'abcde\\xff')", "MFRGGZDF74======"),
         ("FROM_BASE32('MFRGGZDF74======')", b"abcde\xff"),
+        ("INSTR(REPEAT('a', 1000000), REPEAT('a', 99999) || 'b' || REPEAT('a', 99999), -1)", 0),
+        (
+            r"NORMALIZE('e' || REPEAT('\u0301\u0316', 50000))"
+            r" = 'é' || REPEAT('\u0316', 50000) || REPEAT('\u0301', 49999)",
+            True,
+        ),
+        (
+            "MAX(s) FROM (SELECT SUM(x) OVER (ORDER BY x ROWS BETWEEN 2500 PRECEDING"
+            f" AND 1 PRECEDING) s {MANY})",
+            sum(range(2500, 5000)),
+        ),
         ("NORMALIZE('e\\u0301')", "é"),
         ("NORMALIZE_AND_CASEFOLD('Ⅸ', NFKC)", "ix"),
         ("CAST(LAST_DAY(DATE '2024-02-03') AS STRING)", "2024-02-29"),
@@ -66,6 +77,7 @@ def test_value(expression, value):
             "REGEXP_CONTAINS(REPEAT('a', 1000000), '.*a.{999}')",
             "a pattern this large reads at most",
         ),
+        ("INSTR(REPEAT('a', 1000000), REPEAT('a', 500000), 1, 400000)", "at most 536 occurrences"),
         ("JSON_QUERY(REPEAT('[', 600) || REPEAT(']', 600), '$')", "recursion"),
         ("CAST(CAST(b'NA' AS STRING) AS INT64)", "bad int64 value, in a cast to INT64 of 'NA'"),
     ],

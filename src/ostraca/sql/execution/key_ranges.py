@@ -4,6 +4,7 @@
 The ranges may hold more than that, but never less.
 """
 
+from collections import deque
 from collections.abc import Callable
 from typing import Any, Final, final
 
@@ -55,10 +56,11 @@ class JointCondition(KeyCondition):
     def ranges(self, meter: Meter) -> list[KeyRange]:
         if not self._all_of:
             return union([each for part in self._parts for each in part.ranges(meter)])
-        common = [EVERYTHING]
-        for part in self._parts:
-            common = overlap(common, part.ranges(meter))
-        return common
+        # In pairs, since a running result would be gone through again for each part.
+        pending = deque([part.ranges(meter) for part in self._parts])
+        while len(pending) > 1:
+            pending.append(overlap(pending.popleft(), pending.popleft()))
+        return pending[0]
 
 
 @final

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from functools import partial
 from math import ceil, floor, inf
 from typing import Any, TypeAlias
 
@@ -18,7 +19,9 @@ from ostraca.sql.functions.sort_keys import ascending, sort_key
 
 _Edge: TypeAlias = tuple[int, Evaluator | None]
 _PAUSE = object()  # Yielded in place of a value, in the middle of long work.
+_UNBOUNDED = (-1, None)
 _VALUE_WORK = 8 * ROW_WORK
+_STATE_BYTES = 256
 
 
 class WindowFunction(Struct):
@@ -127,8 +130,10 @@ class _Partition:
             values.append(source.value(row, self._meter))
             self._keep(weight(values[-1]))
             yield _PAUSE
-        if function.aggregator is not None:
-            yield from self._aggregates(function, function.aggregator, values)
+        if (aggregator := function.aggregator) is not None:
+            slides = function.first != _UNBOUNDED and aggregator.start(self._meter).is_small()
+            way = self._sliding_aggregates if slides else self._aggregates
+            yield from way(function, aggregator, values)
         elif name in ("LAG", "LEAD"):
             yield from self._neighbours(function, values)
         elif name.startswith("PERCENTILE"):
@@ -209,6 +214,38 @@ class _Partition:
                 result = aggregator.result(accumulator)
             yield result
         self._meter.keep(-held)
+
+    def _sliding_aggregates(
+        self, function: WindowFunction, aggregator: Aggregator, values: list[Any]
+    ) -> Iterator[Any]:
+        """The two-stacks algorithm, whose time does not depend on the frame's width.
+
+        A frame is cut at `middle`. `heads` has the state of each run of values that ends there,
+        shortest first, and `tail` holds the values from there on.
+        """
+        start_one = partial(aggregator.start, self._meter)
+        heads: list[Any] = []
+        tail, middle, stop, room = start_one(), 0, 0, 0
+        for start, end in self._frames(function):
+            if not middle - len(heads) <= start <= middle or end < stop:
+                self._keep(_STATE_BYTES * max(end - start - room, 0))
+                heads, tail, middle, stop, room = [], start_one(), end, end, max(room, end - start)
+                for at in reversed(range(start, end)):
+                    head = start_one()
+                    head.add(values[at])
+                    if heads:
+                        head.merge(heads[-1])
+                    heads.append(head.state())
+                    yield _PAUSE
+            while stop < end:
+                tail.add(values[stop])
+                stop += 1
+                yield _PAUSE
+            whole = start_one()
+            if start < middle:
+                whole.merge(heads[middle - start - 1])
+            whole.merge(tail.state())
+            yield aggregator.result(whole)
 
     def _frames(self, function: WindowFunction) -> Iterator[tuple[int, int]]:
         first, last = (self._resolved(*edge) for edge in (function.first, function.last))

@@ -52,6 +52,10 @@ class Accumulator:
         """More values may be added afterwards."""
         raise NotImplementedError
 
+    def is_small(self) -> bool:
+        """Whether its state stays one size, however many values it takes."""
+        return isinstance(self, (Count, IntegerSum, FloatSum, Fold, Moments))
+
 
 @final
 class Count(Accumulator):

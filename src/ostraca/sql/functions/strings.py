@@ -4,11 +4,12 @@ import base64
 import re
 import unicodedata
 from functools import partial
+from itertools import groupby
 from typing import Any, AnyStr
 
 from ostraca.model.limits import MAX_VALUE_BYTES
 from ostraca.sql.functions.registry import Topic, check_size
-from ostraca.sql.limits import MAX_GENERATED_BYTES
+from ostraca.sql.limits import MAX_GENERATED_BYTES, MAX_MATCH_WORK
 
 define = Topic("Strings and bytes")
 light = Topic("Strings and bytes", light=True)
@@ -18,7 +19,7 @@ _WHITESPACE = (
     "\u2028\u2029\u202f\u205f\u3000"
 )
 _WORD_DELIMITERS = _WHITESPACE + '[](){}/|\\<>!?@"^#$&~_,.:;*%+-'
-_NORMAL_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
+_DECOMPOSED: dict[str, Any] = {"NFC": "NFD", "NFD": "NFD", "NFKC": "NFKD", "NFKD": "NFKD"}
 _SOUNDEX = dict(zip("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "01230120022455012623010202", strict=True))
 _URL_SAFE = str.maketrans("-_", "+/", " \t\n\r\v\f")
 # An element of an array costs about this many bytes beside its own.
@@ -44,17 +45,23 @@ def _substring(text: AnyStr, position: int, length: int | None = None) -> AnyStr
 def _find(text: AnyStr, part: AnyStr, position: int = 1, occurrence: int = 1) -> int:
     if position == 0 or occurrence < 1:
         raise ValueError("the position must not be 0, and the occurrence must be positive")
-    at = position - 2 if position > 0 else len(text) + position + 1
-    if position < 0 and not part:
-        at += 1
-    for _ in range(occurrence):
-        if position > 0:
-            at = text.find(part, at + 1)
-        else:
-            at = text.rfind(part, 0, at - 1 + len(part)) if at > 0 else -1
-        if at < 0:
-            break
-    return at + 1
+    if position > 0:
+        return _occurrence(text, part, position - 1, occurrence) + 1
+    # `rfind` can take quadratic time, and `find` cannot.
+    start = max(-position - max(len(part), 1), 0)
+    at = _occurrence(text[::-1], part[::-1], start, occurrence)
+    return 0 if at < 0 else len(text) - at - len(part) + 1
+
+
+def _occurrence(text: AnyStr, part: AnyStr, start: int, count: int) -> int:
+    """Occurrences may overlap, so each costs the part's whole length."""
+    at, most = start - 1, MAX_MATCH_WORK // (256 + len(part))
+    for _ in range(min(count, most)):
+        if (at := text.find(part, at + 1)) < 0:
+            return at
+    if count > most:
+        raise ValueError(f"at most {most} occurrences of a value this long can be counted")
+    return at
 
 
 def _pad(text: Any, length: int, pattern: Any = None, *, left: bool) -> Any:
@@ -136,6 +143,11 @@ def _ascii(text: str) -> int:
 
 
 def _normalize(text: str, form: Any = "NFC") -> str:
+    """`unicodedata` takes quadratic time to order combining marks, so a long text's go in order."""
+    if len(text) > 1000 and not unicodedata.is_normalized(parted := _DECOMPOSED[form], text):
+        characters = "".join(unicodedata.normalize(parted, each) for each in text)
+        runs = groupby(characters, lambda each: unicodedata.combining(each) > 0)
+        text = "".join("".join(sorted(run, key=unicodedata.combining)) for _, run in runs)
     return unicodedata.normalize(form, text)
 
 
@@ -188,11 +200,12 @@ define("SPLIT(BYTES, BYTES) -> ARRAY<BYTES>", _split)
 define("TRANSLATE(TEXT, TEXT, TEXT) -> TEXT", _translate)
 define("INITCAP(STRING, STRING?) -> STRING", _capitalize, scratch=64)
 define("SOUNDEX(STRING) -> STRING", _soundex, scratch=16)
-define("NORMALIZE(STRING, KEYWORD?) -> STRING", _normalize, keywords=_NORMAL_FORMS, scratch=8)
+define("NORMALIZE(STRING, KEYWORD?) -> STRING", _normalize, keywords=tuple(_DECOMPOSED), scratch=96)
 define(
     "NORMALIZE_AND_CASEFOLD(STRING, KEYWORD?) -> STRING",
     lambda *arguments: _normalize(*arguments).casefold(),
-    keywords=_NORMAL_FORMS,
+    keywords=tuple(_DECOMPOSED),
+    scratch=96,
 )
 define("ASCII(STRING) -> INT64", _ascii)
 define("ASCII(BYTES) -> INT64", lambda data: data[0] if data else 0)
