@@ -148,6 +148,36 @@ class PackedRowReader:
     def value(self) -> bytes:
         return self.packed[self.value_start : self.value_end]
 
+    def find_value(self, family: i64, qualifier: bytes) -> bytes | None:
+        """The newest value in a column of a read's result. Ask for columns in row order.
+
+        It passes over entries without describing them, so it does not mix with `next`.
+        """
+        packed, start, own = self.packed, self.value_end, self.family
+        found: bytes | None = None
+        while start < len(packed):
+            flags: i64 = packed[start]
+            at = start + 1
+            order: i64 = -1
+            if flags & NEW_FAMILY:
+                own = i64(read_u32_le(packed, at))
+                at += 4
+            if flags & NEW_COLUMN:
+                end = at + 2 + i64(read_u16_le(packed, at))
+                order = compare(packed, at + 2, end, qualifier) if own == family else own - family
+                at = end
+            if flags & NEW_TIMESTAMP:
+                at += 8
+            if flags & LABELLED:
+                at += 1 + i64(packed[at])
+            end = at + 4 + i64(read_u32_le(packed, at))
+            if order >= 0:
+                found = packed[at + 4 : end] if order == 0 else None
+                break
+            start = end
+        self.value_end, self.family = start, own
+        return found
+
 
 class PackedRowWriter:
     """Builds a packed row from entries that are added in row order.

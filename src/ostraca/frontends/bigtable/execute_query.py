@@ -16,7 +16,9 @@ from msgspec import DecodeError, Struct, msgpack
 from mypy_extensions import i64
 
 from ostraca.frontends.bigtable.admin.protos import parse
+from ostraca.frontends.bigtable.query_lookups import RowLookup, lookup_of
 from ostraca.frontends.bigtable.query_values import (
+    ROW_VALUE,
     ValueWriter,
     describe_type,
     parameter_type,
@@ -25,6 +27,7 @@ from ostraca.frontends.bigtable.query_values import (
 )
 from ostraca.model.errors import InvalidArgument, QueryExpired
 from ostraca.model.limits import KIB, MIB
+from ostraca.model.page import Page
 from ostraca.model.protobuf import (
     SIZED,
     VARINT,
@@ -38,7 +41,7 @@ from ostraca.model.protobuf import (
 from ostraca.service.calls import Call, Method, Reply
 from ostraca.service.queries import QueryService, ResultStream, any_table_of
 from ostraca.sql.access import QueryAccess
-from ostraca.sql.engine import OpenQuery
+from ostraca.sql.engine import FINAL_TOKEN, OpenQuery
 from ostraca.sql.execution.evaluator import SqlRow
 from ostraca.sql.functions.accumulators import weight
 from ostraca.sql.statement import ParameterTypes, SizedCache, Statement, parameter_types
@@ -72,6 +75,7 @@ class _Prepared:
         self.types: dict[str, SqlType] = statement.types
         self.light: bool = statement.program.light and not statement.explain
         self.brief: bool = statement.program.brief
+        self.lookup = lookup_of(statement) if self.light else None
         self.writers = [ValueWriter(type) for _, type in statement.columns]
         metadata = _Metadata()
         for name, type in statement.columns:
@@ -202,7 +206,35 @@ class _QueryHandlers:
         if known is not None and known.light and known.instance == request.instance:
             access = self._access(call, request.instance)
             if self._is_ready(call, known, access):
+                if known.lookup is not None and not request.resume_token:
+                    key = request.values(known.types)[known.lookup.parameter]
+                    if isinstance(key, bytes) and key:
+                        return self._look_up(call, request, known.lookup, access, key)
                 return self._start(call, request, known, access).begin()
+        return self._service.deferred(call, partial(self._execute_afresh, call, request))
+
+    def _look_up(
+        self,
+        call: Call,
+        request: _ExecuteRequest,
+        lookup: RowLookup,
+        access: QueryAccess,
+        key: bytes,
+    ) -> Reply:
+        data = access.backend(lookup.table.name, lookup.by_view).data
+        read = data.read(lookup.request(key), call)
+        if read.done():
+            return self._one_row(call, request, lookup, read.result())
+        return read.then(partial(self._one_row, call, request, lookup))
+
+    def _one_row(
+        self, call: Call, request: _ExecuteRequest, lookup: RowLookup, page: Page
+    ) -> Reply:
+        """A long row is read again by a run, which works in steps and counts its memory."""
+        batch = lookup.encode(page.keys[0], page.rows[0]) if page.keys else b""
+        if batch is not None:
+            return _results(batch, _checksum(batch) if batch else -1, FINAL_TOKEN, True)
+        call.charge(-page.charged)
         return self._service.deferred(call, partial(self._execute_afresh, call, request))
 
     def _execute_afresh(self, call: Call, request: _ExecuteRequest) -> Reply:
@@ -281,7 +313,7 @@ class _ProtoStream(ResultStream):
         for row in rows:
             for index, value in enumerate(row):
                 meter.make(weight(value))
-                self._writers[index].write(batch, 2 << 3 | SIZED, value)
+                self._writers[index].write(batch, ROW_VALUE, value)
         token = b""
         if self.run.done or self._unreleased + len(batch) >= _RELEASE_BYTES or self._is_due():
             token = self._query.resume_token()
@@ -307,20 +339,24 @@ class _ProtoStream(ResultStream):
         self._send(data[start:] if start else data, _checksum(data) if data else -1, token)
 
     def _send(self, data: bytes, checksum: i64, token: bytes) -> None:
-        """The first message says `reset`, so that the client drops what a failed attempt left."""
-        size: i64 = field_size(field_size(len(data))) if data else 0
-        size += field_size(len(token)) if token else 0
-        size += 1 + varint_size(checksum) if checksum >= 0 else 0
-        out = BytesWriter()
-        write_number(out, 2 << 3 | SIZED, size + 2 if self._first else size)
-        if data:
-            write_number(out, 3 << 3 | SIZED, field_size(len(data)))
-            write_blob(out, 1 << 3 | SIZED, data)
-        if token:
-            write_blob(out, 5 << 3 | SIZED, token)
-        if checksum >= 0:
-            write_number(out, 6 << 3 | VARINT, checksum)
-        if self._first:
-            write_number(out, 7 << 3 | VARINT, 1)
+        self.messages.append(_results(data, checksum, token, self._first))
         self._first = False
-        self.messages.append(out.getvalue())
+
+
+def _results(data: bytes, checksum: i64, token: bytes, first: bool) -> bytes:
+    """The first response says `reset`, so that the client drops what a failed attempt left."""
+    size: i64 = field_size(field_size(len(data))) if data else 0
+    size += field_size(len(token)) if token else 0
+    size += 1 + varint_size(checksum) if checksum >= 0 else 0
+    out = BytesWriter()
+    write_number(out, 2 << 3 | SIZED, size + 2 if first else size)
+    if data:
+        write_number(out, 3 << 3 | SIZED, field_size(len(data)))
+        write_blob(out, 1 << 3 | SIZED, data)
+    if token:
+        write_blob(out, 5 << 3 | SIZED, token)
+    if checksum >= 0:
+        write_number(out, 6 << 3 | VARINT, checksum)
+    if first:
+        write_number(out, 7 << 3 | VARINT, 1)
+    return out.getvalue()

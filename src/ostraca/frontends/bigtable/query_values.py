@@ -19,6 +19,7 @@ from ostraca.model.protobuf import (
     varint_size,
     write_blob,
     write_number,
+    write_part,
 )
 from ostraca.sql import types as t
 from ostraca.sql.functions import calendar
@@ -28,14 +29,16 @@ from ostraca.sql.values import check_parameter
 # The tags of a `Value`'s fields.
 _BYTES: Final = 2 << 3 | SIZED
 _STRING: Final = 3 << 3 | SIZED
-_ARRAY: Final = 4 << 3 | SIZED
+ARRAY_VALUE: Final = 4 << 3 | SIZED
 _INT: Final = 6 << 3 | VARINT
 _TYPE: Final = 7 << 3 | SIZED
 _BOOL: Final = 10 << 3 | VARINT
 _FLOAT: Final = 11 << 3 | 1
 _TIMESTAMP: Final = 12 << 3 | SIZED
 _DATE: Final = 13 << 3 | SIZED
-_ELEMENT: Final = 1 << 3 | SIZED
+# Those of the fields that hold a `Value`, in an array and in `ProtoRows`.
+ELEMENT: Final = 1 << 3 | SIZED
+ROW_VALUE: Final = 2 << 3 | SIZED
 
 _VALUE_FIELDS: Final = {"INT64": "int_value", "FLOAT32": "float_value", "FLOAT64": "float_value"}
 _PLAIN_BYTES: Final = b"\x0a\x00"
@@ -131,6 +134,28 @@ def _write_signed(out: BytesWriter, tag: i64, value: i64) -> None:
     out.append(u8(1))
 
 
+def write_bytes(out: BytesWriter, tag: i64, data: bytes, start: i64, end: i64) -> None:
+    """A field that holds a slice as a `Value`."""
+    write_number(out, tag, field_size(end - start))
+    write_part(out, _BYTES, data, start, end)
+
+
+def _pair_size(key: i64, value: i64) -> i64:
+    return field_size(field_size(key)) + field_size(field_size(value))
+
+
+def entry_size(key: i64, value: i64) -> i64:
+    """Of a map's entry whose key and value are bytes of these lengths."""
+    return field_size(field_size(_pair_size(key, value)))
+
+
+def begin_entry(out: BytesWriter, key: i64, value: i64) -> None:
+    """The head of such an entry. Its key and value follow, as elements."""
+    size = _pair_size(key, value)
+    write_number(out, ELEMENT, field_size(size))
+    write_number(out, ARRAY_VALUE, size)
+
+
 @final
 class ValueWriter:
     """For the values of one type. Threads may share it."""
@@ -188,20 +213,18 @@ class ValueWriter:
                 self._write_entry(out, key, each)
         else:
             for index, each in enumerate(value):
-                self._parts[index if self._is_struct else 0].write(out, _ELEMENT, each)
-        return _ARRAY
+                self._parts[index if self._is_struct else 0].write(out, ELEMENT, each)
+        return ARRAY_VALUE
 
     def _write_entry(self, out: BytesWriter, key: bytes, value: object) -> None:
         """Of a map. A plain cell's size is known beforehand, so it is written in place."""
         if isinstance(value, bytes):
-            size = field_size(field_size(len(key))) + field_size(field_size(len(value)))
-            write_number(out, _ELEMENT, field_size(size))
-            write_number(out, _ARRAY, size)
+            begin_entry(out, len(key), len(value))
             pair = out
         else:
             pair = BytesWriter()
-        self._parts[0].write(pair, _ELEMENT, key)
-        self._parts[1].write(pair, _ELEMENT, value)
+        self._parts[0].write(pair, ELEMENT, key)
+        self._parts[1].write(pair, ELEMENT, value)
         if pair is not out:
-            write_number(out, _ELEMENT, field_size(len(pair)))
-            write_blob(out, _ARRAY, pair.getvalue())
+            write_number(out, ELEMENT, field_size(len(pair)))
+            write_blob(out, ARRAY_VALUE, pair.getvalue())

@@ -12,7 +12,7 @@ from ostraca.model.ranges import KeyRange, is_single_key
 from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future, completed
 from ostraca.sql.execution.evaluator import SqlRow
-from ostraca.sql.execution.meter import UNSET, Meter
+from ostraca.sql.execution.meter import STEP_WORK, UNSET, Meter
 from ostraca.sql.execution.operators import GivenRows, Inlet, LimitOperator, Operator
 from ostraca.sql.execution.program import Program, Stage
 from ostraca.sql.execution.reads import ScanProgram
@@ -118,14 +118,17 @@ class QueryRun:
     def step(self) -> list[SqlRow]:
         """Does a bounded amount of work, apart from what one row may take. Never waits."""
         self.meter.begin_step()
-        rows = self._last.next()
-        if rows is None:
-            self.done = True
-            return []
-        if self.is_between_pages():
-            self.done = self.feed.inlet.closed
-            for limit in self.limits:
-                self.done |= limit.is_full()
+        rows: list[SqlRow] = []
+        while (more := self._last.next()) is not None:
+            rows += more
+            if self.is_between_pages():
+                self.done = self.feed.inlet.closed
+                for limit in self.limits:
+                    self.done |= limit.is_full()
+                return rows
+            if self.feed.inlet.starved or self.meter.work >= STEP_WORK:
+                return rows
+        self.done = True
         return rows
 
     def is_between_pages(self) -> bool:

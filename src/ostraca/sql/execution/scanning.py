@@ -2,7 +2,7 @@
 """Makes the pages of a read into rows of SQL values."""
 
 from collections.abc import Callable
-from typing import Any, final
+from typing import Any, Final, final
 
 from mypy_extensions import i64
 
@@ -14,6 +14,9 @@ from ostraca.model.ranges import compare
 from ostraca.sql.execution.evaluator import SqlRow
 from ostraca.sql.execution.meter import ROW_WORK, Meter
 from ostraca.sql.execution.operators import Inlet
+
+# So few rows are freed before Python's cycle collector has cause to look at them.
+_BATCH_ROWS: Final = 128
 
 
 @final
@@ -78,7 +81,7 @@ class ScanOperator(Inlet):
         out: list[SqlRow] = []
         meter = self._meter
         end = meter.step_end()
-        while self._at < len(self._keys) and meter.work < end:
+        while self._at < len(self._keys) and meter.work < end and len(out) < _BATCH_ROWS:
             packed = self._packed[self._at]
             meter.make(ROW_WORK + 8 * len(self._shape.blank) + len(packed))
             out.append(self._row(self._keys[self._at], packed))
@@ -98,14 +101,23 @@ class ScanOperator(Inlet):
                 row[position] = parts[part]
         for position in shape.maps:
             row[position] = {}
-        if shape.families:
+        self._entry.restart(packed)
+        if not shape.maps and not shape.history:
+            self._pick(row)
+        elif shape.families:
             self._fill(row, packed)
         return row
+
+    def _pick(self, row: SqlRow) -> None:
+        for family in self._shape.families:
+            for index, qualifier in enumerate(family.qualifiers):
+                value = self._entry.find_value(family.id, qualifier)
+                if value is not None:
+                    row[family.positions[index]] = unpack_int(value) if family.counter else value
 
     def _fill(self, row: SqlRow, packed: bytes) -> None:
         """The row and the wanted columns are in the same order, so one pass matches them."""
         entry, families, history = self._entry, self._shape.families, self._shape.history
-        entry.restart(packed)
         index: i64 = 0
         family = families[0]
         wanted: i64 = 0  # The first of the family's qualifiers that may yet come.
@@ -140,8 +152,6 @@ class ScanOperator(Inlet):
                 wanted += 1
             if history:
                 versions = value
-            elif family.whole < 0 and wanted == len(family.qualifiers) and family is families[-1]:
-                return
 
 
 def _cell(entry: PackedRowReader, family: FamilyColumns) -> Any:

@@ -14,7 +14,7 @@ from google.cloud.bigtable.data.execute_query.metadata import SqlType
 from google.cloud.bigtable_v2 import types
 
 import ostraca
-from ostraca import Micros
+from ostraca import Family, Micros
 from ostraca.client.connection import Connection
 from ostraca.frontends.bigtable.admin.reservations import ReservationChange
 from ostraca.frontends.native.profiles import RemoteProfiles
@@ -151,6 +151,35 @@ def test_bad_requests_are_refused(cloud):
             responses(cloud, **request)
 
 
+@pytest.mark.parametrize(
+    "columns",
+    ["*", "g, _key, f, g AS again", "g['b'] AS b, f[''], f['none'], g['b'], g['a']", "_key", "n"],
+)
+def test_a_plain_lookup_answers_as_any_other_plan_does(running, cloud, columns):
+    with running.connect() as db:
+        counters = {"n": Family(aggregate="sum")} if columns == "n" else {}
+        table = db.create_table("rows", {"g": Family(), "f": Family(), **counters})
+        if counters:
+            table.add("both", "n:count", 5)
+        table.put("both", {"f:": "", "f:a": "1", "g:a": "2", "g:b": bytes(200)})
+        table.put("one", {"f:a": "1"})
+        table.put("long", {"f:a": "1", "g:b": bytes(300_000)})
+        for time in (1000, 2000):
+            table.put("versions", {"g:a": str(time), "g:b": str(time)}, timestamp=Micros(time))
+        query = f"SELECT {columns} FROM `rows` WHERE _key = @key"
+        handles = [prepare(cloud, each, key=BYTES) for each in (query, f"{query} LIMIT 5")]
+        for key in (b"both", b"one", b"long", b"versions", b"none", b"", bytes(5000), None):
+            params = {"key": {"type_": BYTES, "bytes_value": key}}
+            plain, other = (responses(cloud, prepared_query=h, params=params) for h in handles)
+            assert batch_of(plain) == batch_of(other)
+            assert releases(plain) == releases(other)
+        db.delete_table("rows")
+
+
+def batch_of(answers):
+    return b"".join(each.results.proto_rows_batch.batch_data for each in answers)
+
+
 def test_an_unprepared_query_gets_its_metadata_first(cloud):
     first, *rest = responses(cloud, query="SELECT b'a' AS name")
     assert first.metadata.proto_schema.columns[0].name == "name"
@@ -285,6 +314,13 @@ def test_a_query_sees_only_what_its_token_may_read(tmp_path):
                     refused()
         with pytest.raises(exceptions.FailedPrecondition):
             responses(cloud, bearer(partial), prepared_query=handle)
+        lookup, both = "SELECT * FROM t WHERE _key = @key", {"type_": BYTES, "bytes_value": b"both"}
+        for caller in (root, partial, root):
+            own = prepare(cloud, lookup, bearer(caller), key=BYTES)
+            found = responses(cloud, bearer(caller), prepared_query=own, params={"key": both})
+            assert (b"\x12\x012" in batch_of(found)) == (caller is root)
+        with pytest.raises(exceptions.FailedPrecondition):
+            responses(cloud, bearer(partial), prepared_query=own, params={"key": both})
 
         with pytest.raises(exceptions.PermissionDenied):
             responses(cloud, bearer(viewer), prepared_query=handle)
