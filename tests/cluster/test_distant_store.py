@@ -94,19 +94,19 @@ def test_cold_rows_are_fetched_side_by_side(distant, how):
 @pytest.mark.parametrize("how", ["scan", "rows", "keys"])
 def test_large_values_are_fetched_ahead_and_only_if_they_are_wanted(distant, how):
     chance = random.Random(0)
-    values = {b"%03d" % number: chance.randbytes(60_000) for number in range(200)}
+    values = {b"%03d" % number: chance.randbytes(60_000) for number in range(400)}
     table = distant.db.create_table("t", ["f"])
     with table.batch() as batch:
         for key, value in values.items():
             batch.put(key, {"f:": value})
-    began, wanted = made_cold(distant, table), list(values)[:: 1 if how == "scan" else 8]
+    began, wanted = made_cold(distant, table), list(values)[:: 1 if how == "scan" else 16]
     if how == "keys":
         assert [row.key for row in table.rows(wanted, filter=KEYS_ONLY)] == wanted
     else:
         rows = table.scan() if how == "scan" else table.rows(wanted)
         assert [row["f:"] for row in rows] == [values[key] for key in wanted]
     round_trips = distant.proxy.round_trips(r"GET .*\.blob", began)
-    assert round_trips == 0 if how == "keys" else 0 < round_trips < 20
+    assert round_trips == 0 if how == "keys" else 0 < round_trips < 15
 
 
 def test_a_stopping_node_hands_its_tablets_over_side_by_side(distant):

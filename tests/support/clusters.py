@@ -174,7 +174,7 @@ class InnerNode:
             cluster.etcd,
             cluster.store,
             cache,
-            2**24,
+            2**28,
             self.address,
             cluster.options,
             **cluster.settings,

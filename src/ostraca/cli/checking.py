@@ -24,8 +24,7 @@ from ostraca.model.errors import DataDamaged, InvalidArgument
 from ostraca.model.limits import MIB
 
 _PART = 4 * MIB
-_PARTS_AHEAD = 3
-_FILES_AHEAD = 15  # Of those under a MiB.
+_PARTS_AHEAD = 7  # They may be of the files that come next.
 
 
 @with_target
@@ -96,19 +95,17 @@ class _SnapshotFiles:
     def __init__(self, db: Database, snapshot: str, sizes: dict[str, int]) -> None:
         self._read = partial(db.backups.read_file, snapshot)
         self._sizes = sizes  # In the order of the check.
-        small = [name for name, size in sizes.items() if size < MIB]
-        self._next = {name: small[at : at + _FILES_AHEAD] for at, name in enumerate(small, 1)}
-        self._threads = ThreadPoolExecutor(_FILES_AHEAD + 1, "ostraca-check")
-        self._part = lru_cache(_FILES_AHEAD + 2)(self._fetch)
+        self._order = [(name, n) for name, size in sizes.items() for n in range(-(-size // _PART))]
+        self._places = {part: at for at, part in enumerate(self._order)}
+        self._threads = ThreadPoolExecutor(_PARTS_AHEAD + 1, "ostraca-check")
+        self._part = lru_cache(_PARTS_AHEAD + 5)(self._fetch)
 
     def read(self, name: str, offset: int, length: int) -> bytes:
         first, last = offset // _PART, (offset + length - 1) // _PART
         parts = [self._part(name, number) for number in range(first, last + 1)]
-        for number in range(last + 1, last + 1 + _PARTS_AHEAD):
-            if number * _PART < self._sizes.get(name, 0):
-                self._part(name, number)
-        for later in self._next.get(name, ()):
-            self._part(later, 0)
+        after = self._places.get((name, last), len(self._order)) + 1
+        for later in self._order[after : after + _PARTS_AHEAD]:
+            self._part(*later)
         with suppress(DataDamaged):  # A file that is cut short may still have these bytes.
             start = offset - first * _PART
             data = b"".join(part.result() for part in parts)[start : start + length]

@@ -65,12 +65,17 @@ class SortedRun:
                 return sstable
         return None
 
-    def rows(self, bounds: KeyRange, reverse: bool, options: ReadOptions) -> RowIterator | None:
-        """None if no file lies within `bounds`."""
+    def within(self, bounds: KeyRange) -> list[SSTable]:
+        """Those that may have rows in `bounds`."""
         within = self.sstables
         if len(within) > 1:
             end = bisect_left(self._starts, bounds[1]) if bounds[1] else len(within)
             within = within[bisect_right(self._ends, bounds[0]) : end]
+        return within
+
+    def rows(self, bounds: KeyRange, reverse: bool, options: ReadOptions) -> RowIterator | None:
+        """None if no file lies within `bounds`."""
+        within = self.within(bounds)
         if len(within) > 1:
             return _RunIterator(within, bounds, reverse, options)
         return _open(within[0], bounds, reverse, options) if within else None

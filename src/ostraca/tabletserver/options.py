@@ -37,8 +37,6 @@ class Options(Struct, frozen=True, kw_only=True):
     commit_delay: bool = False
     # The least seconds from one group commit to the next, unless the first was full.
     commit_interval: float = 0.0
-    # On in a cluster, whose files are distant: the blocks of many rows are fetched at once.
-    prefetch: bool = False
     # Past this size of log, the tablets that need its start are flushed, and past twice
     # this size, writers wait. 0 suits the memory.
     log_size: int = 0

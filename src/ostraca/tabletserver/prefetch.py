@@ -4,33 +4,37 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from itertools import islice
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from ostraca.backend.data import ReadRequest
 from ostraca.model.errors import Error
 from ostraca.model.limits import KIB
 from ostraca.model.mutations import ADD, APPEND, INCREMENT, RowWrite
 from ostraca.model.packed_row import BLOB, NEW_COLUMN, PackedRowReader
-from ostraca.model.ranges import contains, is_single_key
+from ostraca.model.ranges import KeyRange, contains, is_single_key
 from ostraca.runtime.context import Context
-from ostraca.storage.files import FileStore
 from ostraca.storage.filter.selection import Selection
 from ostraca.storage.read_options import Incomplete, ReadOptions
 from ostraca.storage.row.merge import LongRow
 from ostraca.storage.sstable.blob import BlobPointer
 from ostraca.storage.sstable.bloom import hash_key
 from ostraca.storage.sstable.reader import SSTable
+from ostraca.storage.version import Version
 from ostraca.tabletserver.registry import ServedTable
+
+if TYPE_CHECKING:
+    from ostraca.storage.objects.files import ObjectFiles
 
 PREFETCH_ROWS: Final = 128  # At one time.
 _THREADS = 64
+_FILES_AHEAD = 32
 _LARGEST_VALUE = 512 * KIB  # It bounds the memory that the threads hold.
 
 
 class Prefetcher:
     """It only fills the caches. An error is left for the read that follows to meet."""
 
-    def __init__(self, files: FileStore) -> None:
+    def __init__(self, files: "ObjectFiles") -> None:
         self._files = files
         self._threads = ThreadPoolExecutor(_THREADS, "ostraca-prefetch")
 
@@ -43,6 +47,15 @@ class Prefetcher:
         self._fetch_blocks(lookups, context)
         if not selection.strip or selection.has_tests():
             self._fetch_large_values(lookups, selection, context)
+
+    def for_scan(self, version: Version, bounds: KeyRange, reverse: bool) -> None:
+        """Fetches nothing: the files read ahead once a scan proves long."""
+        for run in () if is_single_key(*bounds) else version.runs:
+            ahead = run.within(bounds)[:: -1 if reverse else 1][:_FILES_AHEAD]
+            infos = [sstable.ref.file for sstable in ahead]
+            blobs = (b.file for info in infos for b in info.blobs[:: -1 if reverse else 1])
+            for files in (infos, islice(blobs, _FILES_AHEAD)):
+                self._files.note_order({file.name: file.size for file in files})
 
     def for_write(self, table: ServedTable, rows: list[RowWrite], context: Context) -> None:
         keys = [row.key for row in rows if _reads(row)]
@@ -119,6 +132,6 @@ def _get(sstable: SSTable, key: bytes, context: Context) -> None:
     sstable.get(key, hash_key(key), ReadOptions(context))
 
 
-def _read(files: FileStore, name: str, offset: int, length: int, context: Context) -> None:
+def _read(files: "ObjectFiles", name: str, offset: int, length: int, context: Context) -> None:
     context.check()
     files.read(name, offset, length)

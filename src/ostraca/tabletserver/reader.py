@@ -63,6 +63,7 @@ class TabletReader:
             tablet = self._registry.tablet(request.table, request.first_key(), request.reverse)
             if self._prefetcher is not None and not options.quick:
                 self._prefetcher.for_read(served, request, plan.selection, options.context)
+                self._prefetcher.for_scan(tablet.version, request.ranges[0], request.reverse)
             wider = None if request.wider is None else rules.plan(request.wider, options).selection
             needs_clock = plan.selection.needs_clock or (wider is not None and wider.needs_clock)
             now = self._clock.now() if needs_clock else 0

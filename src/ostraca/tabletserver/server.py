@@ -81,6 +81,7 @@ class TabletServer:
         check: Callable[[int], None] | None = None,
         lost: Callable[[Error], None] = lambda error: None,
         freed: Callable[[], None] = lambda: None,
+        prefetcher: Prefetcher | None = None,
     ) -> None:
         self.log = log
         self.options = options
@@ -112,7 +113,6 @@ class TabletServer:
         self._committer = Committer(
             registry, log, clock, world, check, self._flushes.note_growth, options
         )
-        prefetcher = Prefetcher(files) if options.prefetch else None
         stall = self._flushes.stall
         self._writer = Writer(registry, clock, self._committer, stall, check, prefetcher)
         self._operations = TabletOperations(registry, manifest, flusher, self._writer, clock)

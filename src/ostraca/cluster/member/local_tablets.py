@@ -14,12 +14,13 @@ from ostraca.model.errors import PARTLY_DROPPED, DataDamaged, Error, NotServing,
 from ostraca.model.escapes import escape
 from ostraca.model.ranges import KeyRange, intersect, single_key
 from ostraca.runtime.context import Context
-from ostraca.storage.files import FileStore
+from ostraca.storage.objects.files import ObjectFiles
 from ostraca.storage.objects.log import ObjectLog
 from ostraca.tabletserver.options import Options
+from ostraca.tabletserver.prefetch import Prefetcher
 from ostraca.tabletserver.server import TabletServer
 
-UPLOADS = 32  # Tablets that are flushed at the same time, to be given up.
+UPLOADS = 64  # Tablets that are flushed at the same time, to be given up.
 
 
 class LocalTablets:
@@ -32,7 +33,7 @@ class LocalTablets:
     def __init__(
         self,
         membership: Membership,
-        files: FileStore,
+        files: ObjectFiles,
         options: Options,
         lost: Callable[[Error], None],
     ) -> None:
@@ -50,6 +51,7 @@ class LocalTablets:
             self._missing,
             self._check,
             lost,
+            prefetcher=Prefetcher(files),
         )
         # Tablets that this node owns and cannot load, each with the reason, by their keys.
         self.damaged: dict[str, tuple[TabletEntry, str]] = {}

@@ -57,9 +57,7 @@ class Session:
         memory = max(memory - min(memory // 4, _SET_ASIDE), MIN_MEMORY)
         options = replace(settings.options, memory=memory)
         log_size = options.log_size or min(options.log_bytes, _LOG_SIZE)
-        options = replace(
-            options, merges=False, commit_delay=True, prefetch=True, log_size=log_size
-        )
+        options = replace(options, merges=False, commit_delay=True, log_size=log_size)
         self.local = LocalTablets(self.membership, files, options, self._lose)
         self.server = self.local.server
         self.uploads = Uploads(self.server.sstables, world)

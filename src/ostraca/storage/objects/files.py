@@ -72,6 +72,11 @@ class ObjectFiles:
             offset += len(part)
         return b"".join(parts)
 
+    def note_order(self, sizes: dict[str, int]) -> None:
+        """A scan would read these files one after another, so reading ahead may cross into them."""
+        with self._lock:
+            self._read_ahead.note_order([(name, -(-n // CHUNK)) for name, n in sizes.items()])
+
     def names(self) -> list[str]:
         return list(self.bucket.sizes(self._folder))
 
@@ -89,16 +94,22 @@ class ObjectFiles:
             if fetch := self._under_way.get((name, missed[0])):
                 return fetch, False
             fetch = self._begin(name, missed)
-            window = self._read_ahead.window(name, missed, min(_WIDEST, cache.slots // 8))
-            runs: list[list[int]] = []
-            for index in window if len(self._under_way) < _MOST_UNDER_WAY else ():
-                if (name, index) not in self._under_way and not cache.has(name, index):
-                    if not runs or len(runs[-1]) == _FETCH_CHUNKS or abs(runs[-1][-1] - index) > 1:
-                        runs.append([])
-                    runs[-1].append(index)
-            for run in runs:
-                self._fetch_ahead(cache, name, range(min(run), max(run) + 1))
+            most = min(_WIDEST, cache.slots // 8)
+            for file, window in self._read_ahead.windows(name, missed, most):
+                if len(self._under_way) < _MOST_UNDER_WAY:
+                    for chunks in self._lacking(cache, file, window):
+                        self._fetch_ahead(cache, file, chunks)
         return fetch, True
+
+    def _lacking(self, cache: DiskCache, name: str, window: range) -> list[range]:
+        """What is neither cached nor under way, in parts of one request each."""
+        runs: list[list[int]] = []
+        for index in window:
+            if (name, index) not in self._under_way and not cache.has(name, index):
+                if not runs or len(runs[-1]) == _FETCH_CHUNKS or abs(runs[-1][-1] - index) > 1:
+                    runs.append([])
+                runs[-1].append(index)
+        return [range(min(run), max(run) + 1) for run in runs]
 
     def _begin(self, name: str, chunks: range) -> Future[None]:
         fetch: Future[None] = Future()
