@@ -3,6 +3,8 @@
 from ostraca.api import filters, mutations
 from ostraca.api.batch import Batch
 from ostraca.api.cell import Cell
+from ostraca.api.change import Change
+from ostraca.api.changes import Changes, ChangeStreamInfo
 from ostraca.api.database import Database, DeletedTable
 from ostraca.api.family import Family
 from ostraca.api.micros import Micros
@@ -39,6 +41,9 @@ __all__ = [
     "Batch",
     "BatchError",
     "Cell",
+    "Change",
+    "ChangeStreamInfo",
+    "Changes",
     "Conflict",
     "DataDamaged",
     "Database",

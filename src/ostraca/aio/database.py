@@ -46,6 +46,7 @@ class Database(Wrapper[ostraca.Database]):
     rename_table = _giving_table(ostraca.Database.rename_table)
     table_at = _giving_table(ostraca.Database.table_at)
     table_paths = awaited(ostraca.Database.table_paths)
+    restore_table = _giving_table(ostraca.Database.restore_table)
     tables = awaited(ostraca.Database.tables)
     deleted_tables = awaited(ostraca.Database.deleted_tables)
     delete_table = awaited(ostraca.Database.delete_table)

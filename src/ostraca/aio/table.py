@@ -6,6 +6,7 @@ from typing import Any, Concatenate
 
 import ostraca
 from ostraca.aio.batch import Batch
+from ostraca.aio.changes import Changes
 from ostraca.aio.scan import Scan
 from ostraca.aio.threads import P, Wrapper, awaited, run, start
 from ostraca.api.arguments import Text, Time, Versions, to_bytes, to_filter
@@ -24,6 +25,16 @@ def _deferred(
     @wraps(scan)
     def call(self: "Table", /, *args: P.args, **kwargs: P.kwargs) -> Scan:
         return Scan(partial(scan, self.sync, *args, **kwargs))
+
+    return call
+
+
+def _giving_changes(
+    method: Callable[Concatenate[ostraca.Table, P], ostraca.Changes],
+) -> Callable[Concatenate["Table", P], Changes]:
+    @wraps(method)
+    def call(self: "Table", /, *args: P.args, **kwargs: P.kwargs) -> Changes:
+        return Changes(partial(method, self.sync, *args, **kwargs))
 
     return call
 
@@ -68,6 +79,7 @@ class Table(Wrapper[ostraca.Table]):
     authorized_views = awaited(ostraca.Table.authorized_views)
     create_authorized_view = awaited(ostraca.Table.create_authorized_view)
     delete_authorized_view = awaited(ostraca.Table.delete_authorized_view)
+    set_change_stream = awaited(ostraca.Table.set_change_stream)
     tablets = awaited(ostraca.Table.tablets)
     split = awaited(ostraca.Table.split)
     flush = awaited(ostraca.Table.flush)
@@ -112,6 +124,12 @@ class Table(Wrapper[ostraca.Table]):
 
     async def _entry(self) -> TableEntry:
         return self.sync._backend.admin.cached_table(self.path) or await run(self.sync._entry)
+
+    changes = _giving_changes(ostraca.Table.changes)
+
+    @property
+    def change_stream(self) -> Awaitable[ostraca.ChangeStreamInfo | None]:
+        return run(lambda: self.sync.change_stream)
 
     def batch(self) -> Batch:
         return Batch(self.sync)

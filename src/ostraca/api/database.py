@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
-from ostraca.api.arguments import EPOCH, MICROSECOND, Text, to_name
+from ostraca.api.arguments import EPOCH, MICROSECOND, Text, Time, to_micros, to_name
 from ostraca.api.authorized_views import narrowing
+from ostraca.api.changes import to_stream_change
 from ostraca.api.family import FamilySpec, to_addition
 from ostraca.api.placement import PlacementAdmin
 from ostraca.api.point_reads import to_keys
@@ -15,8 +16,9 @@ from ostraca.api.query import QueryResult, queries_of, to_request
 from ostraca.api.table import Table
 from ostraca.backend.backups import Backups
 from ostraca.backend.interface import Backend
+from ostraca.backend.restore_points import restore_to_moment
 from ostraca.catalog.records import LogicalViewRecord, SetProtection
-from ostraca.model.errors import AlreadyExists
+from ostraca.model.errors import AlreadyExists, InvalidArgument
 from ostraca.model.gc import clauses
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.names import AUTHORIZED_VIEWS, instance_path, rows_path, table_path, view_path
@@ -69,10 +71,12 @@ class Database:
         locality_groups: Iterable[LocalityGroup] = (),
         splits: Iterable[Text] = (),
         deletion_protection: bool = False,
+        change_stream: timedelta | str | None = None,
         exist_ok: bool = False,
     ) -> Table:
         """Each family has a GC policy such as `"maxversions=3"`, None, or a `Family`.
 
+        `change_stream` is a retention, as for `Table.set_change_stream`.
         With `exist_ok`, a table that exists is returned if it has this very schema.
         """
         if not isinstance(families, Mapping):
@@ -84,8 +88,9 @@ class Database:
         path = self._path_of(name)
         starts = [KEY_ORDERS[key_order].stored(key) for key in to_keys(splits)]
         protection = SetProtection(bool(deletion_protection))
+        stream = to_stream_change(change_stream)
         try:
-            self._backend.admin.create_table(path, schema, starts, [protection])
+            self._backend.admin.create_table(path, schema, starts, [protection, stream])
         except AlreadyExists:
             if not exist_ok:
                 raise
@@ -121,6 +126,29 @@ class Database:
         return Table(
             self._backend, self._backend.admin.undelete_table(self._path_of(name), path).name
         )
+
+    def restore_table(
+        self,
+        name: str,
+        new_name: str,
+        *,
+        at: Time,
+        prefix: Text | None = None,
+        start: Text | None = None,
+        end: Text | None = None,
+    ) -> Table:
+        """Make a new table of the rows as they were just before `at`, or of a range of them.
+
+        The table needs `set_change_stream(..., restorable=True)`, and is left as it is.
+        """
+        table, path = self.table(name), self._path_of(new_name)
+        if prefix is not None and not KEY_ORDERS[table.key_order].exact_prefixes:
+            raise InvalidArgument(
+                f"in the {table.key_order} order a prefix is not a range: give start and end"
+            )
+        bounds = table._bounds(prefix, start, end)
+        restore_to_moment(self._backend, table.path, path, to_micros(at), bounds)
+        return Table(self._backend, path)
 
     def rename_table(self, name: str, new_name: str) -> Table:
         """Copies no rows. A `Table` goes by its name, so use the one that this returns."""

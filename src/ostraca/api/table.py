@@ -16,6 +16,7 @@ from ostraca.api.arguments import (
 )
 from ostraca.api.batch import Batch
 from ostraca.api.cell import Cell, to_counter
+from ostraca.api.changes import Changes
 from ostraca.api.filters import equals
 from ostraca.api.mutations import add_distinct, add_to_cell, delete_columns, set_cells, to_mutations
 from ostraca.api.point_reads import key_ranges, read_row, read_rows, read_value, to_keys
@@ -38,7 +39,7 @@ from ostraca.model.mutations import (
     unpack_int,
 )
 from ostraca.model.packed_row import unpack
-from ostraca.model.ranges import EVERYTHING, before_end, intersect
+from ostraca.model.ranges import EVERYTHING, KeyRange, before_end, intersect
 from ostraca.model.sketches import estimate
 from ostraca.runtime.context import BLOCKING
 
@@ -159,6 +160,26 @@ class Table(TableAdmin):
         """The number of rows that `scan` would give for the same arguments."""
         scan = self.scan(filter=chain(filter or PASS_ALL, KEYS_ONLY), **where)
         return sum(len(page.keys) for page in scan._pages())
+
+    def changes(
+        self,
+        since: Time | str | None = None,
+        *,
+        until: Time | None = None,
+        follow: bool = False,
+        prefix: Text | None = None,
+        start: Text | None = None,
+        end: Text | None = None,
+    ) -> Changes:
+        """The writes to the table, or to the rows that `scan` would select, in commit order.
+
+        `since` is a time, a saved token, `"now"`, or None for the oldest change that is kept. They
+        end with the writes made so far, unless they `follow` new ones, and in any case after the
+        time `until`. The table needs `set_change_stream`.
+        """
+        ranges = [self._bounds(prefix, start, end)]
+        stem = to_bytes(b"" if prefix is None else prefix, "prefix")
+        return Changes(self._backend.streams, self._entry(), ranges, stem, since, until, follow)
 
     def put(
         self,
@@ -294,6 +315,11 @@ class Table(TableAdmin):
 
     def delete_all_rows(self) -> None:
         self._backend.admin.drop_range(self._entry(), EVERYTHING)
+
+    def _bounds(self, prefix: Text | None, start: Text | None, end: Text | None) -> KeyRange:
+        if not (ranges := self.scan(prefix=prefix, start=start, end=end)._ranges):
+            raise InvalidArgument("no key has the prefix and lies from start up to end")
+        return ranges[0]
 
     def _modify(self, key: Text, kind: int, column: Text, value: bytes) -> bytes:
         family, qualifier = to_column(column)

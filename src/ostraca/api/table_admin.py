@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import timedelta
 
 from ostraca.api.arguments import Text, to_bytes, to_name
 from ostraca.api.authorized_views import to_view
+from ostraca.api.changes import ChangeStreamInfo, describe_stream, to_stream_change
 from ostraca.api.family import Family, FamilySpec, describe_family, to_addition
 from ostraca.api.key_parts import KEY_WIDTHS, ROW_KEY_SCHEMA, KeyParts, stored_parts
 from ostraca.backend.interface import Backend
@@ -79,6 +81,20 @@ class TableAdmin:
     @property
     def cache_reservation(self) -> int:
         return int(self._backend.admin.describe(self.path).attributes.get(CACHE_RESERVATION, 0))
+
+    @property
+    def change_stream(self) -> ChangeStreamInfo | None:
+        return describe_stream(self._backend.admin.describe(self.path))
+
+    def set_change_stream(
+        self, retention: timedelta | str | None, *, restorable: bool | None = None
+    ) -> None:
+        """Record every change from now on, and keep it for `retention`, such as `"7d"`.
+
+        With `restorable`, `Database.restore_table` reaches back as far. That stays as it is unless
+        it is given. A retention of None turns the stream off, and discards all that it has kept.
+        """
+        self._alter(to_stream_change(retention, restorable))
 
     def create_family(self, name: str, family: FamilySpec = None) -> None:
         self._alter(to_addition(name, family))

@@ -6,10 +6,11 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ostraca.model.authorized_views import AuthorizedView, check_views
-from ostraca.model.errors import AlreadyExists, Conflict, FailedPrecondition
+from ostraca.model.errors import AlreadyExists, Conflict, FailedPrecondition, InvalidArgument
+from ostraca.model.limits import MAX_RETENTION_MICROS, MIN_RETENTION_MICROS
 from ostraca.model.names import short_name
 from ostraca.model.ranges import KeyRange
-from ostraca.model.schema import DropFamily, Schema, SchemaChange
+from ostraca.model.schema import DropFamily, FamilySchema, Schema, SchemaChange
 from ostraca.storage.log.local import LogState
 from ostraca.storage.sstable.file_ref import BLOB_LEVEL, FileRef, StoredFile
 
@@ -58,7 +59,31 @@ class SetAuthorizedView(Struct, frozen=True, tag=True):
     new: AuthorizedView | None
 
 
-TableChange: TypeAlias = SchemaChange | SetProtection | SetAttribute | SetAuthorizedView
+class SetChangeStream(Struct, frozen=True, tag=True):
+    """A stream that is on already goes on, with the new settings."""
+
+    retention: int | None  # In microseconds. None turns it off.
+    restorable: bool | None = None  # None leaves that as it is.
+
+
+TableChange: TypeAlias = (
+    SchemaChange | SetProtection | SetAttribute | SetChangeStream | SetAuthorizedView
+)
+
+
+class FormerFamily(Struct, frozen=True, array_like=True):
+    """A family as it was until it was deleted, or got another GC rule."""
+
+    until: int
+    family: FamilySchema
+
+
+class ChangeStream(Struct, frozen=True, omit_defaults=True):
+    retention: int
+    restorable: bool = False  # Whether snapshots are kept from which it can be replayed.
+    id: int = 0  # New each time that the stream is turned on.
+    start: int = 0  # No change has an earlier commit time.
+    former: tuple[FormerFamily, ...] = ()  # If it is restorable. The oldest first.
 
 
 class TableEntry(NamedRecord, frozen=True):
@@ -74,18 +99,30 @@ class TableEntry(NamedRecord, frozen=True):
     # Settings of higher layers, which the engine stores and does not read.
     attributes: dict[str, bytes] = field(default_factory=dict)
     authorized_views: dict[str, AuthorizedView] = field(default_factory=dict)
+    stream: ChangeStream | None = None
+
+    @property
+    def stream_id(self) -> int:
+        return self.stream.id if self.stream else 0
 
     @property
     def short_name(self) -> str:
         return short_name(self.name)
 
     def holds_in(self, stored: Self) -> bool:
-        """Files depend on a table's schema, and on none of its settings."""
-        return (self.id, self.schema) == (stored.id, stored.schema)
+        """Files depend on a table's schema and stream, and on none of its other settings."""
+        own = (self.id, self.schema, self.stream_id)
+        return own == (stored.id, stored.schema, stored.stream_id)
+
+    def refuse_if_streaming(self, action: str) -> None:
+        if self.stream:
+            raise FailedPrecondition(
+                f"cannot {action} {self.short_name!r} until its change stream is turned off"
+            )
 
     def format_level(self) -> int:
         sketches = any(family.aggregate == "hll" for family in self.schema.families)
-        return 2 if sketches or self.authorized_views else 1
+        return 2 if sketches or self.authorized_views or self.stream else 1
 
     def refuse_if_protected(self, action: str) -> None:
         if self.protected:
@@ -108,6 +145,8 @@ class TableEntry(NamedRecord, frozen=True):
                 table = replace(table, protected=change.protected)
             elif isinstance(change, SetAuthorizedView):
                 table = replace(table, authorized_views=_changed_views(table, change))
+            elif isinstance(change, SetChangeStream):
+                table = replace(table, stream=_changed_stream(table.stream, change))
             elif isinstance(change, SetAttribute):
                 merged = {**table.attributes, change.name: change.value}
                 table = replace(
@@ -131,6 +170,15 @@ def _changed_views(table: TableEntry, change: SetAuthorizedView) -> dict[str, Au
     elif stored and stored.deletion_protection:
         raise FailedPrecondition(f"cannot delete {what}: it has deletion protection")
     return views
+
+
+def _changed_stream(old: ChangeStream | None, change: SetChangeStream) -> ChangeStream | None:
+    if change.retention is None:
+        return None
+    if not MIN_RETENTION_MICROS <= change.retention <= MAX_RETENTION_MICROS:
+        raise InvalidArgument("a change stream keeps changes for at least 1 hour, at most 90 days")
+    new = replace(old, retention=change.retention) if old else ChangeStream(change.retention)
+    return new if change.restorable is None else replace(new, restorable=change.restorable)
 
 
 class LogicalViewRecord(NamedRecord, frozen=True):
@@ -179,6 +227,11 @@ class TabletEntry(Record, frozen=True):
 
     def format_level(self) -> int:
         return BLOB_LEVEL if any(ref.file.blobs for ref in self.files) else 1
+
+
+def copies(tablets: list[TabletEntry], id: int) -> list[TabletEntry]:
+    """The same files under another id, with no owner and no log."""
+    return [TabletEntry(id, t.start, t.end, t.files, t.fixed_start, clock=t.clock) for t in tablets]
 
 
 class Snapshot(NamedRecord, frozen=True):

@@ -15,6 +15,7 @@ from ostraca.client.methods import Rpc
 from ostraca.client.placement import RemotePlacement
 from ostraca.client.rows import read_message, to_page, to_written, write_message
 from ostraca.client.status import Unimplemented
+from ostraca.client.streams import RemoteStreams
 from ostraca.model.errors import TableNotFound
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.mutations import Written
@@ -41,7 +42,8 @@ class RemoteBackend(Backend):
         self.connection = connection
         self.profile = profile
         admin = RemoteAdmin(connection)
-        super().__init__(RemoteData(admin, profile, eager), admin, RemoteBackups(admin))
+        streams = RemoteStreams(connection, profile, admin.ref)
+        super().__init__(RemoteData(admin, profile, eager), admin, RemoteBackups(admin), streams)
 
     def close(self) -> None:
         self.connection.close()

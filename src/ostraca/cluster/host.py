@@ -10,6 +10,7 @@ from ostraca.cluster.member.lifecycle import Lifecycle
 from ostraca.cluster.member.settings import NodeSettings
 from ostraca.cluster.routing.forwarding import NodeOwners, OwnData
 from ostraca.cluster.routing.router import Router
+from ostraca.cluster.routing.streams import ClusterStreams, OwnStreams
 from ostraca.host.host import Host
 from ostraca.host.snapshots import Snapshots
 from ostraca.runtime.world import RealWorld, World
@@ -48,9 +49,9 @@ class ClusterHost(Host):
         backups = Snapshots(
             admin, ObjectFiles(self.files.bucket), lambda: admin.lock.session().uploads
         )
-        super().__init__(self.router, admin, backups)
+        super().__init__(self.router, admin, backups, ClusterStreams(lifecycle, self.router))
         # The same, except that rows which this node does not serve give `NotServing`.
-        self.direct = self.with_data(OwnData(lifecycle))
+        self.direct = self.with_data(OwnData(lifecycle), OwnStreams(lifecycle))
 
     @property
     def tablet_server(self) -> TabletServer:

@@ -16,7 +16,7 @@ _OPERATIONS = "/google.longrunning.Operations"
 # These reach tables only through `Call.backend`, which does the checking.
 _AUTHORIZED = {
     _DATA: """ReadRows SampleRowKeys MutateRow MutateRows CheckAndMutateRow ReadModifyWriteRow
-        PrepareQuery ExecuteQuery""",
+        PrepareQuery ExecuteQuery GenerateInitialChangeStreamPartitions ReadChangeStream""",
     _TABLES: """CreateTable GetTable ListTables UpdateTable DeleteTable UndeleteTable
         ModifyColumnFamilies DropRowRange GenerateConsistencyToken CheckConsistency
         CreateBackup GetBackup ListBackups UpdateBackup DeleteBackup RestoreTable""",
@@ -32,7 +32,7 @@ _AUTHORIZED = {
         DeletedTables UndeleteTable RenameTable Tablets Split Flush Compact
         NoteBackup NoteRestore CreateSnapshot Snapshots DeleteSnapshot
         RestoreSnapshot SnapshotTablets ReadFile Upload ImportTable Locate Members
-        Query Views PutView DeleteView""",
+        ReadChanges AwaitChanges Query Views PutView DeleteView""",
 }
 
 # These need the admin right to the resource that a field of the request names.

@@ -16,7 +16,9 @@ from ostraca.catalog.records import (
     TableChange,
     TableEntry,
     TabletEntry,
+    copies,
 )
+from ostraca.host.history import History
 from ostraca.model.errors import (
     AlreadyExists,
     FailedPrecondition,
@@ -50,6 +52,7 @@ class CatalogAdmin(ABC):
         # Held through each change. Whoever deletes files holds it too, since a change may refer
         # to files again that it found in an entry which has since been replaced.
         self.lock: AbstractContextManager[object, None] = threading.RLock()
+        self.history = History(self)
 
     # What a folder and a cluster do differently.
 
@@ -107,9 +110,10 @@ class CatalogAdmin(ABC):
     def alter_table(self, name: str, changes: Sequence[TableChange]) -> TableEntry:
         with self.lock:
             old = self.describe(name)
-            table = old.changed(*changes)
+            table = self.history.settled(old, old.changed(*changes))
             self.catalog.change([old], [table])
             self._serve(table)
+            self.history.changed(table)
             return table
 
     @uninterrupted
@@ -118,6 +122,7 @@ class CatalogAdmin(ABC):
             table = self.describe(name)
             table.refuse_if_protected("delete")
             table.refuse_if_views_protected("delete")
+            table.refuse_if_streaming("delete")
             if purge:
                 self.catalog.change([table])
                 self._forget(table)
@@ -161,6 +166,7 @@ class CatalogAdmin(ABC):
         split_table_path(new_name)
         with self.lock:
             old = self.describe(name)
+            old.refuse_if_streaming("rename")
             self.refuse_if_taken(new_name)
             with self._removing(old):
                 tablets = self.catalog.tablets(old.id)
@@ -177,6 +183,11 @@ class CatalogAdmin(ABC):
             for snapshot in self.catalog.scan(Snapshot):
                 if snapshot.expires <= self.clock.trusted_now():
                     self.remove_snapshot(snapshot)
+            if self.history.review():
+                self._records_removed()
+
+    def _records_removed(self) -> None:  # noqa: B027
+        """Files may have fallen out of use."""
 
     def remove_leftovers(self) -> None:
         """Remove the tablets that an interrupted change has left without a table or snapshot."""
@@ -205,9 +216,11 @@ class CatalogAdmin(ABC):
             table = replace(model, name=name, id=self.world.new_id(), created=self.world.micros())
             if not replacing:  # A copy is another table, which no view's token was meant for.
                 table = replace(table, authorized_views={})
-            table = replace(table, protected=False).changed(*changes)
+            table = replace(table, protected=False, stream=None).changed(*changes)
+            table = self.history.settled(table, table)
             self.store(table, self._place(table, copies(tablets, table.id)), replacing)
             self._serve(table)
+            self.history.changed(table, created=True)
             return table
 
     @contextmanager
@@ -262,8 +275,3 @@ class CatalogAdmin(ABC):
         if elsewhere and elsewhere[0] != name:
             message += f", but there is one in {split_table_path(elsewhere[0])[0]}"
         return TableNotFound(message)
-
-
-def copies(tablets: list[TabletEntry], id: int) -> list[TabletEntry]:
-    """The same files under another id, with no owner and no log."""
-    return [TabletEntry(id, t.start, t.end, t.files, t.fixed_start, clock=t.clock) for t in tablets]

@@ -4,8 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from ostraca.catalog.records import NamedRecord, Snapshot, TableChange, TableEntry, TabletEntry
-from ostraca.host.admin import DELETED, CatalogAdmin, copies
+from ostraca.catalog.records import (
+    NamedRecord,
+    Snapshot,
+    TableChange,
+    TableEntry,
+    TabletEntry,
+    copies,
+)
+from ostraca.host.admin import DELETED, CatalogAdmin
 from ostraca.host.uploads import Uploads
 from ostraca.model.errors import AlreadyExists, InvalidArgument, NotFound
 from ostraca.model.limits import MIB

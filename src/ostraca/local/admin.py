@@ -114,6 +114,9 @@ class FolderAdmin(CatalogAdmin):
 
     def _remove_tablets(self, id: int) -> None:
         super()._remove_tablets(id)
+        self._records_removed()
+
+    def _records_removed(self) -> None:
         self._freed(False)
 
     def _refuse_if_closed(self) -> None:

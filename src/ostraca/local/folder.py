@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from ostraca.catalog.catalog import Catalog
+from ostraca.catalog.journal_records import JournalFile
 from ostraca.catalog.key_values import KeyValues
 from ostraca.catalog.records import ClockEntry, LogEntry, TabletEntry
 from ostraca.catalog.sqlite import CommitInDoubt, SqliteKeyValues
@@ -107,7 +108,8 @@ class Folder(Host):
         )
         self._uploads = Uploads(server.sstables, world)
         admin = FolderAdmin(self.catalog, server, world, self._freed)
-        super().__init__(server, admin, Snapshots(admin, self.files, lambda: self._uploads))
+        backups = Snapshots(admin, self.files, lambda: self._uploads)
+        super().__init__(server, admin, backups, server.streams)
         try:
             self._recover()
         except BaseException:
@@ -144,6 +146,7 @@ class Folder(Host):
             self.admin.remove_leftovers()
             tablets = self.catalog.scan(TabletEntry)
             needed = {file.name for tablet in tablets for file in tablet.stored_files()}
+            needed |= {each.file.name for each in self.catalog.scan(JournalFile)}
             if unused - needed:
                 self.catalog.remove([])  # Any commit undoes failed ones that may name these files.
             for name in sorted(unused - needed):

@@ -61,6 +61,9 @@ class FamilyLayout:
         self.expires = any(age > 0 for _, age in gc)
         self._expiries = expiries
 
+    def without_gc(self) -> "FamilyLayout":
+        return FamilyLayout(self.id, self.name, self.group, self.aggregate, (), self._expiries)
+
     def excludes(self, newer: i64, timestamp: i64, now: i64) -> bool:
         """Whether the GC rule drops a cell that has `newer` versions above it.
 

@@ -16,6 +16,9 @@ DELETE_ROW: Final = 3
 ADD: Final = 4  # timestamp, value (see `pack_int`) or a sketch; an empty value adds nothing
 INCREMENT: Final = 5  # value (see `pack_int`)
 APPEND: Final = 6  # value
+_ACTIONS: Final = (
+    "set", "delete_cells", "delete_family", "delete_row", "add", "increment", "append",
+)  # fmt: skip
 
 # As the timestamp of a SET: the tablet's clock when the write commits.
 NOW: Final = -1
@@ -51,6 +54,18 @@ class Mutation:
         self.value = value
         self.end = end
 
+    @property
+    def action(self) -> str:
+        return _ACTIONS[self.kind]
+
+    @property
+    def column(self) -> bytes:
+        return self.family.encode() + b":" + self.qualifier
+
+    def __repr__(self) -> str:
+        fields = (self.action, self.family, self.qualifier, self.timestamp, self.value, self.end)
+        return f"Mutation{fields!r}"
+
     def __reduce__(self) -> tuple[object, ...]:
         fields = (self.kind, self.family, self.qualifier, self.timestamp, self.value, self.end)
         return (Mutation, fields)
@@ -71,6 +86,8 @@ class RowWrite:
         self.token = b""
         # Whether to refuse a cell that its family's age limit has already expired.
         self.refuse_expired = False
+        # Set by the engine: its deletes take only cells that a GC rule hides, if there are any.
+        self.collects = False
         self.shape_checked = False  # Set by a parser that has done so, against the same table.
 
     def size(self) -> i64:

@@ -17,6 +17,7 @@ from ostraca.frontends.grpc_calls import GrpcCalls
 from ostraca.frontends.native.backend import backend_methods, placement_methods
 from ostraca.frontends.native.profiles import profile_methods
 from ostraca.frontends.native.queries import query_methods
+from ostraca.frontends.native.streams import stream_methods
 from ostraca.frontends.native.tokens import token_methods
 from ostraca.frontends.reflection import SERVICE_NAMES, reflection_services
 from ostraca.frontends.thrift.port import ThriftPort
@@ -105,6 +106,7 @@ class Server:
             *data_methods(host.world, self.profiles),
             *admin_methods(host, self.profiles),
             *backend_methods(self.profiles),
+            *stream_methods(self.profiles),
             *placement_methods(),
             *token_methods(self.authenticator),
             *profile_methods(host, self.profiles),

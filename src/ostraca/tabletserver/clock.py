@@ -116,6 +116,16 @@ class Clock:
             if not self.is_covered(True):
                 self._save(LEAD_MICROS)
 
+    def is_stored(self, time: i64) -> bool:
+        """Whether a successor would go on from no earlier than `time`, which has been given out."""
+        return time <= self._horizon
+
+    def store(self, time: i64) -> None:
+        """Return once that is so."""
+        with self._storing:
+            if not self.is_stored(time):
+                self._save(LEAD_MICROS)
+
     def save(self) -> None:
         with self._storing:
             self._save(LEAD_MICROS)

@@ -12,6 +12,7 @@ from librt.threading import Lock
 from mypy_extensions import i64
 
 from ostraca.backend.data import WriteRequest
+from ostraca.model.changes import position_at
 from ostraca.model.errors import Error, OutcomeUnknown, Unavailable
 from ostraca.model.limits import MIB
 from ostraca.model.mutations import Written
@@ -25,6 +26,7 @@ from ostraca.storage.log.interface import Log
 from ostraca.storage.log.record import RowChange
 from ostraca.tabletserver.clock import Clock
 from ostraca.tabletserver.commit_delay import CommitDelay
+from ostraca.tabletserver.journal.journal import Journal
 from ostraca.tabletserver.latches import Latch
 from ostraca.tabletserver.options import Options
 from ostraca.tabletserver.recent_timestamps import MILLISECOND, RecentTimestamps
@@ -59,6 +61,8 @@ class PendingWrite(Latch):
         self.evaluated: i64 = 0  # Rows.
         self.size: i64 = 0  # Of their changes.
         self.time: i64 = 0  # That of its last row.
+        self.journal: Journal | None = None  # If its table has a change stream.
+        self.commit_time: i64 = 0  # Then, that of its first row.
         self.failures_before: i64 = -1  # The committer's count, if it saw unapplied changes.
 
 
@@ -176,6 +180,8 @@ class Committer:
             return
         for write in writes:
             write.table.latches.settle(write)
+            if write.journal is not None:
+                write.journal.settle(write.commit_time, size > 0, False)
         if size > 0:
             self._applied(size)
 
@@ -185,9 +191,14 @@ class Committer:
         for write in writes:
             table: i64 = write.request.table.id
             time = max(time, write.time)
+            journal, commit_time = write.journal, write.commit_time
             for row in write.rows:
                 if row.change:
                     changes.append(RowChange(table, row.key, row.change))
+                    if journal is not None:
+                        own = b"" if row.recorded is row.change else row.recorded
+                        changes.append(RowChange(-journal.stream, position_at(commit_time), own))
+                commit_time += 1
         record = log_record.encode(time, changes)
         began = perf_counter()
         try:
@@ -206,11 +217,17 @@ class Committer:
         count: i64 = 0
         with registry.lock:
             for write in writes:
+                journal, commit_time = write.journal, write.commit_time
                 for row in write.rows:
                     tablet = write.table.map.at(row.key) if row.change else None
                     if tablet is not None:
                         registry.unflushed += tablet.put(row.key, row.change, position, write.time)
+                        if journal is not None:
+                            registry.unflushed += tablet.record(
+                                journal.stream, commit_time, row.key, row.recorded
+                            )
                     count += 1
+                    commit_time += 1
                     if count & 31 == 0:
                         give_way()
             registry.position = position + 1
@@ -218,6 +235,8 @@ class Committer:
     def _give_up(self, write: PendingWrite, error: Exception) -> None:
         write.error = error
         write.table.latches.settle(write)
+        if write.journal is not None:
+            write.journal.settle(write.commit_time, False, isinstance(error, OutcomeUnknown))
         if write.size > 0:
             self.failures += 1  # Only now: whoever has read the new count sees none of its changes.
 

@@ -1,7 +1,7 @@
 """Carries out compactions."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -20,6 +20,7 @@ from ostraca.storage.sstable.file_ref import FileRef
 from ostraca.storage.sstable.reader import SSTable
 from ostraca.storage.version import Version
 from ostraca.tabletserver.flush import Flusher
+from ostraca.tabletserver.journal.deletions import RecordedDeletions
 from ostraca.tabletserver.manifest import Manifest, SchemaChanged, VersionEdit
 from ostraca.tabletserver.options import Options
 from ostraca.tabletserver.policy import Compaction, file_size, rules_digest
@@ -76,6 +77,7 @@ class Compactor:
         sstables: SSTableStore,
         manifest: Manifest,
         flusher: Flusher,
+        deletions: RecordedDeletions,
         options: Options,
         freed: Callable[[], None],
     ) -> None:
@@ -84,10 +86,19 @@ class Compactor:
         self._sstables = sstables
         self._manifest = manifest
         self._flusher = flusher
+        self._deletions = deletions
         self._options = options
         self._freed = freed
         self._stopped = False
         self._running: set[Context] = set()
+
+    def before_major(
+        self, tablet: Tablet, groups: Container[int], bounds: KeyRange, context: Context
+    ) -> None:
+        """Call this without the tablet's locks. It matters only to a table with a stream."""
+        if self._registry.table_of(tablet).journal:
+            with self._reading(context):
+                self._deletions.collect(tablet, groups, bounds, context)
 
     def rewrite(self, tablet: Tablet, group: int, context: Context) -> bool:
         """A major compaction of a whole locality group, which copies its large values too."""
@@ -147,6 +158,7 @@ class Compactor:
                 # A delete left in the memtable could spare an old version that the files alone
                 # condemn. One that comes later sees what we see, and deletes it too.
                 time = self._flusher.flush_within(tablet, job.bounds)
+                time = min(time, tablet.collected) if rules.entry.stream else time
                 files = tablet.sstables(job.group)
                 inputs = {each for each in files if intersect(each.ref.bounds, job.bounds)}
                 return _Progress(rules, files, inputs, time)
@@ -175,7 +187,9 @@ class Compactor:
         limit = file_size(self._options, layout.schema.groups[group], total)
         limit = sys.maxsize if job.one_file else limit
         if job.major:
-            fill = partial(copy_live_rows, version, bounds, layout, group, time, limit, options)
+            fill = partial(
+                copy_live_rows, version, bounds, rules.compacted, group, time, limit, options
+            )
             digest = rules_digest(families_of(layout, group))
         else:
             fill, digest = partial(copy_rows, version, [bounds], layout, group, limit, options), ""

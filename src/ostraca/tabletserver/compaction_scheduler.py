@@ -183,8 +183,11 @@ class CompactionScheduler:
                             self._operations.merge(tablet, right)
 
     def _compact(self, tablet: Tablet, job: Compaction, entry: TabletEntry) -> None:
+        if job.major:
+            self._compactor.before_major(tablet, [job.group], job.bounds, Context())
         with tablet.compacting:
-            if tablet.entry is not entry:
+            # Recorded deletions may have caused a flush, and a major compaction finds its inputs.
+            if tablet.entry is not entry and not (job.major and tablet.collected):
                 return
             self._reclaiming = {tablet: _OUTRUN * entry.size} if job.reclaims else {}
             try:

@@ -12,6 +12,7 @@ from ostraca.storage.read_options import uncached
 from ostraca.storage.sstable.reader import SSTable
 from ostraca.storage.version import Version
 from ostraca.tabletserver.clock import Clock
+from ostraca.tabletserver.journal.store import JournalStore
 from ostraca.tabletserver.manifest import Manifest, VersionEdit, freeze, retrying
 from ostraca.tabletserver.options import Options
 from ostraca.tabletserver.policy import file_size
@@ -30,6 +31,7 @@ class Flusher:
         manifest: Manifest,
         clock: Clock,
         options: Options,
+        journals: JournalStore,
     ) -> None:
         self.flushes = 0
         self._registry = registry
@@ -37,6 +39,7 @@ class Flusher:
         self._manifest = manifest
         self._clock = clock
         self._options = options
+        self._journals = journals
 
     def flush(self, tablet: Tablet, dropping: KeyRange | None = None) -> int:
         """Returns a time before which the files hold every write, and by which they may be judged.
@@ -85,7 +88,8 @@ class Flusher:
         files = (*(sstable.ref for sstable in written), *narrowed(tablet.version.sstables, kept))
         clock = max(tablet.clock, self._clock.now())
         entry = replace(tablet.entry, files=files, log=log, position=position, clock=clock)
-        return VersionEdit(rules, [tablet], [entry], memtables, written)
+        journal = self._journals.flush(self._registry.table_of(tablet), tablet, memtables)
+        return VersionEdit(rules, [tablet], [entry], memtables, written, journal=journal)
 
     def _write(
         self, tablet: Tablet, rules: TableRules, memtables: list[Memtable], ranges: list[KeyRange]

@@ -24,6 +24,7 @@ class LatchedRow:
         self.key = key
         self.holder = holder
         self.change = b""  # A packed row, once it has been worked out. Empty if there is none.
+        self.recorded = b""  # With a change stream: the packed change that goes with it.
         self.settled = False
         self.before: LatchedRow | None = None  # The same row in the write before.
         # The changes from `_oldest` up to this one, combined.

@@ -5,17 +5,20 @@ Flushes, compactions, splits, merges, range drops, handovers and recovery all en
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from ostraca.catalog.catalog import Catalog
+from ostraca.catalog.journal_records import JournalFile
 from ostraca.catalog.records import TableEntry, TabletEntry
 from ostraca.model.errors import Conflict, Error, OutcomeUnknown
 from ostraca.model.layout import Expiries
 from ostraca.runtime.sized_cache import SizedCache
 from ostraca.storage.memtable.memtable import Memtable
+from ostraca.storage.sstable.pins import Pin
 from ostraca.storage.sstable.reader import SSTable
 from ostraca.storage.version import Version
+from ostraca.tabletserver.journal.journal import Journal
 from ostraca.tabletserver.load.meter import LoadMeter
 from ostraca.tabletserver.registry import ServedTable, TableGone, TableRules, TabletRegistry
 from ostraca.tabletserver.sstable_store import SSTableStore
@@ -33,6 +36,7 @@ class VersionEdit:
     new: list[TabletEntry]
     flushed: Sequence[Memtable] = ()  # Their rows are now in files.
     written: Sequence[SSTable] = ()  # Pins the new files until the tablet has them.
+    journal: dict[JournalFile, Pin] = field(default_factory=dict)  # The changes of `flushed`.
 
 
 class SchemaChanged(Conflict):
@@ -77,6 +81,8 @@ class Manifest:
             elif served is None or served.rules.entry.version >= table.version:
                 return
             served.rules = rules
+            if table.stream_id != (served.journal.stream if served.journal else 0):
+                served.journal = Journal(table.stream) if table.stream else None
             for tablet in served.map.tablets:
                 tablet.version = self.version(served, tablet.entry, tablet.version.memtables)
             self._sstables.reserve(served)
@@ -93,8 +99,9 @@ class Manifest:
         """
         tables = {edit.rules.entry.id: edit.rules.entry for edit in edits}.values()
         old = [tablet.entry for edit in edits for tablet in edit.old]
+        new = [record for edit in edits for record in (*edit.new, *edit.journal)]
         try:
-            self._catalog.change(old, [entry for edit in edits for entry in edit.new], tables)
+            self._catalog.change(old, new, tables)
         except Conflict as error:
             for table in tables:
                 self._refresh(table)
@@ -121,6 +128,8 @@ class Manifest:
 
     def _update(self, edit: VersionEdit) -> None:
         (tablet,), (entry,) = edit.old, edit.new
+        if edit.journal and (journal := self._registry.table_of(tablet).journal):
+            journal.index.replace((), edit.journal)
         with self._registry.lock:
             kept = [each for each in tablet.version.memtables if each not in edit.flushed]
             tablet.version = self.version(

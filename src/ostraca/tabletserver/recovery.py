@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from ostraca.catalog.catalog import in_batches
 from ostraca.catalog.records import TabletEntry
+from ostraca.model.changes import time_of
 from ostraca.storage.log import record as log_record
 from ostraca.storage.memtable.memtable import Memtable
 from ostraca.tabletserver.clock import Clock
@@ -50,10 +51,14 @@ class Recovery:
         for position, record in records:
             time, changes = log_record.decode(record)
             self._clock.reach(time)
-            for edit in changes:
+            for index, edit in enumerate(changes):
                 tablet = maps[edit.table].at(edit.key) if edit.table in maps else None
                 if tablet is not None and tablet.entry.log and position >= tablet.entry.position:
                     unflushed += tablet.put(edit.key, edit.change, position, time)
+                    if index + 1 < len(changes) and (noted := changes[index + 1]).table < 0:
+                        unflushed += tablet.record(
+                            -noted.table, time_of(noted.key), edit.key, noted.change or edit.change
+                        )
             if unflushed > memory:
                 self._flush([one for one in self._all() if one.unflushed], None, position + 1)
                 unflushed = 0

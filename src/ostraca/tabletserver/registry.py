@@ -18,6 +18,7 @@ from ostraca.storage.filter.plan import Plan
 from ostraca.storage.filter.planning import Planning
 from ostraca.storage.read_options import ReadOptions
 from ostraca.storage.sstable.block_cache import Share
+from ostraca.tabletserver.journal.journal import Journal
 from ostraca.tabletserver.latches import RowLatches
 from ostraca.tabletserver.tablet import Tablet, TabletMap
 
@@ -35,6 +36,8 @@ class TableRules:
     ) -> None:
         self.entry = entry
         self.layout = Layout(entry.schema, collect, expiries)
+        # What compactions go by. With a stream, GC rules are applied by writes, which it records.
+        self.compacted = Layout(entry.schema, False) if entry.stream else self.layout
         self._plans = plans
 
     def plan(self, filter: Filter, options: ReadOptions, predicate: bool = False) -> Plan:
@@ -59,6 +62,7 @@ class ServedTable:
         self.rules = rules
         self.map = TabletMap([])
         self.latches = RowLatches()
+        self.journal: Journal | None = None
         self.reserved = Share(0)  # Of the cache, by the table's reservation.
         self.in_memory = Share(0, True)  # And for its in-memory locality groups.
 

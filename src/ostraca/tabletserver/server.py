@@ -24,6 +24,9 @@ from ostraca.tabletserver.compaction import Compactor
 from ostraca.tabletserver.compaction_scheduler import CompactionScheduler
 from ostraca.tabletserver.flush import Flusher
 from ostraca.tabletserver.flush_scheduler import FlushScheduler
+from ostraca.tabletserver.journal.deletions import RecordedDeletions
+from ostraca.tabletserver.journal.store import JournalStore
+from ostraca.tabletserver.journal.streams import JournalStreams
 from ostraca.tabletserver.load.monitor import LoadMonitor
 from ostraca.tabletserver.manifest import Manifest
 from ostraca.tabletserver.options import Options
@@ -97,9 +100,12 @@ class TabletServer:
             catalog, registry, sstables, options.collect, clock.expiries, self.plans, lost
         )
         self._manifest = manifest
-        self._flusher = flusher = Flusher(registry, sstables, manifest, clock, options)
+        self._journals = journals = JournalStore(catalog, sstables, clock, world)
+        self.streams = JournalStreams(registry, journals, clock, world, check)
+        self._deletions = RecordedDeletions(registry, self.write, clock)
+        self._flusher = flusher = Flusher(registry, sstables, manifest, clock, options, journals)
         self._compactor = compactor = Compactor(
-            registry, sstables, manifest, flusher, options, freed
+            registry, sstables, manifest, flusher, self._deletions, options, freed
         )
         self._flushes: FlushScheduler = FlushScheduler(
             registry,
@@ -149,6 +155,12 @@ class TabletServer:
     def set_table(self, table: TableEntry) -> None:
         """Obey a table's entry from now on, unless a later version is known."""
         self._manifest.set_table(table)
+        served = self._registry.tables.get(table.id)
+        if served and (journal := served.journal) and not journal.drained:
+            self.drain(table.id)
+            journal.drained = True
+            if self.options.background:
+                self.streams.start_merging()
 
     def load(
         self, entries: Iterable[TabletEntry], records: Iterable[tuple[int, bytes]] = ()
@@ -160,6 +172,8 @@ class TabletServer:
             self._registry.position = self.log.position
         recovery.adopt(self.log.name, self.position)
         for tablets in recovery.tablets.values():
+            if journal := self._registry.table_of(tablets[0]).journal:
+                self._journals.adopt(journal, tablets)
             self._registry.swap([], tablets)
 
     def release(self, table: TableEntry, start: bytes, leave_log: bool = True) -> TabletEntry:
@@ -204,7 +218,10 @@ class TabletServer:
             self._compactions.task.wake()
 
     def drop_range(self, table: TableEntry, bounds: KeyRange) -> Iterator[Tablet]:
-        """Steps for `run_steps`: it is atomic in each tablet."""
+        """Steps for `run_steps`: it is atomic in each tablet, unless the table has a stream."""
+        if self._registry.served(table).journal:
+            yield from self._deletions.drop_range(table, bounds)
+            return
         for tablet in self._each(table, bounds, lambda t: self._operations.drop_range(t, bounds)):
             yield tablet
             self._compactions.after_drop(tablet)
@@ -213,9 +230,11 @@ class TabletServer:
         key, attempts = bounds[0], 0
         while attempts < _COMPACTION_ATTEMPTS:
             tablet = self._registry.tablet(table, key)
-            with tablet.compacting, self._unless_gone(table):
+            with self._unless_gone(table):
                 groups = range(self._registry.served(table).rules.layout.groups)
-                done = all(self._compactor.rewrite(tablet, group, context) for group in groups)
+                self._compactor.before_major(tablet, groups, EVERYTHING, context)
+                with tablet.compacting:
+                    done = all(self._compactor.rewrite(tablet, each, context) for each in groups)
             if not done:
                 attempts += 1
             elif tablet.end and before_end(tablet.end, bounds[1]):
@@ -238,7 +257,7 @@ class TabletServer:
 
     def catch_up(self) -> None:
         """Do now all the compactions, splits and merges that are due."""
-        while self._compactions.work():
+        while self._compactions.work() or self.streams.merge_files():
             pass
 
     def release_log(self) -> None:
@@ -278,6 +297,8 @@ class TabletServer:
                 for tablet in self.tablets():
                     self._flush_for_good(tablet)
                 self.release_log()
+                if self.options.background:
+                    self.streams.merge_files()
         finally:
             self.abandon()
 
@@ -308,6 +329,7 @@ class TabletServer:
     def _stop_threads(self) -> None:
         self._compactor.set_stopped(True)
         self._committer.stop()
+        self.streams.close()
         self._compactions.task.stop()
         self._flushes.task.stop()
         self._flushes.stall.failure = "the database is closing"

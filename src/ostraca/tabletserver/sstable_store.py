@@ -21,7 +21,7 @@ from ostraca.tabletserver.registry import ServedTable, TableRules
 # The table attribute that holds the bytes of cache reserved for it, in decimal.
 CACHE_RESERVATION = "cache_reservation"
 
-SSTABLE_SUFFIX, BLOB_SUFFIX = SUFFIXES = (".sst", ".blob")
+SSTABLE_SUFFIX, BLOB_SUFFIX, JOURNAL_SUFFIX = SUFFIXES = (".sst", ".blob", ".journal")
 
 
 class SSTableStore:

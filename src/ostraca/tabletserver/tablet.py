@@ -32,6 +32,8 @@ class Tablet:
         self.load = load
         self.empty_ranges = EmptyRangeCache()
         self.serving = False
+        self.last_change: i64 = 0  # The latest commit time in its journal, if one was made here.
+        self.collected: i64 = 0  # With a journal: the time at which its GC rules were last applied.
         self.lock = threading.RLock()  # Held to change `entry`, and through a flush.
         self.compacting = threading.RLock()  # Held through a compaction.
 
@@ -44,6 +46,11 @@ class Tablet:
             growth = self.version.memtables[0].put(key, change, position)
             empty_ranges.writes += 1
         return growth
+
+    def record(self, stream: i64, time: i64, key: bytes, change: bytes) -> i64:
+        """Journal what was just `put`, and likewise."""
+        self.last_change = max(self.last_change, time)
+        return self.version.memtables[0].record(stream, time, key, change)
 
     @property
     def writes(self) -> int:

@@ -68,6 +68,8 @@ class TabletOperations:
         if subtract(tablet.entry.bounds, bounds):
             self._flusher.flush_most(tablet)
         with self.paused(tablet, intersect(bounds, tablet.entry.bounds) or bounds):
+            if self._registry.table_of(tablet).journal:
+                raise Conflict("the table's change stream was turned on meanwhile: try again")
             self._flusher.flush(tablet, bounds)
 
     def release(self, tablet: Tablet, leave_log: bool) -> TabletEntry:

@@ -15,6 +15,7 @@ from typing import Final, cast, final
 from mypy_extensions import i64
 
 from ostraca.backend.data import WriteRequest
+from ostraca.model.changes import ChangeRecorder
 from ostraca.model.errors import Error, InvalidArgument
 from ostraca.model.mutations import RowWrite, Written
 from ostraca.model.packed_row import PackedRowWriter
@@ -186,7 +187,12 @@ class Writer:
                         raise Incomplete
                     time.sleep(float(MILLISECOND - now % MILLISECOND) / 1e6)
                     break
-        write.time = self._clock.reserve(len(rows)) + len(rows) - 1
+        journal = write.journal = write.table.journal if rows else None
+        if journal is None:
+            first = self._clock.reserve(len(rows))
+        else:
+            first, write.commit_time = journal.begin(self._clock, len(rows))
+        write.time = first + len(rows) - 1
 
     def _evaluate_row(
         self, write: PendingWrite, rules: TableRules, out: PackedRowWriter, options: ReadOptions
@@ -231,6 +237,7 @@ class Writer:
         misdated = tablet.clock + STEP_MICROS if tablet.clock > self._clock.latest else i64(0)
         change = None if misdated else plain_change(row, layout, now, out)
         if change is not None:
+            latched.recorded = change
             return change
         failures = self._committer.failures
         unapplied = latched.unapplied()
@@ -238,6 +245,7 @@ class Writer:
             write.failures_before = failures
         version = self._registry.tablet(write.request.table, row.key).version
         evaluator = RowEvaluator(row, layout, version, unapplied, now, misdated, options)
+        recorder = evaluator.recorder = None if write.journal is None else ChangeRecorder()
         mutations = row.mutations
         if row.predicate is not None:
             answer.matched = evaluator.matches(rules.plan(row.predicate, options, True))
@@ -245,4 +253,6 @@ class Writer:
                 mutations = row.otherwise or []
         change = evaluator.apply(mutations)
         answer.changed = evaluator.modified()
+        if recorder is not None:
+            latched.recorded = recorder.take()
         return change

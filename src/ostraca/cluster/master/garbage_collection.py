@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from ostraca.catalog.catalog import Catalog, in_batches
 from ostraca.catalog.etcd import EtcdKeyValues
+from ostraca.catalog.journal_records import JournalFile
 from ostraca.catalog.records import Snapshot, TableEntry, TabletEntry
 from ostraca.cluster import rpcs
 from ostraca.cluster.catalog_recovery.checkpoints import Checkpoint, Checkpointer
@@ -87,6 +88,7 @@ class GarbageCollector:
             ids = {table.id for table in catalog.scan(TableEntry)}
             self._trim_logs(catalog, {tablet.log for tablet in tablets if tablet.table in ids})
             unused -= {file.name for tablet in tablets for file in tablet.stored_files()}
+            unused -= {each.file.name for each in catalog.scan(JournalFile)}
             doomed, self._unused = unused & self._unused, unused - self._unused
             self._bucket.delete([self._files.path(name) for name in doomed])
             ids |= {snapshot.id for snapshot in catalog.scan(Snapshot)}

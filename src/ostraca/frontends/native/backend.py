@@ -50,7 +50,7 @@ def serve(rpc: Rpc[Q, A], handler: Callable[[Call, Q], A], access: Access = "adm
 
 
 def backend_methods(profiles: ProfileCheck) -> list[Method]:
-    data = partial(Method, inline=True, locate=_locate)
+    data = partial(Method, inline=True, locate=locate)
     return [
         Method(rpcs.HELLO.path, lambda call: encode(None), inline=True, access="open"),
         data(rpcs.READ.path, partial(_read, profiles), access="read"),
@@ -107,7 +107,7 @@ def check_schema(schema: Schema) -> None:
     rebuilt.changed(*(AddFamily(each.name, each.gc, each.aggregate) for each in schema.families))
 
 
-def _locate(request: bytes) -> tuple[str, str]:
+def locate(request: bytes) -> tuple[str, str]:
     head = decode(_HEADS, request)
     return head.table.name, head.profile
 

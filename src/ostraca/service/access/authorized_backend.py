@@ -19,6 +19,7 @@ from ostraca.model.ranges import EVERYTHING, KeyRange
 from ostraca.model.schema import DEFAULT_GROUP, AddFamily, DropFamily, Schema, SetGcRule
 from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future
+from ostraca.service.access.authorized_streams import AuthorizedStreams
 from ostraca.service.access.caller import Caller
 from ostraca.service.access.grants import Right
 from ostraca.service.access.table_view import FAMILY_ATTRIBUTE, TableView
@@ -45,7 +46,8 @@ class AuthorizedBackend(Backend):
         self.inner = inner
         admin = _AuthorizedAdmin(inner.admin, caller)
         backups = _AuthorizedBackups(inner.backups, admin, caller)
-        super().__init__(_AuthorizedData(inner.data, admin), admin, backups)
+        data = _AuthorizedData(inner.data, admin)
+        super().__init__(data, admin, backups, AuthorizedStreams(inner.streams, data.with_view))
 
 
 class _AuthorizedData:
@@ -57,15 +59,15 @@ class _AuthorizedData:
         def read(view: TableView) -> Future[Page]:
             return view.read(self._inner, request.with_table(view.real), context)
 
-        return self._with_view(request.table, context, read)
+        return self.with_view(request.table, context, read)
 
     def write(self, request: WriteRequest, context: Context) -> Future[Written]:
         def write(view: TableView) -> Future[Written]:
             return view.write(self._inner, request.rows, context)
 
-        return self._with_view(request.table, context, write)
+        return self.with_view(request.table, context, write)
 
-    def _with_view(
+    def with_view(
         self, table: TableEntry, context: Context, use: Callable[[TableView], Future[T]]
     ) -> Future[T]:
         view = self._admin.cached_view(table.name)

@@ -185,4 +185,6 @@ def _without_others(table: TableEntry, seen: set[str], suffix: str) -> TableEntr
     kept = [FAMILY_ATTRIBUTE + family.name for family in families]
     attributes = {name: table.attributes[name] for name in kept if name in table.attributes}
     name = table.name + suffix
-    return replace(table, name=name, schema=schema, attributes=attributes, authorized_views={})
+    stream = None if suffix else table.stream and replace(table.stream, former=())
+    shown = replace(table, name=name, schema=schema, attributes=attributes, stream=stream)
+    return replace(shown, authorized_views={})

@@ -9,7 +9,7 @@ from typing import Final, final
 from ostraca.host.host import Host
 from ostraca.model.errors import Error, Overloaded
 from ostraca.service.access.caller import NODE
-from ostraca.service.admission.metered import MeteredData
+from ostraca.service.admission.metered import MeteredData, MeteredStreams
 from ostraca.service.admission.profile import Profile, Slice
 from ostraca.service.admission.quotas import QuotaClient
 from ostraca.service.admission.scheduler import Scheduler
@@ -96,7 +96,9 @@ class Admission:
         metered = MeteredData(
             call.backend.data, self._scheduler, profile, limited, self._host.world
         )
-        call.backend = call.backend.with_data(metered)
+        call.backend = call.backend.with_data(
+            metered, MeteredStreams(call.backend.streams, metered)
+        )
         call.profile, call.reserved = id, profile.share > 0
         return permit
 

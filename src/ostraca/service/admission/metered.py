@@ -3,7 +3,11 @@
 import time
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from ostraca.backend.data import Data, ReadRequest, WriteRequest
+from ostraca.backend.streams import ChangesRequest, Streams
+from ostraca.model.changes import ChangePage
 from ostraca.model.limits import KIB
 from ostraca.model.mutations import RowWrite, Written
 from ostraca.model.page import Page
@@ -33,14 +37,20 @@ class MeteredData:
         self._limited = limited
 
     def read(self, request: ReadRequest, context: Context) -> Future[Page]:
-        profile, budget = self._profile, request.budget
-        counts = self._limited and profile.bytes.limit
-        if profile.outranked:
-            budget = min(budget, _SHORT_PAGE)
-        if counts:
-            budget = min(budget, profile.bytes.limit // _PAGES_PER_SECOND + 1)
-        page = self._inner.read(request.with_budget(budget), context)
-        return page.then(self._count) if counts else page
+        page = self._inner.read(request.with_budget(self.budget(request.budget)), context)
+        return page.then(self._count) if self._counts() else page
+
+    def budget(self, wanted: int) -> int:
+        """For the next page."""
+        if self._profile.outranked:
+            wanted = min(wanted, _SHORT_PAGE)
+        if self._counts():
+            wanted = min(wanted, self._profile.bytes.limit // _PAGES_PER_SECOND + 1)
+        return wanted
+
+    def count(self, keys: list[bytes], values: list[bytes]) -> None:
+        if self._counts():
+            self._profile.bytes.take(sum(map(len, keys)) + sum(map(len, values)))
 
     def write(self, request: WriteRequest, context: Context) -> Future[Written]:
         def write(rows: list[RowWrite]) -> Future[Written]:
@@ -53,9 +63,29 @@ class MeteredData:
             return ChunkedWrite(write, rows, self._later, size, self._world.monotonic).answer
         return self._inner.write(request, context)
 
+    def _counts(self) -> bool:
+        return self._limited and self._profile.bytes.limit > 0
+
     def _count(self, page: Page) -> Page:
-        self._profile.bytes.take(sum(map(len, page.keys)) + sum(map(len, page.rows)))
+        self.count(page.keys, page.rows)
         return page
 
     def _later(self, step: Callable[[], None]) -> None:
         self._scheduler.compute(self._profile, Slice(step, time.monotonic(), False))
+
+
+class MeteredStreams:
+    """Pages of changes count as pages of rows do."""
+
+    def __init__(self, inner: Streams, meter: MeteredData) -> None:
+        self.wait = inner.wait
+        self._inner = inner
+        self._meter = meter
+
+    def read(self, request: ChangesRequest, context: Context) -> Future[ChangePage]:
+        request = replace(request, budget=self._meter.budget(request.budget))
+        return self._inner.read(request, context).then(self._count)
+
+    def _count(self, page: ChangePage) -> ChangePage:
+        self._meter.count(page.positions, page.changes)
+        return page

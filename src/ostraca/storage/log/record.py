@@ -22,7 +22,11 @@ _HEADER: Final = 8 + 2 + 4
 @final
 @mypyc_attr(acyclic=True)
 class RowChange:
-    """A packed row to put on top of a row. It holds results, so replaying it needs no reading."""
+    """A packed row to put on top of a row. It holds results, so replaying it needs no reading.
+
+    In a table with a change stream, another follows it. That has the stream's id, negated, for its
+    table, the commit time for its key, and the packed change unless that is the same as the row.
+    """
 
     def __init__(self, table: i64, key: bytes, change: bytes) -> None:
         self.table = table

@@ -6,7 +6,9 @@ from typing import Final, final
 from librt.threading import Lock
 from mypy_extensions import i64
 
+from ostraca.model.changes import position_at
 from ostraca.model.ranges import KeyRange, contains, is_below
+from ostraca.storage.journal import JournalBuffer
 from ostraca.storage.memtable.row import MemtableRow, apply_change, size_of
 from ostraca.storage.row.merge import PackedRow
 from ostraca.storage.row.sources import ALL_GROUPS, RowIterator
@@ -89,6 +91,7 @@ class Memtable:
         self.rows: dict[bytes, MemtableRow] = {}
         self.size: i64 = 0
         self.position: i64 = 0  # Once it has rows: a log position no later than any of theirs.
+        self.journal: JournalBuffer | None = None
         self._keys = SortedKeys([])
         self._lock = Lock()  # Guards `_keys`.
 
@@ -104,6 +107,16 @@ class Memtable:
             growth = size_of(packed) + len(key) + _ROW_OVERHEAD
         else:
             growth = size_of(packed) - size_of(older)
+        self.size += growth
+        return growth
+
+    def record(self, stream: i64, time: i64, key: bytes, change: bytes) -> i64:
+        """Add to the journal the packed change that goes with the last `put`, and likewise."""
+        if self.journal is None or self.journal.stream != stream:
+            self.journal = JournalBuffer(stream)
+        growth = self.journal.add(position_at(time) + key, change)
+        if self.rows[key] is not change:
+            growth += 2 * len(change)  # The row's first change is no longer shared with it, either.
         self.size += growth
         return growth
 
@@ -126,6 +139,9 @@ class Memtable:
         for key in keys:
             packed = part.rows[key] = self.rows[key]
             part.size += size_of(packed) + len(key) + _ROW_OVERHEAD
+        if self.journal is not None:
+            part.journal, size = self.journal.share(part.rows)
+            part.size += size
         return part
 
 

@@ -5,6 +5,7 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
+from ostraca.model.changes import COLLECTED, TOKEN, TOTAL, ChangeRecorder
 from ostraca.model.errors import FailedPrecondition, InvalidArgument
 from ostraca.model.escapes import escape
 from ostraca.model.layout import TOKENS, FamilyLayout, Layout, check_value
@@ -86,6 +87,7 @@ class RowEvaluator:
         misdated: i64,
         options: ReadOptions,
     ) -> None:
+        self.recorder: ChangeRecorder | None = None  # Is told what the mutations came to.
         self._row = row
         self._layout = layout
         self._version = version
@@ -111,8 +113,14 @@ class RowEvaluator:
             if self._read(TOKENS, self._row.token):
                 return b""
             self._cells.append(StoredCell(TOKENS.id, self._row.token, self._now, b""))
+            if self.recorder is not None:
+                self.recorder.add(TOKEN, TOKENS.id, self._row.token, self._now)
+        if self.recorder is not None and self._row.collects:
+            self.recorder.add(COLLECTED)
         for mutation in mutations:
             self._apply(mutation)
+            if self.recorder is not None:
+                self._record(self.recorder, mutation)
         self._settle()
         return b"" if self._change is None else flatten(self._change)
 
@@ -141,6 +149,23 @@ class RowEvaluator:
                 self._aggregate(family, mutation.qualifier, time, mutation.value)
         else:
             self._modify(family, mutation)
+
+    def _record(self, recorder: ChangeRecorder, mutation: Mutation) -> None:
+        """`_delete_cells` records its own."""
+        kind = mutation.kind
+        if kind == DELETE_ROW:
+            recorder.add(kind)
+        elif kind == DELETE_FAMILY:
+            recorder.add(kind, self._layout.family(mutation.family).id)
+        elif kind != DELETE_CELLS:
+            is_input = bool(self._layout.family(mutation.family).aggregate)
+            if is_input and not mutation.value:
+                return
+            cell = self._cells[-1]
+            if is_input:
+                recorder.add(kind, cell.family, cell.qualifier, cell.timestamp, mutation.value)
+            kind = TOTAL if is_input else SET
+            recorder.add(kind, cell.family, cell.qualifier, cell.timestamp, cell.value)
 
     def _aggregate(self, family: FamilyLayout, qualifier: bytes, time: i64, value: bytes) -> None:
         old = b""
@@ -186,16 +211,31 @@ class RowEvaluator:
         newest: i64 = MAX_TIMESTAMP if mutation.end == 0 else mutation.end - 1
         if newest < oldest:
             return
+        if self._row.collects:
+            self._delete_hidden(family, qualifier, newest)
+            return
         if oldest > 0 and family.counted_versions > 0:
             # Versions that the GC rule hides would otherwise move up, and show again.
-            live = self._read(family, qualifier, MAX_TIMESTAMP, UNLIMITED)
-            if live and live[-1].timestamp > 0:
-                self._delete_times(family, qualifier, live[-1].timestamp - 1, 0)
+            self._delete_hidden(family, qualifier, MAX_TIMESTAMP)
         self._delete_times(family, qualifier, newest, oldest)
+
+    def _delete_hidden(self, family: FamilyLayout, column: bytes, newest: i64) -> None:
+        """Delete the cells up to `newest` that the GC rule hides, if there are any."""
+        live = self._read(family, column, MAX_TIMESTAMP, UNLIMITED)
+        if live:
+            newest = min(newest, live[-1].timestamp - 1)
+        elif not self._row.collects:
+            return
+        hidden = self._read(family.without_gc(), column, newest) if newest >= 0 else []
+        if hidden:
+            self._delete_times(family, column, hidden[0].timestamp + self._layout.tick - 1, 0)
 
     def _delete_times(self, family: FamilyLayout, column: bytes, newest: i64, oldest: i64) -> None:
         first = StoredCell(family.id, column, newest, b"")
         self._delete(first, StoredCell(family.id, column, oldest, b""))
+        if self.recorder is not None:
+            end = i64(0) if newest == MAX_TIMESTAMP else newest + 1
+            self.recorder.delete_cells(family.id, column, oldest, end)
 
     def _delete(self, first: StoredCell | None, last: StoredCell) -> None:
         """Delete from one position, or the row's start, to another, both included."""

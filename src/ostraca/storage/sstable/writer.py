@@ -164,6 +164,10 @@ class SSTableWriter(PackedRowWriter):
         self._stats.count(packed, False)
         self._place(key, packed)
 
+    def add_opaque(self, key: bytes, value: bytes) -> None:
+        """For a file whose values are not packed rows."""
+        self._place(key, value)
+
     def overflow(self) -> None:
         last = self.last()
         piece = self.take()

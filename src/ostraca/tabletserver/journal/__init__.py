@@ -1,0 +1,1 @@
+"""The journals from which change streams are read."""

@@ -1,0 +1,110 @@
+"""Range drops and garbage collection in a table that has a change stream.
+
+Elsewhere both only rewrite files or references to them. Here nothing may leave a row but through
+the journal, so both are carried out as writes.
+"""
+
+from collections.abc import Callable, Container, Iterator
+
+from ostraca.backend.data import NO_LIMIT, WriteRequest
+from ostraca.catalog.records import TableEntry
+from ostraca.model.filters import KEYS_ONLY, FamilyRegex, Filter, StripValue, chain
+from ostraca.model.layout import Layout
+from ostraca.model.limits import KIB
+from ostraca.model.mutations import DELETE_CELLS, DELETE_ROW, Mutation, RowWrite, Written
+from ostraca.model.packed_row import PackedRowReader
+from ostraca.model.page import Page
+from ostraca.model.ranges import KeyRange, before_end, intersect
+from ostraca.runtime.context import BLOCKING, Context
+from ostraca.runtime.future import Future
+from ostraca.runtime.sized_cache import SizedCache
+from ostraca.storage.empty_range_cache import EmptyRangeCache
+from ostraca.storage.filter.plan import Plan
+from ostraca.storage.filter.planning import Planning
+from ostraca.storage.page_reader import PageReader
+from ostraca.storage.read_options import uncached
+from ostraca.tabletserver.clock import Clock
+from ostraca.tabletserver.registry import TabletRegistry
+from ostraca.tabletserver.tablet import Tablet
+
+_PAGE = 256 * KIB
+
+
+class RecordedDeletions:
+    """Writes may have to wait for flushes and compactions, so callers hold no tablet's lock."""
+
+    def __init__(
+        self,
+        registry: TabletRegistry,
+        write: Callable[[WriteRequest, Context], Future[Written]],
+        clock: Clock,
+    ) -> None:
+        self._registry = registry
+        self._write = write
+        self._clock = clock
+
+    def drop_range(self, table: TableEntry, bounds: KeyRange) -> Iterator[Tablet]:
+        """Steps for `run_steps`. Rows that GC rules hide go too, or a new rule could show them."""
+        for tablet, page in self._pages(table, bounds, KEYS_ONLY, BLOCKING):
+            if page.keys:
+                self._commit(table, [RowWrite(key, [Mutation(DELETE_ROW)]) for key in page.keys])
+                yield tablet
+
+    def collect(
+        self, tablet: Tablet, groups: Container[int], bounds: KeyRange, context: Context
+    ) -> None:
+        """Delete the cells of some locality groups that GC rules hide."""
+        rules, now = self._registry.table_of(tablet).rules, self._clock.trusted_now()
+        table, layout = rules.entry, rules.layout
+        names = [f.name for f in layout.families if f.gc and f.group in groups]
+        if names and (rows := intersect(bounds, tablet.entry.bounds)):
+            cells = chain(FamilyRegex("|".join(names).replace(".", r"\.")), StripValue())
+            for _, page in self._pages(table, rows, cells, context):
+                writes = map(RowWrite, page.keys, (_dead(row, layout, now) for row in page.rows))
+                self._commit(table, [_collecting(row) for row in writes if row.mutations])
+        tablet.collected = now
+
+    def _pages(
+        self, table: TableEntry, bounds: KeyRange, filter: Filter, context: Context
+    ) -> Iterator[tuple[Tablet, Page]]:
+        """Of the rows as they are stored, with the cells that GC rules hide."""
+        options = uncached(context)
+        layout = self._registry.served(table).rules.compacted
+        plan = Plan(filter, Planning(layout, SizedCache(_PAGE), options))
+        key = bounds[0]
+        while True:
+            tablet = self._registry.tablet(table, key)
+            reader = PageReader(plan, 0, options, NO_LIMIT, _PAGE)
+            rows = [(key, bounds[1])]
+            page = reader.read(
+                tablet.version, tablet.entry.bounds, EmptyRangeCache(), 0, rows, False
+            )
+            yield tablet, page
+            if not page.reached or not before_end(page.reached, bounds[1]):
+                return
+            key = page.reached
+
+    def _commit(self, table: TableEntry, rows: list[RowWrite]) -> None:
+        if rows:
+            self._write(WriteRequest(table, rows), BLOCKING).result().raise_first()
+
+
+def _dead(row: bytes, layout: Layout, now: int) -> list[Mutation]:
+    """For each column, the deletion of its cells from the first that the GC rule hides."""
+    deletions = []
+    entry = PackedRowReader(row)
+    column, newer, dead = (0, b""), 0, False
+    while entry.next():
+        if column != (entry.family, entry.qualifier):
+            column, newer, dead = (entry.family, entry.qualifier), 0, False
+            family = layout.family(layout.names[entry.family])
+        if not dead and (dead := family.excludes(newer, entry.timestamp, now)):
+            end = entry.timestamp + layout.tick
+            deletions.append(Mutation(DELETE_CELLS, family.name, entry.qualifier, end=end))
+        newer += 1
+    return deletions
+
+
+def _collecting(row: RowWrite) -> RowWrite:
+    row.collects = row.shape_checked = True
+    return row
