@@ -25,6 +25,7 @@ REQUESTS = 1000  # A second.
 class Toy:
     def __init__(self, nodes, splits=()):
         self.now = 0.0
+        self.requests = REQUESTS
         self.view = CatalogView()
         self.balancer = Balancer(self)
         self.meters = {}
@@ -70,7 +71,7 @@ class Toy:
             orphans = self.view.orphans()
             for entry, node in zip(orphans, self.balancer.place(self.view, orphans), strict=True):
                 self.serve(replace(entry, owner=node), LoadMeter())
-            for _ in range(REQUESTS if next_key else 0):
+            for _ in range(self.requests if next_key else 0):
                 key = next_key()
                 tablet = self.holder(key).key()
                 nanos = 200_000 if self.now <= self.cold.get(tablet, 0) else 10_000
@@ -139,6 +140,21 @@ def test_an_evenly_hot_range_is_cut_once_for_each_further_node(nodes):
 
     assert toy.run(40, load)[SplitAction] == len(nodes) - 1
     assert toy.peak(load) <= 1.25
+
+
+def test_a_caller_that_slows_down_as_its_rows_spread_sets_off_no_further_splits():
+    toy, chance, splits = Toy("abc"), random.Random(1), 0
+    for _ in range(25):
+        toy.requests = 4000 // len(toy.owners())
+        splits += toy.run(1, lambda: b"%03d" % chance.randrange(600))[SplitAction]
+    assert (splits, len(toy.owners())) == (2, 3)
+
+
+def test_a_tablet_just_split_off_is_not_taken_for_idle():
+    toy = Toy("abc")
+    while not toy.run(1, zipfian(0))[SplitAction]:
+        assert toy.now < 20
+    assert toy.balancer.plan(toy.view) == []
 
 
 def test_splits_made_for_load_are_merged_once_it_has_gone():

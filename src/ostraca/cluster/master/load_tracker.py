@@ -1,12 +1,13 @@
 """Keeps the planner's picture of every tablet, from the catalog and from load reports."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from ostraca.backend.placement import TabletLoad
 from ostraca.catalog.records import TabletEntry
 from ostraca.cluster.master.catalog_view import CatalogView
 from ostraca.cluster.master.planner.state import PlannerTablet
 from ostraca.cluster.orders import MergeAction, MoveAction, Order
+from ostraca.model.ranges import before_end
 from ostraca.tabletserver.load.meter import KEEP
 from ostraca.tabletserver.load.report import LoadReport
 
@@ -46,7 +47,7 @@ class LoadTracker:
         self.tablets: dict[str, TrackedTablet] = {}  # By the key of the entry.
         self.addresses: dict[str, str] = {}  # By node id, for as long as it owns a tablet.
         self._ordered: dict[str, tuple[Order, float]] = {}  # Not yet seen to take effect.
-        self._recut: set[str] = set()  # Their load is still that of their old bounds.
+        self._recut: set[str] = set()  # Split or merged, and not yet reported with their bounds.
         self._bound: list[TrackedTablet] = []
 
     def follow(self, view: CatalogView, now: float) -> None:
@@ -58,6 +59,8 @@ class LoadTracker:
                 live += 1
                 tablet = known.get(key)
                 if tablet is None or tablet.entry is not entry:
+                    if tablet is not None and tablet.load:
+                        self._recut.update(_split_off(view, entry, tablet.end))
                     self.update(key, entry, now)
         if len(known) > live:
             self.tablets = {
@@ -95,8 +98,11 @@ class LoadTracker:
             load = loads.get((tablet.table, tablet.start))
             if load is not None and load.end != tablet.end:
                 continue
+            if load is None and key in self._recut and _is_within_another(tablet, report):
+                continue
             self._recut.discard(key)
             tablet.reports += 1
+            tablet.estimated = tablet.reports <= _REPORTS_COLD
             if tablet.reports <= _REPORTS_SKIPPED:
                 continue
             if load is not None:
@@ -129,6 +135,26 @@ class LoadTracker:
         if tablet.owner:
             tablet.warm = self.addresses.get(tablet.owner, tablet.warm)
             tablet.reports = 0 if tablet.load else _REPORTS_COLD
+            tablet.estimated = tablet.load > 0
             again = tablet.rest and now < tablet.rests_until + 4 * tablet.rest
             tablet.rest = min(2 * tablet.rest, _LONGEST_REST) if again else _SHORTEST_REST
             tablet.rests_until = max(tablet.rests_until, now + tablet.rest)
+
+
+def _split_off(view: CatalogView, first: TabletEntry, old_end: bytes) -> Iterator[str]:
+    """The keys of the tablets that follow `first` up to where it used to end."""
+    entry: TabletEntry | None = first
+    while entry is not None and entry.end and before_end(entry.end, old_end):
+        key = TabletEntry.prefix(entry.table) + entry.end.hex()
+        yield key
+        entry = view.tablets.get(key)
+
+
+def _is_within_another(tablet: TrackedTablet, report: LoadReport) -> bool:
+    """Then the report is from before the tablet was split off."""
+    return any(
+        load.table == tablet.table
+        and load.start < tablet.start
+        and before_end(tablet.start, load.end)
+        for load in report.tablets
+    )

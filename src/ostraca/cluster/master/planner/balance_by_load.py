@@ -15,6 +15,7 @@ from ostraca.model.limits import MIB
 
 _SIGMAS = 3  # An excess that chance explains is no excess.
 _NEGLIGIBLE = 0.02  # Of a node's share. Lighter tablets move only if together they are enough.
+_ESTIMATE_ERROR = 0.9  # By how much of itself the load of a tablet that has just moved may be off.
 _GAIN = 0.9  # A move that overloads its receiver must bring the peak down to this.
 
 _load = attrgetter("load")
@@ -37,14 +38,21 @@ class LoadRebalancer:
         for node in overloaded:
             self._relieve(node, receivers)
         self._widest = max(map(self._room, pool.nodes))
+        # What lies between `relieved` and `overloaded` is worth a move, but not a split. Nor is
+        # an excess that may vanish once the tablets that have moved are measured again.
+        worth_a_split = self._policy.overloaded + (self._uncertainty() if overloaded else 0)
         for node in overloaded:
-            # What lies between `relieved` and `overloaded` is worth a move, but not a split.
-            over = self._overloaded(node) and self._level(node) > self._policy.overloaded
+            over = self._overloaded(node) and self._level(node) > worth_a_split
             if over and not node.waiting:
                 self._split_heavy(node, receivers)
         underloaded = Receivers(filter(self._underloaded, pool.nodes), pool.load_room)
         for node in donors:
             self._fill_underloaded(node, underloaded)
+
+    def _uncertainty(self) -> float:
+        nodes = self._pool.nodes
+        estimated = sum(t.load for node in nodes for t in node.tablets if t.estimated)
+        return _ESTIMATE_ERROR * estimated / sum(node.load for node in nodes)
 
     def _share(self, node: NodeModel) -> float:
         return self._pool.load * node.capacity

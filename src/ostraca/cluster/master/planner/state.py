@@ -44,6 +44,7 @@ class PlannerTablet(Struct, gc=False):
     fixed_start: bool = False
     load: float = 0.0
     evidence: float = 0.0  # How many requests `load` was worked out from.
+    estimated: bool = False  # It moved lately, so `load` still stands on its last owner's figures.
     # Keys at which to split: the one where the load halves, or those around `hot_row`.
     cuts: tuple[bytes, ...] = ()
     hot_row: bytes | None = None
