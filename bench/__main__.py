@@ -10,18 +10,20 @@ from pathlib import Path
 
 import msgspec
 
+from bench import results
 from bench.figures import Outcome, Reading
 from bench.plan import CACHED, STATES, Plan
 from bench.process import ROOT, Failure
-from bench.report import conditions, progress, section, with_section
+from bench.report import conditions, progress, section, with_tables
 from bench.suites import Suite, find_suites
 from bench.workloads import ALL
 
 _SIZES = {
-    "quick": {"scale": 0.1, "seconds": 0.2, "states": [CACHED]},
-    "default": {"scale": 1.0, "seconds": 0.6, "states": STATES},
-    "full": {"scale": 4.0, "seconds": 5.0, "states": STATES},
+    "quick": {"scale": 0.1, "seconds": 0.2, "runs": 1, "states": [CACHED]},
+    "default": {"scale": 1.0, "seconds": 2.0, "runs": 3, "states": STATES},
 }
+_DATA = Path("docs/performance.json")
+_PAGES = ("docs/performance.md", "README.md")
 
 
 def parse_arguments(suites: dict[str, Suite]) -> argparse.Namespace:
@@ -36,9 +38,9 @@ def parse_arguments(suites: dict[str, Suite]) -> argparse.Namespace:
     add = parser.add_argument
     add("suites", nargs="*", metavar="SUITE", help=f"any of: {', '.join(suites)}")
     add("--quick", dest="size", action="store_const", const="quick", help="small, cached data")
-    add("--full", dest="size", action="store_const", const="full", help="four times the data")
     add("--scale", type=float, help="multiplies the sizes of the data")
     add("--seconds", type=float, help="how long each workload runs")
+    add("--runs", type=int, help="how often each suite runs, for its medians")
     add("--states", type=names, help=f"any of: {','.join(STATES)}")
     add("-w", "--workloads", type=names, default=["*"], help="patterns, such as 'ycsb-*,scan'")
     add("--systems", type=names, default=["*"], help="patterns, such as 'ostraca*'")
@@ -47,8 +49,9 @@ def parse_arguments(suites: dict[str, Suite]) -> argparse.Namespace:
     add("--attach", default="", metavar="COMMAND", help="a profiler; may use {pid} and {name}")
     add("--folder", type=Path, help="where to keep data; by default, with temporary files")
     add("--json", type=Path, metavar="FILE", help="also save the figures")
-    page = ROOT / "docs/performance.md"
-    add("--write", nargs="?", const=page, type=Path, metavar="PAGE", help="update a page's tables")
+    add("--pages", type=Path, metavar="DIR", help="HTML files, for the gigabytes suite")
+    add("--write", nargs="?", const=ROOT, type=Path, metavar="DIR", help=f"keep results in {_DATA}")
+    add("--show", action="store_true", help=f"measure nothing, and print what {_DATA} has")
     arguments = parser.parse_args()
     for name, value in _SIZES[arguments.size or "default"].items():
         if getattr(arguments, name) is None:
@@ -57,10 +60,10 @@ def parse_arguments(suites: dict[str, Suite]) -> argparse.Namespace:
         parser.error(f"no suite or state is called {name!r}")
     if not all("=" in peer for peer in arguments.peer):
         parser.error("--peer takes NAME=COMMAND")
-    if arguments.write and not arguments.write.is_file():
-        parser.error(f"--write updates a page, and there is none at {arguments.write}")
-    if arguments.write and arguments.workloads + arguments.systems != ["*", "*"]:
-        parser.error("--write replaces whole suites, so it cannot go with --workloads or --systems")
+    if arguments.runs < 1:
+        parser.error("--runs takes a count of one or more")
+    if arguments.write and not all((arguments.write / page).is_file() for page in _PAGES):
+        parser.error(f"--write updates {' and '.join(_PAGES)}, which {arguments.write} lacks")
     return arguments
 
 
@@ -84,10 +87,31 @@ def run_suite(plan: Plan, suite: Suite) -> Outcome:
     return outcome
 
 
+def keep(root: Path, name: str, outcome: Outcome, whole: bool) -> None:
+    """Put a suite's results in the data file. Unless they are `whole`, its other cases stay."""
+    kept = results.load(root / _DATA)
+    kept[name] = outcome if whole else results.merged(kept.get(name, Outcome()), outcome)
+    results.save(root / _DATA, kept)
+
+
+def make_tables(root: Path, suites: dict[str, Suite]) -> None:
+    kept = results.load(root / _DATA)
+    for page in _PAGES:
+        (root / page).write_text(with_tables((root / page).read_text(), suites, kept))
+
+
 def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Leave no server behind.
     suites = find_suites()
     arguments = parse_arguments(suites)
+    if arguments.show:
+        kept = results.load(ROOT / _DATA)
+        for name in filter(kept.__contains__, arguments.suites or kept):
+            print(section(suites[name], kept[name]), end="\n\n")
+        if arguments.write:
+            make_tables(arguments.write, suites)
+        return 0
+    selection = (arguments.workloads, arguments.systems, tuple(arguments.states))
     chosen = arguments.suites or [name for name, suite in suites.items() if suite.default]
     outcomes: dict[str, Outcome] = {}
     with tempfile.TemporaryDirectory(prefix="ostraca-bench-", dir=arguments.folder) as folder:
@@ -101,17 +125,23 @@ def main() -> int:
             arguments.systems,
             dict(peer.split("=", 1) for peer in arguments.peer),
             arguments.attach,
+            arguments.pages and arguments.pages.absolute(),
         )
-        setting = conditions(plan)
+        setting = conditions(plan, arguments.runs)
         for name in chosen:
-            outcome = run_suite(plan, suites[name])
+            runs: list[Outcome] = []
+            while len(runs) < arguments.runs and not any(run.failure for run in runs):
+                runs.append(run_suite(plan, suites[name]))
+            outcome = results.medians(runs)
+            for result in outcome.results():
+                result.run = setting
             if not (outcome.figures or outcome.readings or outcome.failure):
                 continue
             outcomes[name] = outcome
-            text = section(suites[name], outcome, setting)
-            print(text, end="\n\n", flush=True)
+            print(section(suites[name], outcome), end="\n\n", flush=True)
             if arguments.write and not outcome.failure:
-                arguments.write.write_text(with_section(arguments.write.read_text(), name, text))
+                keep(arguments.write, name, outcome, selection == (["*"], ["*"], STATES))
+                make_tables(arguments.write, suites)
     if arguments.json:
         arguments.json.write_bytes(msgspec.json.encode(outcomes))
     if not outcomes:

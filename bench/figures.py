@@ -34,6 +34,7 @@ class Figure(Struct):
     cpu: float
     memory: int = 0
     disk: int = 0
+    run: str = ""  # In the data file: the commit that was measured, and the options.
 
     @property
     def cpu_each(self) -> float:
@@ -65,6 +66,7 @@ class Reading(Struct):
     unit: str = ""
     at_most: float | None = None
     at_least: float | None = None
+    run: str = ""
 
     @property
     def met(self) -> bool:
@@ -78,6 +80,9 @@ class Outcome(Struct):
     figures: list[Figure] = field(default_factory=list)
     readings: list[Reading] = field(default_factory=list)
     failure: str = ""
+
+    def results(self) -> list[Figure | Reading]:
+        return [*self.figures, *self.readings]
 
 
 def timing(count: int, calls: Sequence[float]) -> Timing:

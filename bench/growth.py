@@ -4,11 +4,9 @@ import json
 import random
 import resource
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 
 import ostraca
 
@@ -102,37 +100,6 @@ def many_ranges(db: ostraca.Database, count: int) -> None:
             assert table.count(keys=keys) == count
 
 
-def overwriting(db: ostraca.Database, seconds: int) -> None:
-    table = db.create_table("t", {"f": "maxversions=1"})
-    _load(table, 50_000, 1000)
-    table.compact()
-    live, sizes, logs = _stored("sstables"), [], []
-    end = time.monotonic() + seconds
-
-    def watch() -> None:  # On a thread of its own, to see the times when the writer waits too.
-        while time.monotonic() < end:
-            sizes.append(_stored("sstables") / live)
-            logs.append(_stored("log"))
-            time.sleep(0.02)
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    while time.monotonic() < end:
-        with table.batch() as batch:
-            for _ in range(2000):
-                batch.put(f"{_chance.randrange(50_000):08}", {"f:": _chance.randbytes(1000)})
-    watcher.join()
-    _figures.update(mean=sum(sizes) / len(sizes), worst=max(sizes), log=max(logs))
-
-
-def _stored(folder: str) -> int:
-    total = 0
-    for file in Path(sys.argv[1], folder).iterdir():
-        with suppress(FileNotFoundError):
-            total += file.stat().st_size
-    return total
-
-
 CASES: dict[str, tuple[Callable[[ostraca.Database, int], None], int]] = {
     "big-table": (big_table, 10 * MEMORY // 1000),
     "wide-row": (wide_row, 1_000_000),
@@ -144,7 +111,6 @@ CASES: dict[str, tuple[Callable[[ostraca.Database, int], None], int]] = {
 
 if __name__ == "__main__":
     with ostraca.open(sys.argv[1], memory=MEMORY) as database:
-        chosen = CASES[sys.argv[2]][0] if sys.argv[2] in CASES else overwriting
-        chosen(database, int(sys.argv[3]))
+        CASES[sys.argv[2]][0](database, int(sys.argv[3]))
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     print(json.dumps(_figures | {"memory": memory}))

@@ -34,6 +34,7 @@ class Plan:
     systems: list[str]
     peers: dict[str, str] = field(default_factory=dict)
     attach: str = ""
+    pages: Path | None = None  # A folder of web pages.
 
     def wants(self, workload: str) -> bool:
         return any(fnmatch(workload, pattern) for pattern in self.workloads)
@@ -51,7 +52,7 @@ class Plan:
     @property
     def large(self) -> Dataset:
         """Ten times the memory, down to the least memory that Ostraca accepts."""
-        memory = self.scaled(16 * MIB)
+        memory = self.scaled(64 * MIB)
         states = [LARGE, CHURNED] if CHURNED in self.states else [LARGE]
         return Dataset(states, 10 * memory, max(8 * MIB, memory))
 

@@ -1,26 +1,43 @@
-"""The Markdown that goes into docs/performance.md."""
+"""Results as Markdown: a suite's in full, and the tables of the README and the manual."""
 
 import os
 import platform
 import re
-import sqlite3
 import subprocess
-from collections.abc import Iterable, Sequence
-from importlib import metadata
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import geometric_mean
 
-import psutil
-
-from bench.figures import Figure, Outcome, Reading, Target, rivals
-from bench.plan import MIB, Plan
+from bench.figures import OSTRACA, Figure, Outcome, Reading, Target, rivals
+from bench.plan import CACHED, LARGE, MIB, Plan
 from bench.process import ROOT
+from bench.results import Results
 from bench.suites import Suite
 
 _TIMES = "\N{MULTIPLICATION SIGN}"
 
+# The page lists these suites' claims. The others get a line each.
+_IN_FULL = ("server", "library", "gigabytes", "storage")
+_EMULATOR, _LIBRARIES = "Google's emulator", "The better of SQLite and RocksDB"
+_SERVED = ("scan", "bulk-load", "point-read", "point-write")
+_EMBEDDED = ("scan", "batch-load", "row-read", "put")
+# Each line's first cells, its suite and state, and its workloads.
+_HEADLINES = [
+    (["Server", _EMULATOR, "Cached"], "server", CACHED, _SERVED),
+    (["Server", _EMULATOR, "Ten times its memory"], "server", LARGE, _SERVED),
+    (["Library", _LIBRARIES, "Cached"], "library", CACHED, _EMBEDDED),
+    (["Library", _LIBRARIES, "Ten times its memory"], "library", LARGE, _EMBEDDED),
+    (
+        ["Library", _LIBRARIES, "5 GB of web pages"],
+        "gigabytes",
+        "5 GB",
+        ("pages-scan", "pages-load", "pages-read", ""),
+    ),
+    (["Remote client", "Google's Python client", "Cached"], "client", CACHED, _EMBEDDED),
+]
 
-def section(suite: Suite, outcome: Outcome, setting: str) -> str:
+
+def section(suite: Suite, outcome: Outcome) -> str:
     parts = [f"### {suite.title}", suite.about]
     if outcome.failure:
         parts.append(f"**Failed:** {outcome.failure}")
@@ -32,21 +49,64 @@ def section(suite: Suite, outcome: Outcome, setting: str) -> str:
             _table(["Claim", "Target", "Measured", "Result"], map(_line, outcome.readings))
         )
     if outcome.figures:
-        details = _details(suite, outcome.figures)
-        parts += ["<details><summary>Every figure</summary>", details, "</details>"]
-    parts.append(f"`python -m bench {suite.name}`: {setting}")
+        parts.append(_details(suite, outcome.figures))
+    parts += [f"Measured at {run}." for run in sorted({each.run for each in outcome.results()})]
     return "\n\n".join(filter(None, parts))
 
 
-def with_section(page: str, name: str, text: str) -> str:
-    """Put a suite's section between its marks. A new one goes after the other sections."""
-    opening, closing = f"<!-- {name} -->", f"<!-- /{name} -->"
-    if opening in page:
-        before, after = page.partition(opening)[0], page.partition(closing)[2]
-    else:
-        end = max((mark.end() for mark in re.finditer(r"<!-- /\w+ -->", page)), default=len(page))
-        before, after = page[:end], page[end:] or "\n"
-    return f"{before.rstrip()}\n\n{opening}\n{text}\n{closing}{after}"
+def with_tables(page: str, suites: Mapping[str, Suite], results: Results) -> str:
+    """Make anew whatever a page has between the marks of a table."""
+    tables = {
+        "headlines": _headlines(results),
+        "claims": _claims(suites, results),
+        "suites": _other_suites(suites, results),
+    }
+
+    def fill(marked: re.Match[str]) -> str:
+        return f"<!-- {marked[1]} -->\n{tables[marked[1]]}\n<!-- /{marked[1]} -->"
+
+    return re.sub(rf"<!-- ({'|'.join(tables)}) -->.*?<!-- /\1 -->", fill, page, flags=re.DOTALL)
+
+
+def _headlines(results: Results) -> str:
+    def ratio(suite: str, state: str, workload: str) -> str:
+        target = Target("", 1, [workload], ["*"], states=[state])
+        figures = results.get(suite, Outcome()).figures
+        peers = [f for f in figures if f.system == OSTRACA or not f.system.startswith(OSTRACA)]
+        return "".join(f"{_number(score, 2)}{_TIMES}" for _, score in target.scores(peers))
+
+    lines = [
+        [*cells, *ratios]
+        for cells, suite, state, workloads in _HEADLINES
+        if any(ratios := [ratio(suite, state, workload) for workload in workloads])
+    ]
+    operations = ["Scan", "Bulk load", "Point read", "Point write"]
+    return _table(["Interface", "Against", "Data", *operations], lines)
+
+
+def _claims(suites: Mapping[str, Suite], results: Results) -> str:
+    lines = []
+    for name in filter(results.__contains__, _IN_FULL):
+        for target in suites[name].targets:
+            claim, bound, mean, worst, case, result = _verdict(target, results[name].figures)
+            if mean:
+                measured = mean if mean == worst else f"{mean}; worst {worst} ({case})"
+                lines.append([f"`{name}`", claim, bound, measured, result])
+        lines += [[f"`{name}`", *_line(reading)] for reading in results[name].readings]
+    return _table(["Suite", "Claim", "Target", "Measured", "Result"], lines)
+
+
+def _other_suites(suites: Mapping[str, Suite], results: Results) -> str:
+    lines = []
+    for name, suite in suites.items():
+        outcome = results.get(name, Outcome())
+        verdicts = [_verdict(target, outcome.figures)[-1] for target in suite.targets]
+        verdicts += [_line(reading)[-1] for reading in outcome.readings]
+        judged = [verdict for verdict in verdicts if verdict not in ("", "not measured")]
+        met = f"{judged.count('met')} of {len(judged)}" if judged else ""
+        commits = sorted({each.run.partition(",")[0] for each in outcome.results()})
+        lines.append([f"`{name}`", suite.title, met, ", ".join(commits) or "not measured"])
+    return _table(["Suite", "What it measures", "Targets met", "At commit"], lines)
 
 
 def progress(result: Figure | Reading) -> str:
@@ -61,24 +121,11 @@ def progress(result: Figure | Reading) -> str:
     )
 
 
-def conditions(plan: Plan) -> str:
-    def output(*command: object) -> str:
-        return subprocess.check_output([*map(str, command)], cwd=ROOT / "bench/go", text=True)
-
-    versions = [
-        output(plan.python, "-m", "ostraca", "--version"),
-        output("go", "list", "-m", "-f", "emulator {{.Version}}", "cloud.google.com/go/bigtable"),
-        f"SQLite {sqlite3.sqlite_version}",
-        *(f"{name} {metadata.version(name)}" for name in ("rocksdict", "google-cloud-bigtable")),
-    ]
-    return (
-        f"{os.cpu_count()} cores of {_processor()}, "
-        f"{psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}; "
-        f"{'; '.join(version.strip() for version in versions)}. "
-        f"Cached data is {plan.cached.size / MIB:.0f} MiB; large data is "
-        f"{plan.large.size // MIB} MiB, with `--memory {plan.large.memory // MIB}MiB`. "
-        f"Workloads run for {plan.seconds:g} s each."
-    )
+def conditions(plan: Plan, runs: int) -> str:
+    commit = subprocess.check_output(["git", "rev-parse", "--short=7", "HEAD"], cwd=ROOT, text=True)
+    machine = f"{os.cpu_count()} cores of {_processor()}"
+    options = f"--scale {plan.scale:g} --seconds {plan.seconds:g} --runs {runs}"
+    return f"{commit.strip()}, on {machine}, with {options}"
 
 
 def _processor() -> str:
@@ -148,8 +195,8 @@ def _table(header: list[str], lines: Iterable[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *lines])
 
 
-def _number(value: float) -> str:
-    rounded = float(f"{value:.3g}")
+def _number(value: float, digits: int = 3) -> str:
+    rounded = float(f"{value:.{digits}g}")
     return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
 
 

@@ -1,4 +1,4 @@
-"""The rows that Python programs write and check: ten 100-byte cells each."""
+"""The rows that Python programs write and check: ten 100-byte cells each, or a web page."""
 
 import random
 from pathlib import Path
@@ -7,6 +7,8 @@ from bench.stores import COLUMNS, Row
 
 SIZE = 100
 ROW_BYTES = SIZE * len(COLUMNS)
+_BATCH_BYTES = 5_000_000
+_PAGES_BYTES = 100_000_000
 
 
 def key(row: int) -> bytes:
@@ -16,10 +18,11 @@ def key(row: int) -> bytes:
 class Rows:
     """What a table must hold. A row's values follow from its number and its version."""
 
-    def __init__(self, text: Path, count: int) -> None:
-        self._text = text.read_bytes()
-        self.count = count
-        self.versions = bytearray([1]) * count  # Zero for a deleted row.
+    def __init__(self, text: bytes, size: int, row_bytes: int = ROW_BYTES) -> None:
+        self._text = text
+        self.count = max(1, size // row_bytes)
+        self.batch = max(1, _BATCH_BYTES // row_bytes)
+        self.versions = bytearray([1]) * self.count  # Zero for a deleted row.
 
     def shuffled(self) -> list[int]:
         return random.Random(0).sample(range(self.count), self.count)
@@ -31,9 +34,28 @@ class Rows:
         return [self._text[at : at + SIZE] for at in range(start, start + ROW_BYTES, SIZE)]
 
     def row(self, row: int) -> Row:
-        return key(row), dict(zip(COLUMNS, self.values(row), strict=True))
+        return key(row), dict(zip(COLUMNS, self.values(row), strict=False))
 
     def check(self, rows: list[int] | range, found: list[Row]) -> None:
         expected = [(key(row), self.values(row)) for row in rows if self.versions[row]]
         if [(name, list(values.values())) for name, values in found if values] != expected:
             raise SystemExit(f"wrong data in the {len(rows)} rows from {key(rows[0])!r}")
+
+
+class Pages(Rows):
+    """Each row is one of a random sample of the HTML files in a folder."""
+
+    def __init__(self, folder: Path, size: int) -> None:
+        paths = sorted(folder.rglob("*.html"))
+        self._pages: list[bytes] = []
+        total = 0
+        for path in random.Random(0).sample(paths, len(paths)):
+            if total < min(size, _PAGES_BYTES):
+                self._pages.append(path.read_bytes())
+                total += len(self._pages[-1])
+        if not total:
+            raise SystemExit(f"there is no HTML in {folder}")
+        super().__init__(b"", size, total // len(self._pages))
+
+    def values(self, row: int) -> list[bytes]:
+        return [self._pages[row % len(self._pages)]]

@@ -8,6 +8,7 @@ import random
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle
 from pathlib import Path
 from typing import TypeVar
@@ -15,13 +16,13 @@ from typing import TypeVar
 import msgspec
 
 from bench.figures import Timing, timing
-from bench.rows import Rows, key
-from bench.stores import Store
+from bench.rows import Pages, Rows, key
+from bench.stores import Row, Store
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-BATCH = 5000
+THREADS = 16
 TIMESTAMP = 1_700_000_000_000_000
 
 
@@ -76,15 +77,43 @@ class Worker:
         yield self._read(list(range(0, self._rows.count, 3)))
 
     def scan(self) -> Iterator[int]:
-        for first in cycle(range(0, self._rows.count, BATCH)):
-            rows = range(first, min(first + BATCH, self._rows.count))
+        for first in cycle(range(0, self._rows.count, self._rows.batch)):
+            rows = range(first, min(first + self._rows.batch, self._rows.count))
             bounds = (key(rows.start), key(rows.stop))
             [found] = self._time(lambda span: list(self._store.scan(*span)), [bounds])
             self._rows.check(rows, found)
             yield len(rows)
 
+    def put_alone(self) -> Iterator[int]:
+        while True:
+            yield len(self._time(self._put_row, self._some_rows()))
+
+    def put_together(self) -> Iterator[int]:
+        """A call here is a round, in which each thread writes its rows one at a time."""
+
+        def put_each(rows: list[Row]) -> None:
+            for row in rows:
+                self._put_row(row)
+
+        with ThreadPoolExecutor(THREADS) as pool:
+            while True:
+                shares = [self._some_rows() for _ in range(THREADS)]
+                self._time(lambda each: list(pool.map(put_each, each)), [shares])
+                yield sum(map(len, shares))
+
+    def _some_rows(self) -> list[Row]:
+        """Writing these again changes nothing that a read should see."""
+        rows = self._random.choices(range(self._rows.count), k=25)
+        return [self._rows.row(row) for row in rows if self._rows.versions[row] == 1]
+
+    def _put_row(self, row: Row) -> None:
+        self._store.put_row(row, TIMESTAMP)
+
     def _batches(self, rows: list[int]) -> Iterator[list[int]]:
-        return (rows[first : first + BATCH] for first in range(0, len(rows), BATCH))
+        return (
+            rows[first : first + self._rows.batch]
+            for first in range(0, len(rows), self._rows.batch)
+        )
 
     def _put(self, rows: list[int], timestamp: int) -> None:
         self._time(lambda made: self._store.put(made, timestamp), [list(map(self._rows.row, rows))])
@@ -107,9 +136,11 @@ class Worker:
         return results
 
 
-def main(system: str, place: str, memory: str, text: str, count: str) -> None:
+def main(system: str, place: str, memory: str, source: str, size: str) -> None:
     store = importlib.import_module(f"bench.stores.{system}").open_store(place, int(memory))
-    worker = Worker(store, Rows(Path(text), int(count)))
+    path = Path(source)
+    rows = Pages(path, int(size)) if path.is_dir() else Rows(path.read_bytes(), int(size))
+    worker = Worker(store, rows)
     print("ready", flush=True)
     for line in sys.stdin:
         work = worker.run(*msgspec.json.decode(line))

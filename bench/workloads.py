@@ -52,6 +52,7 @@ SCAN = Workload("scan", {"scan": 1}, "sequential", callers=1, span=20_000, unit=
 POINT_READ = Workload("point-read", {"read": 1})
 
 ROWS = Shape("rows", columns=10, size=100)
+LARGE_VALUES = Shape("large", columns=1, size=1 << 20)
 
 # Each table's first workload fills it.
 TABLES: dict[Shape, list[Workload]] = {
@@ -99,7 +100,7 @@ TABLES: dict[Shape, list[Workload]] = {
         Workload("versions-latest", {"read": 1}, select="latest"),
         Workload("versions-as-of", {"read": 1}, select="as-of"),
     ],
-    Shape("large", columns=1, size=1 << 20): [
+    LARGE_VALUES: [
         replace(LOAD, name="large-value-load"),
         Workload("large-value-read", {"read": 1}, callers=4),
     ],

@@ -16,6 +16,10 @@ class Store(Protocol):
 
     def put(self, rows: Sequence[Row], timestamp: int) -> None: ...
 
+    def put_row(self, row: Row, timestamp: int) -> None:
+        """Several threads may call this at once."""
+        self.put([row], timestamp)
+
     def delete(self, keys: Sequence[bytes], timestamp: int) -> None:
         """Remove rows, whose cells all have this timestamp."""
 

@@ -13,7 +13,7 @@ from bench.stores import COLUMNS, FAMILY, TABLE, Row, Store
 _QUALIFIERS = {column: column.partition(b":")[2] for column in COLUMNS}
 
 
-class GoogleClient:
+class GoogleClient(Store):
     def __init__(self, address: str) -> None:
         self._admin = ostraca.connect(address).create_table(TABLE, [FAMILY])
         os.environ["BIGTABLE_EMULATOR_HOST"] = address

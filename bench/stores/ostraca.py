@@ -16,6 +16,9 @@ class Ostraca:
             for key, values in rows:
                 batch.put(key, values, timestamp=timestamp)
 
+    def put_row(self, row: Row, timestamp: int) -> None:
+        self._table.put(row[0], row[1], timestamp=timestamp)
+
     def delete(self, keys: Sequence[bytes], timestamp: int) -> None:
         with self._table.batch() as batch:
             for key in keys:

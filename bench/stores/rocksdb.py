@@ -14,7 +14,7 @@ _KEY = 16
 _TIME = 8
 
 
-class RocksDb:
+class RocksDb(Store):
     def __init__(self, folder: str, memory: int) -> None:
         blocks = rocksdict.BlockBasedOptions()
         blocks.set_block_cache(rocksdict.Cache(memory // 2))
@@ -25,6 +25,9 @@ class RocksDb:
         options.set_compression_type(rocksdict.DBCompressionType.lz4())
         options.set_write_buffer_size(memory // 4)
         options.set_level_compaction_dynamic_level_bytes(True)
+        options.set_enable_blob_files(True)
+        options.set_min_blob_size(32 << 10)
+        options.set_blob_compression_type(rocksdict.DBCompressionType.lz4())
         self._db: Any = rocksdict.Rdict(folder, options)
         self._synced = rocksdict.WriteOptions()
         self._synced.sync = True

@@ -1,14 +1,16 @@
 """SQLite: one clustered index, a write-ahead log, and one synced transaction for each batch."""
 
 import sqlite3
+import threading
 from collections.abc import Iterator, Sequence
 
 from bench.stores import Row, Store
 
 
-class Sqlite:
+class Sqlite(Store):
     def __init__(self, folder: str, memory: int) -> None:
-        self._db = sqlite3.connect(f"{folder}/cells.db")
+        self._db = sqlite3.connect(f"{folder}/cells.db", check_same_thread=False)
+        self._writing = threading.Lock()
         self._db.executescript(f"""
             PRAGMA page_size = 8192;
             PRAGMA locking_mode = EXCLUSIVE;
@@ -28,7 +30,7 @@ class Sqlite:
             for key, values in sorted(rows)
             for column, value in values.items()
         )
-        with self._db:
+        with self._writing, self._db:
             self._db.executemany("INSERT OR REPLACE INTO cells VALUES (?, ?, ?, ?)", cells)
 
     def delete(self, keys: Sequence[bytes], timestamp: int) -> None:

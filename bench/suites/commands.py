@@ -13,7 +13,7 @@ from pathlib import Path
 from bench.figures import OSTRACA, Figure, Target, timing
 from bench.plan import Plan
 from bench.process import Failure, children_cpu, environment
-from bench.rows import Rows, key
+from bench.rows import ROW_BYTES, Rows, key
 from bench.stores import COLUMNS, TABLE
 from bench.text import text_file
 
@@ -29,7 +29,9 @@ def run(plan: Plan) -> Iterator[Figure]:
         return
     for count in (100, plan.scaled(30_000)):
         with plan.scratch() as folder:
-            yield from _commands(plan, folder, Rows(text_file(plan.folder), count))
+            yield from _commands(
+                plan, folder, Rows(text_file(plan.folder).read_bytes(), count * ROW_BYTES)
+            )
 
 
 def _commands(plan: Plan, folder: Path, rows: Rows) -> Iterator[Figure]:

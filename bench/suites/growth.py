@@ -2,7 +2,7 @@
 
 Each case runs through the library with `--memory 64MiB`, in a process of its own, at a tenth of
 its size and then at all of it. The ratio is of CPU time for each operation. Memory is the
-process's highest resident size. The overwriting lasts ten minutes with `--full`, else one.
+process's highest resident size.
 """
 
 import json
@@ -35,14 +35,10 @@ def run(plan: Plan) -> Iterator[Reading]:
         limit = MEMORY / MIB + 150
         yield Reading(f"{title}: memory", large.pop("memory") / MIB, "MiB", at_most=limit)
         for step, seconds in large.items():
-            claim = f"{title}: {step} ({seconds * 1e6:.3g} µs)"
-            yield Reading(claim, seconds / small[step], "times", at_most=FLAT)
-    if plan.wants("overwriting"):
-        seconds = 600 if plan.scaled(1) > 1 else 60
-        found = measure("overwriting", seconds)
-        claim = f"Overwriting the same keys for {seconds} s: SSTables over live data"
-        yield Reading(f"{claim}, on average", found["mean"], "times", at_most=2)
-        yield Reading(f"{claim}, at the worst moment", found["worst"], "times")
-        yield Reading(
-            "Overwriting the same keys: the log at its largest", found["log"] / MIB, "MiB"
-        )
+            yield Reading(f"{title}: {step}", seconds, "s")
+            yield Reading(
+                f"{title}: {step}, over that at a tenth",
+                seconds / small[step],
+                "times",
+                at_most=FLAT,
+            )

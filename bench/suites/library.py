@@ -15,4 +15,4 @@ def run(plan: Plan) -> Iterator[Figure]:
     for data in plan.datasets():
         for system in [OSTRACA, *PEERS]:
             with plan.scratch() as folder:
-                yield from run_program(plan, system, folder, data)
+                yield from run_program(plan, system, folder, data, WORKLOADS)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import ostraca
+from bench import results
 from bench.driver import drive
 from bench.plan import CACHED, STATES, UNTIL_DONE, Plan
 from bench.process import ROOT, Failure
@@ -17,7 +18,8 @@ from bench.workloads import LOAD, ROWS, SCAN
 
 def bench(tmp_path, *arguments):
     saved = tmp_path / "figures.json"
-    small = ["--scale", "0.002", "--seconds", "0.01", "--folder", tmp_path, "--json", saved]
+    small = ["--scale", "0.002", "--seconds", "0.01", "--runs", "1"]
+    small += ["--folder", tmp_path, "--json", saved]
     command = [sys.executable, "-m", "bench", *small, *arguments]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -34,12 +36,16 @@ def test_servers_are_compared_under_one_driver(tmp_path):
 
 
 def test_libraries_are_compared_and_the_page_is_updated(tmp_path):
-    (tmp_path / "page.md").write_text("# Page\n")
-    text, cases = bench(tmp_path, "library", "--write", tmp_path / "page.md")
+    (tmp_path / "docs").mkdir()
+    for page, table in (("README.md", "headlines"), ("docs/performance.md", "claims")):
+        (tmp_path / page).write_text(f"<!-- {table} -->\n<!-- /{table} -->\n")
+    _, cases = bench(tmp_path, "library", "--write", tmp_path)
     assert {case[:2] for case in cases} == {
         (system, state) for system in ("ostraca", "sqlite", "rocksdb") for state in STATES
     }
-    assert text.strip() in (tmp_path / "page.md").read_text()
+    assert len(results.load(tmp_path / "docs/performance.json")["library"].figures) == len(cases)
+    assert "| Library |" in (tmp_path / "README.md").read_text()
+    assert "put-16" in (tmp_path / "docs/performance.md").read_text()
 
 
 def test_the_driver_notices_changed_missing_and_extra_cells(tmp_path):

@@ -1,6 +1,7 @@
 from bench.figures import Figure, Outcome, Reading, Target, Timing
-from bench.report import section, with_section
-from bench.suites import Suite
+from bench.report import section, with_tables
+from bench.results import medians, merged
+from bench.suites import Suite, find_suites
 
 
 def figure(system, cpu, workload="scan", state="cached", error=""):
@@ -12,7 +13,7 @@ def scores(target, *figures):
 
 
 def printed(targets=(), **outcome):
-    return section(Suite("s", "Title", "", tuple(targets), None, True), Outcome(**outcome), "")
+    return section(Suite("s", "Title", "", tuple(targets), None, True), Outcome(**outcome))
 
 
 def test_a_target_compares_with_the_best_peer_in_the_same_case():
@@ -48,12 +49,21 @@ def test_readings_are_held_to_their_own_bounds():
     assert "| Rate | at least 10 rows/s | 2,000 rows/s | met |" in text
 
 
-def test_writing_a_section_leaves_the_rest_of_the_page():
-    page = "# Page\n\n<!-- a -->\nold\n<!-- /a -->\n\n## Method\n"
-    assert with_section(page, "a", "new") == page.replace("old", "new")
+def test_each_case_gets_the_median_of_its_runs():
+    runs = [Outcome([figure("a", cpu)], [Reading("Wait", cpu)]) for cpu in (9, 1, 2)]
+    assert medians(runs) == Outcome([figure("a", 2)], [Reading("Wait", 2)])
 
 
-def test_a_new_section_goes_after_the_others():
-    page = "# Page\n\n<!-- a -->\nold\n<!-- /a -->\n\n## Method\n"
-    added = "<!-- /a -->\n\n<!-- b -->\nnew\n<!-- /b -->"
-    assert with_section(page, "b", "new") == page.replace("<!-- /a -->", added)
+def test_a_partial_run_keeps_the_other_cases():
+    old = Outcome([figure("a", 1), figure("a", 2, "get")], [Reading("Wait", 1)])
+    new = merged(old, Outcome([figure("a", 5)]))
+    assert new == Outcome([figure("a", 5), figure("a", 2, "get")], old.readings)
+
+
+def test_making_the_tables_leaves_the_rest_of_the_page():
+    page = "# Page\n\n<!-- headlines -->\nold\n<!-- /headlines -->\n\n## Method\n"
+    results = {"server": Outcome([figure("ostraca", 1), figure("emulator", 8.44)])}
+    first, *table, last = with_tables(page, find_suites(), results).split("\n|")
+    assert first + last.rpartition("|")[2] == page.replace("old\n", "")
+    assert len(table) == 2
+    assert "Cached | 8.4\N{MULTIPLICATION SIGN} |" in last
