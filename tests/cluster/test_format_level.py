@@ -13,7 +13,7 @@ from ostraca.cluster.catalog_recovery import checkpoints
 from ostraca.cluster.catalog_recovery.repair import repair
 from ostraca.cluster.catalog_recovery.rollback_detection import serials
 from ostraca.cluster.orders import LoadAction, Order
-from ostraca.cluster.records import Identity, Member
+from ostraca.cluster.records import Identity, Member, MemberLevel
 from ostraca.model.errors import FailedPrecondition
 from ostraca.runtime.world import RealWorld
 from tests.cluster.catalog_recovery.test_repair import wipe
@@ -56,6 +56,30 @@ def test_the_level_rises_when_the_last_older_member_has_gone(tmp_path):
             assert master.garbage_collector.checkpointer.save().level == FORMAT_LEVEL
             assert not master.ended.is_set()
             cluster.add_node()
+
+
+def test_blob_files_wait_for_the_last_older_member(tmp_path):
+    etcd, value = new_etcd_settings(), bytes(100_000)
+    with first_version_member(etcd) as old:
+        old.keys.commit({}, {"identity/": b'{"id":"abc"}'})
+        with InnerCluster(tmp_path, nodes=1, etcd=etcd) as cluster:
+            # The node itself passes for the older member, since tables need every member's answer.
+            own = cluster.master.membership
+            level = key_of(MemberLevel(own.id, FORMAT_LEVEL))
+            stored = own.keys.get(level)
+            own.keys.commit({}, {level: None})
+            old.revoke()
+            table = cluster.db.create_table("t", ["f"])
+            table.put("row", {"f:": value})
+
+            def has_blob_file():
+                table.compact()
+                assert table.get("row", "f:") == value
+                return any(name.endswith(".blob") for name in cluster.bucket.sizes("files"))
+
+            assert not has_blob_file()
+            own.keys.commit({}, {level: stored}, [level])
+            eventually(has_blob_file)
 
 
 def test_an_older_node_that_joins_as_the_level_rises_loses_its_lease(cluster):

@@ -14,7 +14,9 @@ import ostraca
 from ostraca.local.check import check
 from ostraca.local.folder_layout import FORMAT
 from ostraca.tabletserver.options import Options
+from tests.durability.released_writer import rows_after
 from tests.support.places import Place
+from tests.support.shell import Shell
 from tests.support.world import DAY, FakeWorld
 
 SAMPLES = Path(__file__).with_name("formats")
@@ -82,6 +84,22 @@ def test_a_folder_of_each_format_opens_whole(tmp_path, version):
         place.db.delete_table("t")
         assert [each.short_name for each in place.folder.admin.tables()] == ["t2"]
     assert (tmp_path / "OSTRACA").read_text().endswith(f"format {FORMAT}\n")
+
+
+@pytest.mark.parametrize("kind", ["stopped", "killed", "backup"])
+def test_large_values_of_format_1_move_to_blob_files(tmp_path, kind):
+    """The sample is what version 0.1.0 left after 110 steps of `released_writer`."""
+    shutil.unpack_archive(SAMPLES / "1-large-values.tar.xz", tmp_path, filter="data")
+    folder = tmp_path / kind
+    if kind == "backup":
+        folder = tmp_path / "restored"
+        Shell()(f"restore {tmp_path / kind} --data {folder}")
+    for _ in range(2):
+        with ostraca.open(folder) as db:
+            assert {row.key: row["f:"] for row in db.table("t").scan()} == rows_after(110)
+            db.table("t").compact()
+        assert check(folder).problems == []
+    assert list(folder.glob("sstables/*.blob"))
 
 
 def test_a_folder_whose_marker_cannot_be_raised_gets_nothing_new(tmp_path):
