@@ -337,6 +337,7 @@ class Table(TableAdmin):
         request = write_request(self._entry(), key, mutations, allow_expired, token)
         if branch is not None:
             request.rows[0].predicate, request.rows[0].otherwise = branch
+        request.awaited = True
         return self._backend.data.write(request, BLOCKING).result().raise_first()
 
 

@@ -73,6 +73,7 @@ class WriteRequest:
     def __init__(self, table: TableEntry, rows: list[RowWrite]) -> None:
         self.table = table
         self.rows = rows
+        self.awaited = False  # Whether its caller does nothing else until it is answered.
 
 
 class Data(Protocol):

@@ -40,6 +40,8 @@ ROW_END: Final = 0x7FFF_FFFD
 # A hidden family, which outlives such a delete, remembers the row's idempotency tokens.
 TOKEN_FAMILY: Final = 0x7FFF_FFFE
 
+_LARGE_VALUE: Final = 16 * 1024
+
 # Family id, qualifier and negated timestamp: tuples of this form sort in row order.
 Position: TypeAlias = tuple[int, bytes, int]
 
@@ -187,6 +189,9 @@ class PackedRowWriter:
 
     def __init__(self, max_bytes: i64 = 1 << 62, max_entries: i64 = 1 << 62) -> None:
         self._out = BytesWriter()
+        # What comes before `_out`. Large values wait here, so that they are copied only once.
+        self._parts: list[bytes] | None = None
+        self._parts_size: i64 = 0
         self._max_bytes = max_bytes
         self._max_entries = max_entries
         self._family: i64 = 0
@@ -205,7 +210,8 @@ class PackedRowWriter:
     ) -> None:
         out = self._out
         if self.entries and (
-            len(out) + len(value) > self._max_bytes or self.entries >= self._max_entries
+            self._parts_size + len(out) + len(value) > self._max_bytes
+            or self.entries >= self._max_entries
         ):
             self.overflow()
         if self.entries == 0 or family != self._family:
@@ -231,8 +237,14 @@ class PackedRowWriter:
             out.append(u8(len(label)))
             out.write(label.encode("latin-1"))
         write_u32_le(out, u32(len(value)))
-        out.write(value)
+        if len(value) < _LARGE_VALUE:
+            out.write(value)
+        else:
+            self._set_aside(value)
         self.entries += 1
+
+    def size(self) -> i64:
+        return self._parts_size + len(self._out)
 
     def overflow(self) -> None:
         raise NotImplementedError
@@ -242,13 +254,29 @@ class PackedRowWriter:
 
     def take(self) -> bytes:
         """The packed row so far. The writer then starts a new one."""
-        packed = self._out.getvalue()
-        self.clear()
-        return packed
+        self.entries = 0
+        return self._drain()
 
     def clear(self) -> None:
         self._out.truncate(0)
-        self.entries = 0
+        self._parts = None
+        self.entries = self._parts_size = 0
+
+    def _drain(self) -> bytes:
+        """The bytes so far. The row goes on after them."""
+        packed, parts = self._out.getvalue(), self._parts
+        self._out.truncate(0)
+        if parts is None:
+            return packed
+        self._parts, self._parts_size = None, 0
+        return b"".join([*parts, packed])
+
+    def _set_aside(self, value: bytes) -> None:
+        if self._parts is None:
+            self._parts = []
+        self._parts += [self._out.getvalue(), value]
+        self._parts_size += len(self._out) + len(value)
+        self._out.truncate(0)
 
 
 def unpack(packed: bytes) -> list[StoredCell]:

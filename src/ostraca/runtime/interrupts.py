@@ -18,6 +18,8 @@ from ostraca.runtime.context import Context
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_OTHER_SIGNALS = [number for number in _signal.valid_signals() if number != SIGINT]
+
 
 @contextmanager
 def interrupts_deferred() -> Iterator[Context]:
@@ -41,6 +43,12 @@ def interrupts_deferred() -> Iterator[Context]:
         _signal.signal(SIGINT, handler)
         if frames:
             handler(SIGINT, frames[0])
+
+
+def has_other_handlers() -> bool:
+    """Whether a program's handler of another signal could run on this thread, at any line."""
+    in_main = threading.current_thread() is threading.main_thread()
+    return in_main and any(map(callable, map(_signal.getsignal, _OTHER_SIGNALS)))
 
 
 def uninterrupted(function: Callable[P, T]) -> Callable[P, T]:

@@ -40,11 +40,10 @@ class _Result(PackedRowWriter):
     def overflow(self) -> None:
         if self._long is None:
             self._long = BytesIO()
-        if self._long.tell() + len(self._out) > MAX_ROW_READ_BYTES:
+        if self._long.tell() + self.size() > MAX_ROW_READ_BYTES:
             raise RowTooLarge(f"it has over {MAX_ROW_READ_BYTES} bytes: select fewer cells")
-        self._options.allocate(len(self._out))
-        self._long.write(self._out.getvalue())
-        self._out.truncate(0)
+        self._options.allocate(self.size())
+        self._long.write(self._drain())
 
     def take(self) -> bytes:
         long = self._long

@@ -1,5 +1,5 @@
 # Compiled by mypyc.
-"""The second half of the write path: one thread that orders, appends and applies writes."""
+"""The second half of the write path: ordering, appending and applying writes, a group at a time."""
 
 import logging
 import threading
@@ -70,6 +70,9 @@ class PendingWrite(Latch):
 class Committer:
     """Whatever arrives during one sync shares the next, as one log record.
 
+    That is done on a thread of its own. But a lone caller who would only wait commits its write
+    itself, since waking that thread and being woken by it costs as much as the sync.
+
     `check` raises unless a table's answers may be trusted. `applied` is told each record's size.
     """
 
@@ -99,19 +102,38 @@ class Committer:
         self._queue: SimpleQueue[PendingWrite | None] = SimpleQueue()
         self._lock = Lock()  # Nothing is queued behind the None that stops the thread.
         self._open = True
+        self._unanswered: i64 = 0
+        self._lone = False  # Whether the last group was of one write, and the log is not at rest.
+        self._committing = threading.Lock()
         self._thread = threading.Thread(target=self._run, name="ostraca-commit", daemon=True)
         self._thread.start()
 
-    def submit(self, write: PendingWrite) -> None:
-        """Writes are settled in the order of these calls, also those that have failed."""
+    def submit(self, write: PendingWrite, may_lead: bool = False) -> bool:
+        """Writes are settled in the order of these calls, also those that have failed.
+
+        With `may_lead` it can return True, and the caller must then call `lead`.
+        """
         with self._lock:
             if self._open:
+                self._unanswered += 1
+                if may_lead and self._lone and self._unanswered == 1:
+                    return self._committing.acquire()
                 self._queue.put(write)
                 if self._delay is not None:
                     self._delay.arrive()
-                return
+                return False
         self._give_up(write, self._registry.missing(write.request.table, None))
         self._answer([write])
+        return False
+
+    def lead(self, write: PendingWrite) -> None:
+        try:
+            self._commit([write], self._admit(write))
+            self._answer([write])
+        finally:
+            self._committing.release()
+            with self._lock:
+                self._unanswered -= 1
 
     def stop(self) -> None:
         """Answer what is queued, and take no more."""
@@ -122,15 +144,29 @@ class Committer:
             self._thread.join()
 
     def _run(self) -> None:
-        while self._serve_group():
-            pass
+        serving = True
+        while serving:
+            write = self._next()
+            self._committing.acquire()
+            try:
+                serving = self._serve_group(write)
+            finally:
+                self._committing.release()
 
-    def _serve_group(self) -> bool:
-        try:
-            write = self._queue.get(timeout=_REST_SECONDS)
-        except Empty:
-            self._log.rest()
-            write = self._queue.get()
+    def _next(self) -> PendingWrite | None:
+        while True:
+            syncs = self.syncs
+            try:
+                return self._queue.get(timeout=_REST_SECONDS)
+            except Empty:
+                with self._lock:
+                    if self._unanswered == 0 and self.syncs == syncs:
+                        self._lone = False
+                        break
+        self._log.rest()
+        return self._queue.get()
+
+    def _serve_group(self, write: PendingWrite | None) -> bool:
         if write is None:
             return False
         group: list[PendingWrite] = []
@@ -146,6 +182,9 @@ class Committer:
         delay = self._delay
         waits = delay is not None and delay.expect(len(group), self._queue.qsize(), size)
         self._answer(group)
+        with self._lock:
+            self._unanswered -= len(group)
+            self._lone = len(group) == 1 and delay is None and self._interval == 0
         if self._interval > 0 and 0 < size < _GROUP_BYTES:
             sleep(max(0.0, self._interval - (self.sync_seconds - synced)))
         elif waits and delay is not None:

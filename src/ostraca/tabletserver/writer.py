@@ -23,7 +23,7 @@ from ostraca.model.ranges import KeyRange
 from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future
 from ostraca.runtime.gil import give_way
-from ostraca.runtime.interrupts import interrupts_deferred
+from ostraca.runtime.interrupts import has_other_handlers, interrupts_deferred
 from ostraca.storage.read_options import Incomplete, ReadOptions
 from ostraca.storage.row.evaluator import RowEvaluator, plain_change
 from ostraca.storage.row_costs import LOOKUP_COST
@@ -92,13 +92,14 @@ class Writer:
         if self._stall.is_needed():
             self._stall.hold(partial(self._latch, write))
         else:
-            self._latch(write, None)
+            # A handler may write, close or raise, which it must not do in the middle of a commit.
+            self._latch(write, None, request.awaited and not has_other_handlers())
         return write.future
 
-    def _latch(self, write: PendingWrite, refusal: Error | None) -> None:
+    def _latch(self, write: PendingWrite, refusal: Error | None, may_lead: bool = False) -> None:
         write.error, write.asked_at = refusal, self._clock.latest
         if write.table.latches.acquire(write):
-            for follower in self._advance(write, True):
+            for follower in self._advance(write, True, may_lead):
                 self._in_worker(follower)
 
     def _in_worker(self, write: PendingWrite) -> None:
@@ -108,12 +109,12 @@ class Writer:
             self._work(write)
 
     def _work(self, write: PendingWrite) -> None:
-        while followers := self._advance(write, False):
+        while followers := self._advance(write, False, False):
             write = followers.pop()
             for follower in followers:
                 self._in_worker(follower)
 
-    def _advance(self, write: PendingWrite, quick: bool) -> list[PendingWrite]:
+    def _advance(self, write: PendingWrite, quick: bool, may_lead: bool) -> list[PendingWrite]:
         """Take a write that has its latches to the committer. Returns those that get them next."""
         if write.bounds is not None:
             self._committer.submit(write)
@@ -125,8 +126,11 @@ class Writer:
             return [write]
         except Exception as error:
             write.error = error
-        self._committer.submit(write)
-        return self._release(write)
+        leads = self._committer.submit(write, may_lead)
+        followers = self._release(write)
+        if leads:
+            self._committer.lead(write)
+        return followers
 
     def _release(self, write: PendingWrite) -> list[PendingWrite]:
         return cast(list[PendingWrite], write.table.latches.release(write))
