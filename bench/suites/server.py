@@ -14,21 +14,19 @@ from bench.servers import EMULATOR, launchers
 _POINT_READS = ["point-read", "paper-*-read", "ycsb-c"]
 _POINT_WRITES = ["point-write", "paper-*-write", "counters"]
 
-TARGETS = [
-    *(
-        Target(what, bound, workloads, [EMULATOR])
-        for what, bound, workloads in [
-            ("Full and filtered scans", 8, ["scan*", "paper-scan"]),
-            ("Multi-get and short ranges", 3, ["multi-get", "short-range"]),
-            ("Bulk load", 2, ["bulk-load", "paper-load", "ycsb-load"]),
-            ("Point reads, 32 callers", 2, _POINT_READS),
-            ("Synced point writes and counters, 32 callers", 1.5, _POINT_WRITES),
-            ("YCSB A to F", 2, ["ycsb-?"]),
-        ]
-    ),
+POINT_TARGETS = [
+    Target("Point reads, 32 callers", 2, _POINT_READS, [EMULATOR]),
     Target("Cached point reads, 32 callers", 4, _POINT_READS, [EMULATOR], states=[CACHED]),
     Target("The same, by calls a second", 2, _POINT_READS, [EMULATOR], "rate", states=[CACHED]),
     Target("Cached point reads, one caller", 3, ["point-read-alone"], [EMULATOR], states=[CACHED]),
+    Target("Synced point writes and counters, 32 callers", 1.5, _POINT_WRITES, [EMULATOR]),
+    Target("YCSB A to F", 2, ["ycsb-?"], [EMULATOR]),
+]
+TARGETS = [
+    Target("Full and filtered scans", 8, ["scan*", "paper-scan"], [EMULATOR]),
+    Target("Multi-get and short ranges", 3, ["multi-get", "short-range"], [EMULATOR]),
+    Target("Bulk load", 2, ["bulk-load", "paper-load", "ycsb-load"], [EMULATOR]),
+    *POINT_TARGETS,
     Target("Each workload, against a persistent emulator", 2, peers=["persistent*"]),
 ]
 
