@@ -297,6 +297,23 @@ def test_steady_pings_and_those_that_follow_answers_are_no_flood(loop):
     assert not served.connection.failure
 
 
+def test_a_ping_soon_after_another_is_answered_later_unless_a_call_is_open(loop):
+    def answers(data, now):
+        sent = parse_frames(served.feed(data, now))
+        return [frame.opaque_data[0] for frame in sent if isinstance(frame, hf.PingFrame)]
+
+    served = Served(loop)
+    pings = [hf.PingFrame(opaque_data=bytes([n] * 8)).serialize() for n in range(5)]
+    assert answers(pings[0], 0.0) == [0]
+    assert answers(pings[1], 0.001) == []
+    assert answers(pings[2], 0.002) == [1]
+    due = served.connection.alarm
+    assert due < 0.03
+    served.run(lambda: served.connection.tick(due))
+    assert answers(b"", due) == [2]
+    assert answers(headers_frame(1, "Echo") + pings[3] + pings[4], due) == [3, 4]
+
+
 def test_a_trickled_request_is_given_up_and_a_slow_one_is_not(loop):
     served = Served(loop, patience=20.0)
     served.feed(upload(1, 4_000_000) + upload(3, 4_000_000) + headers_frame(5, "Same"))

@@ -34,3 +34,14 @@ def test_a_callback_that_races_with_the_result_runs_once():
     finally:
         sys.setswitchinterval(interval)
     assert len(seen) == len(set(seen)) == len(futures)
+
+
+def test_an_error_skips_then_and_reaches_handle_and_a_step_may_give_a_future():
+    first, inner = Future(), Future()
+    skipped = first.then(lambda _: 1 / 0).then(str)
+    handled = skipped.handle(lambda done: inner.then(lambda n: (type(done.exception()), n)))
+    first.set_result(None)
+    assert isinstance(skipped.exception(), ZeroDivisionError)
+    assert not handled.done()
+    inner.set_result(7)
+    assert handled.result() == (ZeroDivisionError, 7)

@@ -19,6 +19,7 @@ from ostraca.service.calls import SMALL_REQUEST, Call, Method
 from ostraca.service.dispatcher import Dispatcher
 
 _OPEN_REQUEST_BYTES: Final = 2 * KIB  # For methods that anyone may call.
+_HURRY_EVERY: Final = 0.002  # Seconds. It lasts for longer, and costs a fiftieth of a call.
 _UNCOUNTED: Final = 128  # So many small requests may be arriving before they are charged.
 
 
@@ -41,6 +42,12 @@ class GrpcCalls:
         self.methods = {method.path: method for method in methods}
         self.arriving = 0  # Calls whose requests have yet to come whole.
         self._others = others
+        self._hurried = 0.0
+
+    def note_quick_answer(self, now: float) -> None:
+        if now > self._hurried + _HURRY_EVERY:
+            self._hurried = now
+            hurry()
 
     def accept(self, stream: ServerCall) -> Handler | None:
         method = self.methods.get(stream.path)
@@ -59,7 +66,7 @@ class _Arrival(Handler):
     def __init__(self, calls: GrpcCalls, stream: ServerCall, method: Method) -> None:
         self._stream = stream
         self._calls = calls
-        self._call = call = _GrpcCall(stream, method)
+        self._call = call = _GrpcCall(calls, stream, method)
         self._opened = stream.connection.now
         self._paid = 0
         calls.dispatcher.equip(call)
@@ -123,9 +130,10 @@ class _Arrival(Handler):
 
 @final
 class _GrpcCall(Call):
-    def __init__(self, stream: ServerCall, method: Method) -> None:
+    def __init__(self, calls: GrpcCalls, stream: ServerCall, method: Method) -> None:
         super().__init__(method, b"", stream.connection.peer, stream.deadline)
         self.received = False
+        self._calls = calls
         self._stream = stream
 
     def header(self, name: str) -> str:
@@ -141,7 +149,7 @@ class _GrpcCall(Call):
     def finish(self, message: bytes) -> None:
         self._stream.finish(message if message or not self.method.streaming else None)
         if self._stream.closed:  # So it was answered at once, on the loop's thread.
-            hurry()
+            self._calls.note_quick_answer(self._stream.connection.now)
         else:
             self.charge_answer(max(self._stream.unsent, len(message)))
 

@@ -76,6 +76,9 @@ class Http2:
     def on_goaway(self, last_stream: i64) -> None:
         """The peer will not act on any later stream of ours."""
 
+    def on_ping(self, payload: bytes) -> None:
+        self.pong(payload)
+
     def on_pong(self) -> None:
         """The peer has answered a ping."""
 
@@ -117,6 +120,10 @@ class Http2:
     def ping(self) -> None:
         self.streams.write_head(8, frames.PING, 0, 0)
         self.streams.out.write(bytes(8))
+
+    def pong(self, payload: bytes) -> None:
+        self.streams.write_head(8, frames.PING, ACK, 0)
+        self.streams.out.write(payload)
 
     def send_goaway(self, last_stream: i64, code: i64, reason: str = "") -> None:
         text = reason.encode()
@@ -278,8 +285,7 @@ class Http2:
             if flags & ACK:
                 self.on_pong()
             else:
-                self.streams.write_head(8, frames.PING, ACK, 0)
-                self.streams.out.write(payload)
+                self.on_ping(payload)
         elif kind == frames.GOAWAY:
             _check_size(len(payload) >= 8)
             self.on_goaway(read_31_bits(payload, 0))

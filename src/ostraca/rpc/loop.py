@@ -5,7 +5,9 @@ import ctypes
 import heapq
 import logging
 import os
+import select
 import selectors
+import sys
 import threading
 from collections.abc import Callable
 from selectors import EVENT_READ, EVENT_WRITE
@@ -18,6 +20,10 @@ Callback: TypeAlias = Callable[[], object]
 # Unlike `os.write`, this keeps the GIL. So a thread that has many answers, as after a group
 # commit, hands them all over before the loop can run, and they leave in one send.
 _write_holding_gil: Final = ctypes.PyDLL(None).write
+
+_EVENTS_PER_TURN: Final = 32
+_IN: Final = select.POLLIN
+_OUT: Final = select.POLLOUT
 
 _log: Final = logging.getLogger(__name__)
 
@@ -60,13 +66,39 @@ class _Watch:
 
 
 @final
+class _Poller:
+    """The standard selector. Its `select` costs a tenth of a small call, so Linux goes without."""
+
+    def __init__(self) -> None:
+        self.selector = selectors.DefaultSelector()
+        if sys.platform == "linux":
+            assert isinstance(self.selector, selectors.EpollSelector)
+            self._epoll = select.epoll.fromfd(os.dup(self.selector.fileno()))
+            self._poll = self._epoll.poll
+
+    def wait(self, seconds: float | None) -> list[tuple[int, int]]:
+        """Files that are ready, each with its events in the bits of `select.poll`."""
+        if sys.platform == "linux":
+            ready = self._poll(seconds, _EVENTS_PER_TURN)
+        else:
+            bits = {EVENT_READ: _IN, EVENT_WRITE: _OUT, EVENT_READ | EVENT_WRITE: _IN | _OUT}
+            ready = [(key.fd, bits[events]) for key, events in self.selector.select(seconds)]
+        return ready
+
+    def close(self) -> None:
+        self.selector.close()
+        if sys.platform == "linux":
+            self._epoll.close()
+
+
+@final
 class Loop:
     """Other threads may use only `call_soon_threadsafe`, `is_current` and `close`."""
 
     def __init__(self, name: str) -> None:
         self._woken, self._wake = os.pipe()
         self.at_close: dict[object, Callback] = {}  # By whoever wants to hear of it.
-        self._selector = selectors.DefaultSelector()
+        self._poller = _Poller()
         self._watches: dict[int, _Watch] = {}
         self._ready: list[Callback] = []
         self._timers: list[tuple[float, int, Callback]] = []  # A heap.
@@ -130,11 +162,11 @@ class Loop:
         if not watch.events():
             del self._watches[fd]
             if before:
-                self._selector.unregister(fd)
+                self._poller.selector.unregister(fd)
         elif before:
-            self._selector.modify(fd, watch.events(), watch)
+            self._poller.selector.modify(fd, watch.events())
         else:
-            self._selector.register(fd, watch.events(), watch)
+            self._poller.selector.register(fd, watch.events())
 
     def _run(self) -> None:
         self._ident = get_ident()
@@ -147,7 +179,7 @@ class Loop:
             self._run_ready()  # What those have written is sent without another poll.
         for callback in list(self.at_close.values()):
             _call(callback)
-        self._selector.close()
+        self._poller.close()
         self._watches.clear()
         self._timers.clear()
 
@@ -157,14 +189,17 @@ class Loop:
         if self._ready:
             self._asleep, timeout = False, 0.0
         elif self._timers:
-            timeout = self._timers[0][0] - monotonic()
-        events = self._selector.select(timeout)
+            timeout = max(self._timers[0][0] - monotonic(), 0.0)
+        events = self._poller.wait(timeout)
         self._asleep = False
-        for key, happened in events:
-            watch: _Watch = key.data
-            if happened & EVENT_READ and watch.reader is not None:
+        for fd, happened in events:
+            watch = self._watches.get(fd)
+            if watch is None:  # An earlier callback has closed it.
+                continue
+            # Any other event is an error, which both are to find.
+            if happened != _OUT and watch.reader is not None:
                 _call(watch.reader)
-            if happened & EVENT_WRITE and watch.writer is not None:
+            if happened != _IN and watch.writer is not None:
                 _call(watch.writer)
 
     def _run_ready(self) -> None:

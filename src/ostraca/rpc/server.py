@@ -23,6 +23,7 @@ MAX_CALLS: Final = 1024  # On one connection.
 
 _CALL_BYTES: Final = 1024  # What an open call holds besides its headers.
 _SLOWEST_RATE: Final = 16 * 1024  # Bytes a second, for a request.
+_PONG_SECONDS: Final = 0.02  # Between answers to pings, while no call is open.
 _REQUIRED: Final = headers.METHOD | headers.SCHEME | headers.PATH
 _GRPC: Final = "application/grpc"
 _ACCEPTED: Final = encode([(":status", "200"), ("content-type", _GRPC)])
@@ -94,6 +95,8 @@ class ServerConnection(Http2):
         self._held: i64 = 0
         self._warned = False  # That the server is going away.
         self._opened = now
+        self._ping = b""  # One that has yet to be answered.
+        self._next_pong = now
         self.set_alarm(now + min(endpoint.patience, 1.0))
 
     def certificate_names(self) -> list[str]:
@@ -139,11 +142,29 @@ class ServerConnection(Http2):
         if call.closed and not call.local_ended:
             self.spend_credit()
 
+    def on_ping(self, payload: bytes) -> None:
+        """Go's client measures bandwidth with a ping after each answer, unless one is under way.
+
+        Answered at once, those double the system calls of a lone caller's small requests.
+        """
+        self._answer_ping()
+        self._ping = payload
+        if self.now >= self._next_pong or len(self.streams.open) > 0:
+            self._answer_ping()
+        else:
+            self.set_alarm(self._next_pong)
+
+    def _answer_ping(self) -> None:
+        if self._ping:
+            self.pong(self._ping)
+            self._ping, self._next_pong = b"", self.now + _PONG_SECONDS
+
     def on_pong(self) -> None:
         if self._warned:
             self.drain()
 
     def on_tick(self, now: float) -> float:
+        self._answer_ping()
         if self.established or self.failure:
             return NEVER
         if now >= self._opened + self.endpoint.patience:

@@ -101,7 +101,8 @@ class Stream:
         """Without a word to the peer."""
         if not self.closed:
             self.closed = True
-            self.streams.open.pop(self.id, None)
+            if self.id:
+                del self.streams.open[self.id]
             if self._queue is not None:
                 self.streams.ready.pop(self.id, None)
                 self._queue, self.unsent = None, 0

@@ -13,19 +13,26 @@ U = TypeVar("U")
 _logger: Final = logging.getLogger(__name__)
 
 
+class Follower:
+    """Waits for a future. In compiled code, a subclass costs far less than a callback does."""
+
+    def follow(self, done: "Future[Any]") -> None:
+        raise NotImplementedError
+
+
 @final
 class Future(Generic[T]):
     """A result or an error, which is set once. Callbacks run on the thread that sets it.
 
-    It needs no lock. Whoever adds a callback looks afterwards whether it is done, whoever
-    completes it looks afterwards for callbacks, and `pop` gives each callback to one of them.
+    It needs no lock. Whoever adds a follower looks afterwards whether it is done, whoever
+    completes it looks afterwards for followers, and `pop` gives each follower to one of them.
     """
 
     def __init__(self) -> None:
         self._done = False
         self._value: Any = None
         self._error: BaseException | None = None
-        self._callbacks: list[Callable[[Future[T]], object]] = []
+        self._followers: list[Follower] = []
 
     def set_result(self, result: T) -> None:
         self._value = result
@@ -44,10 +51,7 @@ class Future(Generic[T]):
         except Exception as error:
             self.set_exception(error)
         else:
-            if isinstance(result, Future):
-                result.add_done_callback(self._follow)
-            else:
-                self.set_result(result)
+            self._adopt(result)
 
     def done(self) -> bool:
         return self._done
@@ -66,25 +70,30 @@ class Future(Generic[T]):
         return self._error
 
     def add_done_callback(self, callback: Callable[["Future[T]"], object]) -> None:
-        self._callbacks.append(callback)
+        self.add_follower(_Callback(callback))
+
+    def add_follower(self, follower: Follower) -> None:
+        self._followers.append(follower)
         if self._done:
             self._call_back()
 
     def then(self, step: Callable[[T], "U | Future[U]"]) -> "Future[U]":
         """The future of `step`, applied to this one's result. An error skips it."""
-        return self.handle(partial(_on_result, step))
+        following: Future[U] = Future()
+        self.add_follower(_Step(following, step, True))
+        return following
 
     def handle(self, step: Callable[["Future[T]"], "U | Future[U]"]) -> "Future[U]":
         """The future of `step`, which is given this one once it is done, well or not."""
         following: Future[U] = Future()
-        self.add_done_callback(partial(_chain, step, following))
+        self.add_follower(_Step(following, step, False))
         return following
 
-    def _follow(self, other: "Future[T]") -> None:
-        if other._error is None:
-            self.set_result(other._value)
+    def _adopt(self, result: Any) -> None:
+        if isinstance(result, Future):
+            result.add_follower(_Step(self, None, False))
         else:
-            self.set_exception(other._error)
+            self.set_result(result)
 
     def _wait(self, timeout: float | None) -> None:
         asleep = Lock()
@@ -94,15 +103,50 @@ class Future(Generic[T]):
             raise TimeoutError
 
     def _call_back(self) -> None:
-        while self._callbacks:
+        while self._followers:
             try:
-                callback = self._callbacks.pop(0)
+                follower = self._followers.pop(0)
             except IndexError:
                 return
             try:
-                callback(self)
+                follower.follow(self)
             except Exception:
                 _logger.exception("a future's callback failed")
+
+
+@final
+class _Callback(Follower):
+    def __init__(self, callback: Callable[[Any], object]) -> None:
+        self._callback = callback
+
+    def follow(self, done: Future[Any]) -> None:
+        self._callback(done)
+
+
+@final
+class _Step(Follower):
+    """Completes `following` with what `step` makes of a future or its result, or just as it is."""
+
+    def __init__(
+        self, following: Future[Any], step: Callable[[Any], Any] | None, takes_result: bool
+    ) -> None:
+        self._following = following
+        self._step = step
+        self._takes_result = takes_result
+
+    def follow(self, done: Future[Any]) -> None:
+        following, step, error = self._following, self._step, done._error
+        if error is not None and (step is None or self._takes_result):
+            following.set_exception(error)
+        elif step is None:
+            following.set_result(done._value)
+        else:
+            try:
+                result = step(done._value if self._takes_result else done)
+            except Exception as failure:
+                following.set_exception(failure)
+            else:
+                following._adopt(result)
 
 
 def completed(result: T) -> Future[T]:
@@ -140,14 +184,6 @@ def _join(
             last.add_done_callback(partial(_join, futures, left, joined))
             return
     joined.set_result(futures)
-
-
-def _on_result(step: Callable[[T], U], done: Future[T]) -> U:
-    return step(done.result())
-
-
-def _chain(step: Callable[[Future[T]], Any], following: Future[Any], done: Future[T]) -> None:
-    following.set_from(partial(step, done))
 
 
 def _wake(asleep: Any, _: object) -> None:

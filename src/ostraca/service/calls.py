@@ -124,6 +124,7 @@ class Call(Context):
         self.rows: i64 = 0
         self.deleted_rows: i64 = 0
         self.failures: dict[int, Error] | None = None  # Rows that a successful answer refuses.
+        self.accepted: i64 = 0  # By so many interceptors.
         self.account: Account | None = None  # Most small calls need none.
         self._users: i64 = 0
         self._worker = 0  # The thread of its latest step that may wait.

@@ -7,13 +7,15 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, Final, final
 
+from mypy_extensions import i64
+
 from ostraca.client.status import inviting_retry
 from ostraca.host.host import Host
 from ostraca.model.errors import Error, OutcomeUnknown, Unavailable
-from ostraca.runtime.future import Future
+from ostraca.runtime.future import Follower, Future
 from ostraca.runtime.tasks import PeriodicTask
 from ostraca.service.access.authorized_backend import authorized
-from ostraca.service.access.caller import NODE
+from ostraca.service.access.caller import NODE, Caller
 from ostraca.service.calls import SMALL_REQUEST, Call, Interceptor, Reply, StreamStep, Workers
 from ostraca.service.memory_budget import REVIEW_SECONDS, MemoryBudget
 
@@ -38,8 +40,7 @@ class Dispatcher:
         self._observers = observers
         self._beginnings = [interceptor.begin for interceptor in interceptors]
         self._ends = [interceptor.end for interceptor in interceptors]
-        # Each call that has not ended, with the number of interceptors that accepted it.
-        self._open: dict[Call, int] = {}
+        self._open: dict[Call, None] = {}  # Calls that have not ended.
         self._stopping = False
         self._review = PeriodicTask("memory", budget.review, REVIEW_SECONDS, host.world)
         self._review.start()
@@ -52,7 +53,7 @@ class Dispatcher:
         """For the receiving thread. Never raises."""
         self.equip(call)
         call.retain()
-        self._open[call] = 0
+        self._open[call] = None
         try:
             if self._stopping:
                 raise Unavailable(_STOPPING)
@@ -65,7 +66,7 @@ class Dispatcher:
     def refuse(self, call: Call, error: Exception) -> None:
         """In place of `begin`, for a call whose request is never read."""
         call.retain()
-        self._open[call] = self._observers
+        self._open[call], call.accepted = None, self._observers
         for begin in self._beginnings[: self._observers]:
             begin(call)
         self._fail(call, error)
@@ -82,20 +83,21 @@ class Dispatcher:
         self._budget.stop()
         self.workers.close()
 
-    def _intercept(self, accepted: int, on_arrival: bool, call: Call, _: None = None) -> None:
+    def _intercept(self, accepted: i64, on_arrival: bool, call: Call, _: None = None) -> None:
         """Goes on after `accepted` interceptors."""
-        if call not in self._open:
+        if not on_arrival and call not in self._open:
             return
-        self._open[call] = accepted
+        call.accepted = accepted
         while accepted < len(self._beginnings):
             verdict = self._beginnings[accepted](call)
             accepted += 1
             if verdict is not None:
                 self._when_done(call, verdict, partial(self._intercept, accepted, False))
                 return
-            self._open[call] = accepted
-        if not call.caller.is_root:
-            call.backend = authorized(call.backend, call.caller)
+            call.accepted = accepted
+        caller: Caller = call.caller
+        if not caller.is_root:
+            call.backend = authorized(call.backend, caller)
         small = len(call.request) <= SMALL_REQUEST
         # Only data calls queue, so that nodes can still talk, and an operator act.
         if call.table and call.account is None and (not small or self._is_busy()):
@@ -128,19 +130,13 @@ class Dispatcher:
     def _when_done(
         self, call: Call, future: Future[Any], then: Callable[[Call, Any], None]
     ) -> None:
-        future.add_done_callback(partial(self._go_on, call, then))
-
-    def _go_on(self, call: Call, then: Callable[[Call, Any], None], done: Future[Any]) -> None:
-        try:
-            then(call, done.result())
-        except Exception as error:
-            self._fail(call, error)
+        future.add_follower(_Continuation(self, call, then))
 
     def _deliver(self, call: Call, reply: Reply) -> None:
         if isinstance(reply, bytes):
             self._finish(call, reply)
         elif isinstance(reply, Future):
-            self._when_done(call, reply, self._deliver)
+            reply.add_follower(_Continuation(self, call, None))
         else:
             self._advance(call, reply)
 
@@ -182,9 +178,11 @@ class Dispatcher:
         self._close(call, error)
 
     def _close(self, call: Call, error: Error | None) -> None:
-        accepted = self._open.pop(call, -1)
-        if accepted < 0:
+        try:
+            del self._open[call]
+        except KeyError:  # Another thread has closed it.
             return
+        accepted = call.accepted
         while accepted:
             accepted -= 1
             try:
@@ -192,6 +190,27 @@ class Dispatcher:
             except Exception:
                 _log.exception("an interceptor failed at the end of %s", call.method.path)
         call.release()
+
+
+@final
+class _Continuation(Follower):
+    """Gives a future's result to `then`, or else delivers it as the call's reply."""
+
+    def __init__(
+        self, dispatcher: Dispatcher, call: Call, then: Callable[[Call, Any], None] | None
+    ) -> None:
+        self._dispatcher = dispatcher
+        self._call = call
+        self._then = then
+
+    def follow(self, done: Future[Any]) -> None:
+        try:
+            if self._then is None:
+                self._dispatcher._deliver(self._call, done.result())
+            else:
+                self._then(self._call, done.result())
+        except Exception as error:
+            self._dispatcher._fail(self._call, error)
 
 
 def _only_reads(call: Call) -> bool:

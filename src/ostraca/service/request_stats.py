@@ -3,7 +3,6 @@
 
 import logging
 import time
-from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from time import perf_counter
 from typing import Any, Final
@@ -97,7 +96,9 @@ class RequestStats:
         seconds = perf_counter() - call.began
         self.in_flight -= 1
         stats = self.methods[call.method.path]
-        bucket: int = bisect_left(BOUNDS, seconds)
+        bucket: i64 = 0
+        while bucket < len(BOUNDS) and BOUNDS[bucket] < seconds:
+            bucket += 1
         stats.buckets[bucket] += 1
         stats.seconds += seconds
         if seconds > stats.longest:

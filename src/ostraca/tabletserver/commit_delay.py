@@ -7,7 +7,8 @@ the sets become one, and a write takes one sync. For any other load the wait is 
 tried more rarely each time that it does not pay.
 """
 
-import threading
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Final, final
 
 from mypy_extensions import i64
@@ -28,7 +29,7 @@ class CommitDelay:
         self._arrivals: i64 = 0
         self._awaited: i64 = 0  # The count of arrivals that ends the wait.
         self._answered: i64 = 0
-        self._complete = threading.Event()
+        self._complete: SimpleQueue[None] = SimpleQueue()  # An `Event` costs as much as a write.
         self._waited = False  # For the group that is now being synced.
         self._break: i64 = 0
         self._break_left: i64 = 0
@@ -36,7 +37,7 @@ class CommitDelay:
     def arrive(self) -> None:
         self._arrivals += 1
         if self._arrivals == self._awaited:
-            self._complete.set()
+            self._complete.put(None)
 
     def expect(self, answered: i64, queued: i64, size: i64) -> bool:
         """Before the requests of a group of `size` bytes are answered: whether to `wait` after."""
@@ -48,14 +49,16 @@ class CommitDelay:
             return False
         if answered + queued < 2 or size > _LARGE:
             return False
-        self._complete.clear()
+        while not self._complete.empty():
+            self._complete.get()
         self._answered = answered
         self._awaited = self._arrivals + answered
         return True
 
     def wait(self, sync_seconds: float) -> None:
         """No longer than a sync takes, which is the most that waiting can save."""
-        self._complete.wait(min(sync_seconds, _LONGEST_WAIT))
+        with suppress(Empty):
+            self._complete.get(timeout=min(sync_seconds, _LONGEST_WAIT))
         self._waited = 3 * (self._awaited - self._arrivals) <= self._answered
         if not self._waited:
             self._judge(False)

@@ -22,7 +22,7 @@ from ostraca.tabletserver.registry import TabletRegistry
 from ostraca.tabletserver.tablet import Tablet
 
 # Asking for CPU time costs a fifth of a cached row read, so small reads ask only now and then.
-_TIMED_EVERY: Final = 7
+_TIMED_EVERY: Final = 31
 
 
 @final

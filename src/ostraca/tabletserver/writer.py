@@ -39,7 +39,7 @@ from ostraca.tabletserver.write_stall import WriteStall
 _logger: Final = logging.getLogger(__name__)
 
 _WORKERS: Final = 64
-_TIMED_EVERY: Final = 7  # Asking for CPU time costs as much as a small write's evaluation.
+_TIMED_EVERY: Final = 31  # Asking for CPU time costs as much as a small write's evaluation.
 
 
 @final

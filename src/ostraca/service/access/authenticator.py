@@ -21,6 +21,7 @@ from ostraca.service.peers import ClusterPeers
 AccessRule: TypeAlias = Callable[[Caller, Call], None]
 
 _MAX_STRANGERS: Final = 1024
+_MAX_RECOGNIZED: Final = 4096
 
 
 class Authenticator:
@@ -48,6 +49,7 @@ class Authenticator:
         self._callers: dict[Token, Caller] = {}
         # By ("digest", its value) or ("certificate", a name).
         self._known: dict[tuple[str, str], Caller] = {}
+        self._recognized: dict[str, Caller] = {}  # By their header, to spare its digest.
         self._strangers: set[tuple[str, str]] = set()  # Those that the catalog lacked too.
         self._streams: set[Call] = set()  # To cut short if their token is revoked.
         if peers is not None:
@@ -83,6 +85,9 @@ class Authenticator:
                 else "this server needs a token: pass token= or --token-file, set OSTRACA_TOKEN, "
                 "or send the header 'authorization: Bearer TOKEN'"
             )
+        return self._unexpired(caller)
+
+    def _unexpired(self, caller: Caller) -> Caller:
         if caller.expires and self._world.micros() >= caller.expires:
             raise Unauthenticated(f"token {caller.name!r} has expired")
         return caller
@@ -126,6 +131,9 @@ class Authenticator:
         header = call.header("authorization")
         if not header and not self.enforcing:
             return ANYONE
+        recognized = self._recognized  # If the tokens change meanwhile, this one is dropped.
+        if (caller := recognized.get(header)) is not None:
+            return self._unexpired(caller)
         if header.startswith(NODE_SCHEME):
             node_id, _, secret = header.removeprefix(NODE_SCHEME).partition(" ")
             digest = self._peers and self._peers.secret_digest(node_id[:100], may_wait)
@@ -134,7 +142,10 @@ class Authenticator:
             return NODE
         scheme, _, token = header.partition(" ")
         if scheme.lower() == "bearer":
-            return self.authenticate(token.strip(), (), may_wait)
+            caller = self.authenticate(token.strip(), (), may_wait)
+            if caller is not ANYONE and len(header) < 256 and len(recognized) < _MAX_RECOGNIZED:
+                recognized[header] = caller
+            return caller
         return self.authenticate("", call.certificate_names() if self.enforcing else (), may_wait)
 
     def _find(self, proofs: list[tuple[str, str]], may_wait: bool) -> Caller | None:
@@ -159,6 +170,7 @@ class Authenticator:
             ("digest", token.digest) if token.digest else ("certificate", token.certificate): caller
             for token, caller in self._callers.items()
         }
+        self._recognized = {}
         self._strangers.clear()
         remaining = set(self._callers.values())
         for call in self._streams.copy():

@@ -2,23 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import TypeVar
 
 from ostraca.backend.admin import Admin, TabletStatus
 from ostraca.backend.backups import Backups
-from ostraca.backend.data import Data, ReadRequest, WriteRequest
 from ostraca.backend.interface import Backend
 from ostraca.backend.placement import Placement
 from ostraca.catalog.records import SetAttribute, Snapshot, TableChange, TableEntry, TabletEntry
 from ostraca.model.errors import InvalidArgument, NotFound, PermissionDenied, TableNotFound
-from ostraca.model.mutations import Written
 from ostraca.model.names import split_rows_path, split_table_path
-from ostraca.model.page import Page
 from ostraca.model.ranges import EVERYTHING, KeyRange
 from ostraca.model.schema import DEFAULT_GROUP, AddFamily, DropFamily, Schema, SetGcRule
-from ostraca.runtime.context import Context
-from ostraca.runtime.future import Future
+from ostraca.service.access.authorized_data import AuthorizedData, cached_view
 from ostraca.service.access.authorized_streams import AuthorizedStreams
 from ostraca.service.access.caller import Caller
 from ostraca.service.access.grants import Right
@@ -46,34 +41,8 @@ class AuthorizedBackend(Backend):
         self.inner = inner
         admin = _AuthorizedAdmin(inner.admin, caller)
         backups = _AuthorizedBackups(inner.backups, admin, caller)
-        data = _AuthorizedData(inner.data, admin)
+        data = AuthorizedData(inner.data, inner.admin, caller, admin.current)
         super().__init__(data, admin, backups, AuthorizedStreams(inner.streams, data.with_view))
-
-
-class _AuthorizedData:
-    def __init__(self, inner: Data, admin: "_AuthorizedAdmin") -> None:
-        self._inner = inner
-        self._admin = admin
-
-    def read(self, request: ReadRequest, context: Context) -> Future[Page]:
-        def read(view: TableView) -> Future[Page]:
-            return view.read(self._inner, request.with_table(view.real), context)
-
-        return self.with_view(request.table, context, read)
-
-    def write(self, request: WriteRequest, context: Context) -> Future[Written]:
-        def write(view: TableView) -> Future[Written]:
-            return view.write(self._inner, request.rows, context)
-
-        return self.with_view(request.table, context, write)
-
-    def with_view(
-        self, table: TableEntry, context: Context, use: Callable[[TableView], Future[T]]
-    ) -> Future[T]:
-        view = self._admin.cached_view(table.name)
-        if view is not None and view.real.id == table.id and view.real.version >= table.version:
-            return use(view)
-        return context.defer(partial(self._admin.current, table)).then(use)
 
 
 class _AuthorizedAdmin:
@@ -82,17 +51,8 @@ class _AuthorizedAdmin:
         self._caller = caller
 
     def cached_table(self, name: str) -> TableEntry | None:
-        view = self.cached_view(name)
+        view = cached_view(self._inner, self._caller, name)
         return None if view is None else view.shown
-
-    def cached_view(self, name: str) -> TableView | None:
-        rights = self._caller.rights(name)
-        rights.require_some(rights.see)
-        path, view = split_rows_path(name)
-        table = self._inner.cached_table(path)
-        if table is None or (view and view not in table.authorized_views):
-            return None
-        return self._caller.view(table, view)
 
     def drop_range(self, table: TableEntry, bounds: KeyRange) -> None:
         self._inner.drop_range(self._whole(table, "write"), bounds)
@@ -177,7 +137,7 @@ class _AuthorizedAdmin:
         return view.real
 
     def current(self, table: TableEntry) -> TableView:
-        view = self.cached_view(table.name)
+        view = cached_view(self._inner, self._caller, table.name)
         if view is None or view.real.id != table.id or view.real.version < table.version:
             view = self._look_up(table.name, self._inner.describe)
         if view.real.id != table.id:

@@ -1,7 +1,9 @@
+# Compiled by mypyc.
 """Someone who has been recognized."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
+from typing import Final, final
 
 from ostraca.backend.interface import Backend
 from ostraca.catalog.records import TableEntry
@@ -12,11 +14,12 @@ from ostraca.service.access.grants import ROOT, Grant
 from ostraca.service.access.rights import TableRights, refusal
 from ostraca.service.access.table_view import TableView
 
-_FAMILY_BYTES = 600  # In a view and its table.
-_SUBSET_BYTES = 4096
-_views = SizedCache(4 * MIB)
+_FAMILY_BYTES: Final = 600  # In a view and its table.
+_SUBSET_BYTES: Final = 4096
+_views: Final = SizedCache(4 * MIB)
 
 
+@final
 class Caller:
     """Its name is safe to log."""
 
@@ -33,13 +36,15 @@ class Caller:
         self.profile = profile
         self.is_root = ROOT in grants
         self._monitors = monitor or self.is_root
-        self.rights = lru_cache(256)(partial(TableRights, name, grants))
+        self.rights: Callable[[str], TableRights] = lru_cache(256)(
+            partial(TableRights, name, grants)
+        )
         self._grants = grants
         self.authorized: Backend | None = None  # The last backend that was made for it.
 
     def view(self, table: TableEntry, authorized: str = "") -> TableView:
         """With `authorized`, through the table's authorized view of that name."""
-        key = (self, id(table), authorized)  # Which the view keeps alive.
+        key: object = (self, id(table), authorized)  # Which the view keeps alive.
         view: TableView | None = _views.get(key)
         if view is None:
             name = table.name + (authorized and AUTHORIZED_VIEWS + authorized)
@@ -69,5 +74,5 @@ class Caller:
             raise refusal(self.name, f"root right, which {what} needs")
 
 
-ANYONE = Caller("anyone", [ROOT])  # While access control is off.
-NODE = Caller("node", [ROOT])
+ANYONE: Final = Caller("anyone", [ROOT])  # While access control is off.
+NODE: Final = Caller("node", [ROOT])
