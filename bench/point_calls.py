@@ -66,7 +66,7 @@ async def repeat(call: Callable[[bytes], Any], expected: bytes | None, seconds: 
         result = call(b"%d" % (number % ROWS))
         if inspect.iscoroutine(result):
             result = await result
-        assert result == expected, result
+        assert expected is None or result == expected, result
         times.append((now := time.perf_counter()) - began)
         if (began := now) > end:
             break

@@ -47,6 +47,14 @@ def test_the_library_decodes_our_blocks(headers):
     assert hpack.Decoder().decode(block, raw=True) == headers
 
 
+def test_a_block_that_comes_again_has_its_effect_on_the_table_again():
+    decoder, plain, kept = HeaderDecoder(), encode([("a", "b")]), b"\x40\x01c\x01d"
+    for _ in range(3):
+        assert decode(decoder, plain) == [(b"a", b"b")]
+        assert decode(decoder, kept) == decode(decoder, b"\xbe") == [(b"c", b"d")]
+        assert decode(decoder, b"\x20\x3f\x45") == []  # Empties the table.
+
+
 def test_a_bad_value_does_not_spoil_its_name():
     block = hpack.Encoder().encode([("x", "a\r\nb"), ("x", "a"), ("X", "a"), ("te", "gzip")])
     found = HeaderDecoder().decode(block, 0, len(block))

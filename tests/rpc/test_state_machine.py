@@ -311,7 +311,7 @@ def test_a_ping_soon_after_another_is_answered_later_unless_a_call_is_open(loop)
     assert due < 0.03
     served.run(lambda: served.connection.tick(due))
     assert answers(b"", due) == [2]
-    assert answers(headers_frame(1, "Echo") + pings[3] + pings[4], due) == [3, 4]
+    assert answers(headers_frame(1, "Same") + pings[3] + pings[4], due) == [3, 4]
 
 
 def test_a_trickled_request_is_given_up_and_a_slow_one_is_not(loop):

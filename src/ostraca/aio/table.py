@@ -7,8 +7,9 @@ from typing import Any, Concatenate
 import ostraca
 from ostraca.aio.batch import Batch
 from ostraca.aio.changes import Changes
+from ostraca.aio.context import start
 from ostraca.aio.scan import Scan
-from ostraca.aio.threads import P, Wrapper, awaited, run, start
+from ostraca.aio.threads import P, Wrapper, awaited, pool, run
 from ostraca.api.arguments import Text, Time, Versions, to_bytes, to_filter
 from ostraca.api.key_parts import KeyParts
 from ostraca.api.mutations import set_cells
@@ -115,12 +116,12 @@ class Table(Wrapper[ostraca.Table]):
         """Write a new version of each column in `values`, atomically."""
         cells = set_cells(values, timestamp)
         request = write_request(await self._entry(), key, cells, allow_expired)
-        (await start(self.sync._backend.data.write, request)).raise_first()
+        (await start(self.sync._backend.data.write, request, pool())).raise_first()
 
     async def _row(self, key: Text, filter: Filter) -> ostraca.Row | None:
         user_key = to_bytes(key, "row key")
         request = row_request(await self._entry(), user_key, filter)
-        return only_row(user_key, await start(self.sync._backend.data.read, request))
+        return only_row(user_key, await start(self.sync._backend.data.read, request, pool()))
 
     async def _entry(self) -> TableEntry:
         return self.sync._backend.admin.cached_table(self.path) or await run(self.sync._entry)

@@ -1,10 +1,13 @@
+# Compiled by mypyc.
 """The client of `ostraca.v1`: calls to any of some servers, tried again while that is safe."""
 
 import random
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar, final
+
+from mypy_extensions import mypyc_attr
 
 from ostraca.client.credentials import Credentials
 from ostraca.client.link import Link, Unreachable
@@ -26,10 +29,11 @@ Q = TypeVar("Q")
 A = TypeVar("A")
 T = TypeVar("T")
 
-_SHORTEST_PAUSE = 0.01
-_LONGEST_PAUSE = 0.5
+_SHORTEST_PAUSE: Final = 0.01
+_LONGEST_PAUSE: Final = 0.5
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Connection:
     """Thread-safe. Calls go to one address until it fails, and then to the next.
 
@@ -91,9 +95,9 @@ class Connection:
         return self._current.address
 
     def switch_to(self, address: str) -> None:
-        self._current = next(
-            (link for link in self._links if link.address == address), self._current
-        )
+        for link in self._links:
+            if link.address == address:
+                self._current = link
 
     def set_spares(self, addresses: Sequence[str]) -> None:
         """Further addresses of the same cluster, in place of those given here before."""
@@ -140,6 +144,7 @@ class _Attempts:
         self.failed = 0
 
 
+@final
 class _Submitted(_Attempts):
     """A call that nobody waits for. It lives on its loop."""
 

@@ -1,10 +1,11 @@
+# Compiled by mypyc.
 """The methods of `ostraca.v1`, the service that carries what Google's messages cannot.
 
 Its messages are MessagePack, checked against their types on arrival. Any layer may declare a
 method, serve it with `server.backend_service.serve` and call it through a `Connection`.
 """
 
-from typing import Any, Final, Generic, TypeVar
+from typing import Any, Final, Generic, TypeVar, final
 
 import msgspec
 
@@ -19,9 +20,10 @@ SERVICE: Final = "ostraca.v1.Ostraca"
 MAX_REQUEST_BYTES: Final = MAX_WRITE_BYTES + 16 * MIB
 MAX_RANGES: Final = 100_000  # Keys and ranges in one read.
 
-_encode = msgspec.msgpack.Encoder().encode
+_encode: Final = msgspec.msgpack.Encoder().encode
 
 
+@final
 class Rpc(Generic[Q, A]):
     """A method with one request and one answer, of types that msgspec can carry.
 

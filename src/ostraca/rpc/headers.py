@@ -34,6 +34,9 @@ NO_TABLE: Final = b"\x20"
 
 _TABLE_BYTES: Final = 4096
 _FIELD_OVERHEAD: Final = 32
+_REPEATED_BLOCKS: Final = 3
+_REPEATED_BYTES: Final = 400
+_REPEATED_FIELDS: Final = 10
 _ROLES: Final = {
     ":method": METHOD,
     ":scheme": SCHEME,
@@ -128,8 +131,26 @@ class HeaderDecoder:
         self._size: i64 = 0
         self._capacity: i64 = _TABLE_BYTES
         self._at: i64 = 0
+        self._changed_table = False  # By the block that is being decoded.
+        # A peer that keeps no table, as we do, repeats a few blocks. These are the latest.
+        self._repeated: dict[bytes, list[Field]] = {}
 
     def decode(self, data: bytes, start: i64, stop: i64) -> list[Field]:
+        """The list must not be changed."""
+        if len(self._table) > 0 or stop - start > _REPEATED_BYTES:
+            return self._decode(data, start, stop)
+        block = data[start:stop]
+        fields = self._repeated.get(block)
+        if fields is None:
+            self._changed_table = False
+            fields = self._decode(data, start, stop)
+            if not self._changed_table and len(fields) <= _REPEATED_FIELDS:
+                if len(self._repeated) == _REPEATED_BLOCKS:
+                    self._repeated = {}
+                self._repeated[block] = fields
+        return fields
+
+    def _decode(self, data: bytes, start: i64, stop: i64) -> list[Field]:
         fields: list[Field] = []
         self._at = start
         while self._at < stop:
@@ -161,6 +182,7 @@ class HeaderDecoder:
         return self._table[position]
 
     def _evict(self) -> None:
+        self._changed_table = True
         while self._size > self._capacity:
             self._size -= self._table.pop(0).size
 

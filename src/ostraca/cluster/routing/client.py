@@ -105,7 +105,7 @@ class _Owners:
         try:
             found = self._ask(rpcs.LOCATE, (ref, key, below))
         except TableNotFound:
-            self._admin.mark_stale(table.name)
+            self._admin.known.mark_stale(table.name)
             raise
         except PermissionDenied:  # Bounds are row keys, which this caller may not see.
             return [Location(b"", b"", _ANY)]
