@@ -15,7 +15,7 @@ from ostraca.model.limits import MIB
 
 _SIGMAS = 3  # An excess that chance explains is no excess.
 _NEGLIGIBLE = 0.02  # Of a node's share. Lighter tablets move only if together they are enough.
-_ESTIMATE_ERROR = 0.9  # By how much of itself the load of a tablet that has just moved may be off.
+_MOST_UNCERTAINTY = 0.6  # Of a share. It is reached once two thirds of the load have just moved.
 _GAIN = 0.9  # A move that overloads its receiver must bring the peak down to this.
 
 _load = attrgetter("load")
@@ -50,9 +50,11 @@ class LoadRebalancer:
             self._fill_underloaded(node, underloaded)
 
     def _uncertainty(self) -> float:
+        """The more load has moved, the more of it is estimated, and the more its pace changes."""
         nodes = self._pool.nodes
         estimated = sum(t.load for node in nodes for t in node.tablets if t.estimated)
-        return _ESTIMATE_ERROR * estimated / sum(node.load for node in nodes)
+        moved = estimated / sum(node.load for node in nodes)
+        return _MOST_UNCERTAINTY * min(1.5 * moved, 1) ** 2
 
     def _share(self, node: NodeModel) -> float:
         return self._pool.load * node.capacity
