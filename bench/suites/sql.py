@@ -4,6 +4,7 @@ Lookups go to a server, for rows of ten 100-byte cells, and compare its CPU time
 Whole tables are read in a folder, from the cache, and compare CPU time at the best of three runs.
 A bare scan is a Python loop over `table.scan()` that looks at nothing. SQLite has the same cells
 in one clustered index, and gets the faster of two ways to write each query.
+Sharing is the latency of gets, and the growth of the server, while it runs hard queries.
 """
 
 import math
@@ -14,6 +15,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -46,12 +48,26 @@ _QUESTIONS = {
         "SELECT carrier, COUNT(*), SUM(delay) FROM {} GROUP BY 1",
     ),
 }
+_PAIRS = "FROM UNNEST(GENERATE_ARRAY(1, 1000)) a, UNNEST(GENERATE_ARRAY(1, {})) b"
+_LONG_QUERIES = {
+    "a long GROUP BY": f"SELECT a, SUM(b) {_PAIRS.format(5000)} GROUP BY 1",
+    "many regular expressions": (
+        f"SELECT COUNTIF(REGEXP_CONTAINS(CAST(a * b AS STRING), '7.7')) {_PAIRS.format(200)}"
+    ),
+    "a sort and a window": (
+        f"SELECT MAX(s) FROM (SELECT SUM(a) OVER (ORDER BY b ROWS 9 PRECEDING) s "
+        f"{_PAIRS.format(50)})"
+    ),
+}
+_HUGE_SORT = f"SELECT REPEAT(CAST(a AS STRING), 333) {_PAIRS.format(10_000)} ORDER BY 1"
+_SMALL_MEMORY = 256 << 20
 
 
 def run(plan: Plan) -> Iterator[Reading]:
     if plan.python != Path(sys.executable).absolute():
         raise Failure("this suite measures its own process: run it with that Python, not --python")
-    for name, part in {"lookups": _lookups, "tables": _whole_tables, "vectors": _vectors}.items():
+    parts = {"lookups": _lookups, "tables": _whole_tables, "vectors": _vectors, "sharing": _sharing}
+    for name, part in parts.items():
         if plan.wants(name):
             yield from part(plan)
 
@@ -155,6 +171,36 @@ def _vectors(plan: Plan) -> Iterator[Reading]:
         search = _seconds(lambda: _drain(db.sql, f"{query} -- {source.random()}"))
         yield Reading(f"The ten nearest of {rows:,} vectors of 768 floats", search, "s")
         yield Reading("The same, against a bare scan of them", search / scan, "x", at_most=2)
+
+
+def _sharing(plan: Plan) -> Iterator[Reading]:
+    with (
+        start_ostraca(plan, _SMALL_MEMORY) as server,
+        ostraca.connect(server.address) as reader,
+        ostraca.connect(server.address, patience=0) as analyst,
+        ThreadPoolExecutor(8) as threads,
+    ):
+        table = _load(reader, 10, lambda: {"v": bytes(100)})
+        _drain(analyst.sql, "SELECT 1")
+        for name, query in _LONG_QUERIES.items():
+            running, waits = threads.submit(_drain, analyst.sql, query), []
+            while not running.done():
+                began = time.perf_counter()
+                table.get("row000000007", "f:v")
+                waits.append(time.perf_counter() - began)
+                time.sleep(0.001)
+            running.result()
+            yield Reading(
+                f"p99 of a get, during {name}", sorted(waits)[len(waits) * 99 // 100], "s"
+            )
+        before = most = server.memory()
+        sorts = [threads.submit(_drain, analyst.sql, _HUGE_SORT) for _ in range(8)]
+        while wait(sorts, 0.01).not_done:
+            most = max(most, server.memory())
+        if not all(isinstance(each.exception(), ostraca.Error) for each in sorts):
+            raise Failure("a sort that is larger than the memory was not refused")
+        growth = (most - before) / _SMALL_MEMORY
+        yield Reading("Growth under eight sorts of 10 GB, against --memory", growth, "x", at_most=1)
 
 
 def _drain(ask: Callable[[str], Iterator[object]], query: str) -> None:

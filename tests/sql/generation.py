@@ -1,6 +1,10 @@
 """Random expressions and queries. Calls are drawn from the registry, so all are covered."""
 
+import os
+
 from ostraca.sql.functions.registry import BY_SIGNATURE
+
+ROUNDS = range(int(os.environ.get("OSTRACA_SQL_ROUNDS", "1")))  # The seeds.
 
 LITERALS = {
     "BOOL": ["TRUE", "FALSE"],

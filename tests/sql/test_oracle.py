@@ -3,16 +3,13 @@
 Set OSTRACA_SQL_ROUNDS to run more of them.
 """
 
-import os
 from pathlib import Path
 from random import Random
 
 import pytest
 
-from tests.sql.generation import LITERALS, SCALARS, Generator
+from tests.sql.generation import LITERALS, ROUNDS, SCALARS, Generator
 from tests.sql.oracle import disagreement
-
-ROUNDS = range(int(os.environ.get("OSTRACA_SQL_ROUNDS", "1")))
 
 
 def assert_agreement(cases):

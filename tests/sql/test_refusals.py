@@ -8,7 +8,7 @@ import pytest
 import ostraca
 from ostraca import FailedPrecondition, InvalidArgument
 from tests.sql.evaluation import REFUSED, outcome
-from tests.sql.generation import LITERALS, Generator
+from tests.sql.generation import LITERALS, ROUNDS, Generator
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +42,7 @@ def table(db):
         ("SELECT * FROM a.b", "needs backticks"),
         ("SELECT f.name FROM t", "a column is read as ['name']"),
         ("SELECT f['n'] > 1 FROM t", "operator > for argument types: BYTES, INT64"),
+        ("SELECT SUM(f['n']) FROM t", "To use text as a number, write CAST(CAST("),
         ("SELECT CAST(f['n'] AS INT64) FROM t", "cast text to STRING first"),
         ("SELECT CAST(1 AS NUMERIC)", "not supported: NUMERIC"),
         ("SELECT _key, COUNT(*) FROM t", "column _key, which is neither grouped nor aggregated"),
@@ -95,9 +96,39 @@ def test_queries_just_within_the_limits_run():
     assert outcome("SELECT FALSE" + " OR 1 = 2" * 3000)[1] == [[False]]
 
 
-def test_mangled_queries_give_an_answer_or_a_clear_error():
+WRAPPERS = [
+    "(?)",
+    "-ABS(?)",
+    "(?" + " + 1" * 40 + ")",
+    "(?" + " * 1" * 30 + " | 1" * 30 + ")",
+    "CASE WHEN ? BETWEEN 0 AND 1 THEN 1 END",
+    "[?][0]",
+    "STRUCT(? AS a).a",
+    "SAFE_CAST(? AS INT64)",
+    "ARRAY_TRANSFORM([1], x -> ?)[0]",
+    "IF(TRUE AND (? IN (1, 2) OR FALSE), 1, 0)",
+]
+
+
+@pytest.mark.parametrize("seed", ROUNDS)
+def test_any_nesting_is_answered_or_refused(seed):
+    """Compiled code has no check on the depth of its calls, and would crash."""
+    random, kinds = Random(seed), set()
+    for _ in range(40):
+        expression = "1"
+        for wrapper in random.choices(WRAPPERS, k=random.choice([5, 10, 30, 300])):
+            expression = wrapper.replace("?", expression)
+        query = nested("SELECT * FROM (?)", random.choice([0, 40]), f"SELECT {expression}")
+        kind, detail = outcome(query)
+        assert kind == ["INT64"] or "nested at most" in detail
+        kinds.add(str(kind))
+    assert len(kinds) == 2
+
+
+@pytest.mark.parametrize("seed", ROUNDS)
+def test_mangled_queries_give_an_answer_or_a_clear_error(seed):
     """`outcome` lets any other exception through."""
-    random = Random(1)
+    random = Random(seed)
     generator = Generator(random)
     samples = [generator.query()[0] for _ in range(30)]
     generator = Generator(random)

@@ -422,4 +422,7 @@ def _no_signature(name: str, arguments: list[p.Expression], overloads: list[Over
     given = ", ".join(str(each.type) for each in arguments[:10]) or "none"
     taken = "; ".join(f"({each.signature.partition('(')[2].split(' -> ')[0]}" for each in overloads)
     needs = f", where T has {overloads[0].needs}" if overloads[0].needs else ""
+    kinds = {each.type.kind for each in arguments}
+    if "BYTES" in kinds and (kinds & {"INT64", "FLOAT64"} or "FLOAT64" in taken):
+        needs += ". To use text as a number, write CAST(CAST(x AS STRING) AS INT64)"
     return f"No matching signature for {what} for argument types: {given}. It takes {taken}{needs}"
