@@ -1,8 +1,10 @@
-"""Libraries written for Cloud Bigtable, unchanged, each in an environment of its own."""
+"""Libraries written for Cloud Bigtable or HBase, unchanged, each in an environment of its own."""
 
 from pathlib import Path
 
 import pytest
+
+from tests.support.thrift import serve_thrift
 
 HERE = Path(__file__).parent / "applications"
 
@@ -13,6 +15,18 @@ def test_feast_serves_the_newest_features_and_tears_its_table_down(run):
     assert run("uv", "run", "--quiet", "--script", HERE / "feature_store.py").splitlines()[-3:] == [
         "trips: [1000, 1499, None]",
         "after a push: [7, 1499, None]",
+        "tables: 1, then 0",
+    ]
+
+
+def test_feasts_hbase_store_does_so_through_thrift(run, tmp_path):
+    with serve_thrift(tmp_path / "data") as server:
+        aimed = ["env", f"BIGTABLE_EMULATOR_HOST={server.address}"]
+        port = server.thrift_address.split(":")[1]
+        printed = run(*aimed, "uv", "run", "--quiet", "--script", HERE / "feature_store.py", port)
+    assert printed.splitlines()[-3:] == [
+        "trips: [1000, 1499]",
+        "after a push: [7, 1499]",
         "tables: 1, then 0",
     ]
 

@@ -1,8 +1,9 @@
 # /// script
-# dependencies = ["feast==0.69.0", "google-cloud-bigtable"]
+# dependencies = ["feast[hbase]==0.69.0", "google-cloud-bigtable"]
 # ///
-"""Feast, with Bigtable as its online store."""
+"""Feast, with Bigtable as its online store or, given a Thrift port, HBase."""
 
+import sys
 from datetime import UTC, datetime, timedelta
 
 import pandas as pd
@@ -19,13 +20,16 @@ history = [
 ]
 pd.DataFrame(history).to_parquet("history.parquet")
 
+online = {"type": "bigtable", "project_id": "local", "instance": "local"}
+if sys.argv[1:]:
+    online = {"type": "hbase", "host": "127.0.0.1", "port": sys.argv[1]}
 store = FeatureStore(
     config=RepoConfig(
         project="rides",
         provider="local",
         registry="registry.db",
         repo_path=".",
-        online_store={"type": "bigtable", "project_id": "local", "instance": "local"},
+        online_store=online,
         entity_key_serialization_version=3,
     )
 )
@@ -41,7 +45,8 @@ store.materialize(now - timedelta(days=1), now)
 
 
 def trips():
-    wanted = [{"driver": driver} for driver in (0, 499, 500)]
+    # Feast's HBase store fails on an unknown key, since HBase leaves such rows out of its answer.
+    wanted = [{"driver": driver} for driver in ((0, 499) if sys.argv[1:] else (0, 499, 500))]
     return store.get_online_features(["stats:trips"], wanted).to_dict()["trips"]
 
 
@@ -49,7 +54,7 @@ print("trips:", trips())
 store.write_to_online_store("stats", pd.DataFrame([{"driver": 0, "trips": 7, "at": now}]))
 print("after a push:", trips())
 
-instance = bigtable.Client("local", admin=True).instance("local")
+instance = bigtable.Client("local", admin=True).instance("rides" if sys.argv[1:] else "local")
 before = len(instance.list_tables())
 store.teardown()
 print(f"tables: {before}, then {len(instance.list_tables())}")

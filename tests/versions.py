@@ -1,0 +1,40 @@
+"""Tests at the ends of the range that pyproject.toml claims: ./dev versions [PYTEST ARGUMENT]...
+
+Each end has an environment of its own, in which Ostraca is interpreted. uv finds or fetches Python.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+# `./dev test` has the oldest Python with the newest dependencies.
+ENDS = [("3.11", "lowest-direct"), ("3.14", "lowest-direct"), ("3.14", "highest")]
+# The tests' own tools may be of any version.
+TOOLS = "duckdb h2 hypothesis polars psutil pytest pytest-timeout trustme".split()
+# Between them, these use every dependency.
+TESTS = """aio api/frames api/test_sketches.py api/test_sql.py catalog/test_etcd.py cli/test_demo.py
+    cli/test_import_formats.py cli/test_serve.py cli/test_sql.py clients/test_cbt.py
+    clients/test_copy_hbase.py cluster/test_serving.py console/test_metrics.py console/test_guard.py
+    frontends/test_google_clients.py frontends/thrift/test_methods.py integrations/test_dask.py
+    rpc/test_tls.py""".split()
+
+
+def passes(python: str, resolution: str, arguments: list[str]) -> bool:
+    print(f"Python {python}, with the {resolution} versions", flush=True)
+    with tempfile.TemporaryDirectory(prefix="ostraca-versions-") as folder:
+        subprocess.check_call(["uv", "venv", "--quiet", "--python", python, folder])
+        install = ["uv", "pip", "install", "--quiet", "--python", folder]
+        ours = ["--resolution", resolution, "--all-extras", "--requirements", "pyproject.toml"]
+        subprocess.check_call([*install, *ours, "--only-binary", ":all:"])
+        subprocess.check_call([*install, "--no-deps", "--editable", "."])
+        subprocess.check_call([*install, *TOOLS])
+        programs = Path(folder, "bin")
+        environment = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+        return not subprocess.call([programs / "pytest", "-q", *arguments], env=environment)
+
+
+if __name__ == "__main__":
+    chosen = sys.argv[1:] or [f"tests/{name}" for name in TESTS]
+    sys.exit(not all([passes(*end, chosen) for end in ENDS]))
