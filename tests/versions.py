@@ -12,7 +12,7 @@ from pathlib import Path
 # `./dev test` has the oldest Python with the newest dependencies.
 ENDS = [("3.11", "lowest-direct"), ("3.14", "lowest-direct"), ("3.14", "highest")]
 # The tests' own tools may be of any version.
-TOOLS = "duckdb h2 hypothesis polars psutil pytest pytest-timeout trustme".split()
+TOOLS = "duckdb h2 hypothesis playwright polars psutil pytest pytest-timeout trustme".split()
 # Between them, these use every dependency.
 TESTS = """aio api/frames api/test_sketches.py api/test_sql.py catalog/test_etcd.py cli/test_demo.py
     cli/test_import_formats.py cli/test_serve.py cli/test_sql.py clients/test_cbt.py
@@ -27,9 +27,10 @@ def passes(python: str, resolution: str, arguments: list[str]) -> bool:
         subprocess.check_call(["uv", "venv", "--quiet", "--python", python, folder])
         install = ["uv", "pip", "install", "--quiet", "--python", folder]
         ours = ["--resolution", resolution, "--all-extras", "--requirements", "pyproject.toml"]
+        pins = Path(folder, "pins.txt")  # Or the tools could raise them.
         subprocess.check_call([*install, *ours, "--only-binary", ":all:"])
-        subprocess.check_call([*install, "--no-deps", "--editable", "."])
-        subprocess.check_call([*install, *TOOLS])
+        pins.write_bytes(subprocess.check_output(["uv", "pip", "freeze", "--python", folder]))
+        subprocess.check_call([*install, "--constraints", pins, "--editable", ".", *TOOLS])
         programs = Path(folder, "bin")
         environment = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
         return not subprocess.call([programs / "pytest", "-q", *arguments], env=environment)

@@ -1,6 +1,7 @@
 """`ostraca cbt` prints what cbt prints."""
 
 import os
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -46,6 +47,18 @@ def test_cbts_settings_and_flags_choose_the_instance(home):
     shell("cbt set t k f:q=v")
     assert shell("ls") == ""
     assert "cells_returned_count: 1" in shell("-project p -instance=i read t include-stats=full")
+
+
+def test_columns_are_patterns(home):
+    def values(options):
+        return re.findall(r'^    "(.*)"', shell(f"cbt read t {options}"), re.MULTILINE)
+
+    shell = Shell()
+    shell("cbt createtable t families=a,b")
+    shell("cbt set t k a:b=1 a:xy=2 b:xz=3")
+    assert values("columns=b") == ["1"]
+    assert values("columns=a|b:x[yz]") == ["2", "3"]
+    assert values("columns=b:,missing") == ["3"]
 
 
 @pytest.mark.parametrize(

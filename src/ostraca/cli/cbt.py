@@ -29,7 +29,7 @@ from ostraca.integrations.files.inputs import find_inputs
 from ostraca.integrations.files.sources import Dialect, Source
 from ostraca.integrations.files.times import TimeReader
 from ostraca.model.errors import InvalidArgument
-from ostraca.model.filters import StripValue, chain
+from ostraca.model.filters import PASS_ALL, FamilyRegex, Filter, QualifierRegex, StripValue, chain, interleave
 
 _CELL = re.compile(r"([^:]+:[^=]*)=(.*?)(?:@(-1|[0-9]{1,18}))?", re.DOTALL)
 _OPTION = re.compile(r"([-a-z]+)=(.*)", re.DOTALL)
@@ -157,10 +157,12 @@ def _print(db: Database, options: Options, table: str, where: dict[str, Any]) ->
     source, count = db.table(table), options.get("count") or "0"
     if not count.isdecimal():
         raise InvalidArgument(f"count= takes a whole number, not {count!r}")
-    cells = Cells(options.get("columns"), options.get("cells-per-column") or None)
+    cells = Cells(None, options.get("cells-per-column") or None)
     chosen = cells.arguments(source, Rows(regex=options.get("regex")), versions="all") | where
     chosen |= {it: os.fsencode(options[it]) for it in ("prefix", "start", "end") if options.get(it)}
     chosen |= {"limit": int(count) or None, "reverse": truth("reversed", options.get("reversed"))}
+    if columns := [it for it in options.get("columns", "").split(",") if it]:
+        chosen["filter"] = chain(chosen["filter"], interleave(*map(_column_filter, columns)))
     if truth("keys-only", options.get("keys-only")):
         chosen["filter"] = chain(chosen["filter"], StripValue())
     formats = ValueFormats.load(Path(file) if (file := options.get("format-file")) else None)
@@ -170,6 +172,17 @@ def _print(db: Database, options: Options, table: str, where: dict[str, Any]) ->
 
     if not print_rows(source.scan(**chosen), show, options.get("include-stats", "")) and where:
         print("-" * 40, '""', "", sep="\n")
+
+
+def _column_filter(column: str) -> Filter:
+    """Both halves are regular expressions. A name without a colon is a qualifier."""
+    family, _, qualifier = column.rpartition(":")
+    if ":" in family:
+        raise InvalidArgument(f"{column!r} is not FAMILY:QUALIFIER")
+    return chain(
+        FamilyRegex(family) if family else PASS_ALL,
+        QualifierRegex(os.fsencode(qualifier)) if qualifier else PASS_ALL,
+    )
 
 
 def _import(db: Database, options: Options, table: str, file: str) -> None:
