@@ -69,6 +69,7 @@ def test_a_method_with_no_rule_is_for_root_alone(served):
 
 def test_every_rule_is_for_a_method_that_exists_and_refuses_an_empty_request(served):
     paths = RULES.keys() - {LOCATE.path, MEMBERS.path}  # Those are a cluster's.
+    paths = {path for path in paths if not path.startswith("/Hbase/")}  # Not gRPC's.
     assert paths <= {method.path for method in all_methods(served)}
     reader = bearer(issue(served, "read t"))
     with served.channel() as channel:
