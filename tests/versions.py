@@ -12,13 +12,13 @@ from pathlib import Path
 # `./dev test` has the oldest Python with the newest dependencies.
 ENDS = [("3.11", "lowest-direct"), ("3.14", "lowest-direct"), ("3.14", "highest")]
 # The tests' own tools may be of any version.
-TOOLS = "duckdb h2 hypothesis playwright polars psutil pytest pytest-timeout trustme".split()
+TOOLS = "duckdb h2 hypothesis playwright polars psutil pytest pytest-timeout trustme"
 # Between them, these use every dependency.
 TESTS = """aio api/frames api/test_sketches.py api/test_sql.py catalog/test_etcd.py cli/test_demo.py
     cli/test_import_formats.py cli/test_serve.py cli/test_sql.py clients/test_cbt.py
     clients/test_copy_hbase.py cluster/test_serving.py console/test_metrics.py console/test_guard.py
     frontends/test_google_clients.py frontends/thrift/test_methods.py integrations/test_dask.py
-    rpc/test_tls.py""".split()
+    rpc/test_tls.py"""
 
 
 def passes(python: str, resolution: str, arguments: list[str]) -> bool:
@@ -30,12 +30,13 @@ def passes(python: str, resolution: str, arguments: list[str]) -> bool:
         pins = Path(folder, "pins.txt")  # Or the tools could raise them.
         subprocess.check_call([*install, *ours, "--only-binary", ":all:"])
         pins.write_bytes(subprocess.check_output(["uv", "pip", "freeze", "--python", folder]))
-        subprocess.check_call([*install, "--constraints", pins, "--editable", ".", *TOOLS])
+        subprocess.check_call([*install, "--constraints", pins, "--editable", ".", *TOOLS.split()])
         programs = Path(folder, "bin")
         environment = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
         return not subprocess.call([programs / "pytest", "-q", *arguments], env=environment)
 
 
 if __name__ == "__main__":
-    chosen = sys.argv[1:] or [f"tests/{name}" for name in TESTS]
-    sys.exit(not all([passes(*end, chosen) for end in ENDS]))
+    chosen = sys.argv[1:] or [f"tests/{name}" for name in TESTS.split()]
+    failed = [end for end in ENDS if not passes(*end, chosen)]
+    sys.exit(f"These failed: {failed}" if failed else 0)

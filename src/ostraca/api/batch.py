@@ -48,6 +48,7 @@ class Batch:
         timestamp: object = None,
         allow_expired: bool = False,
     ) -> None:
+        """As `Table.put`, but written with the rest of the batch."""
         self._add(key, set_cells(values, timestamp), allow_expired)
 
     def add(
@@ -59,16 +60,19 @@ class Batch:
         timestamp: object = 0,
         allow_expired: bool = False,
     ) -> None:
+        """As `Table.add`, but written with the rest of the batch."""
         self._add(key, [add_to_cell(column, amount, timestamp)], allow_expired)
 
     def delete(
         self, key: object, columns: object = None, *, start: object = None, end: object = None
     ) -> None:
+        """As `Table.delete`, but written with the rest of the batch."""
         self._add(key, delete_columns(columns, start, end), False)
 
     def mutate(
         self, key: object, mutations: Iterable[Mutation], *, allow_expired: bool = False
     ) -> None:
+        """As `Table.mutate`, but written with the rest of the batch."""
         self._add(key, to_mutations(mutations), allow_expired)
 
     def flush(self) -> None:

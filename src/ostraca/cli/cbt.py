@@ -29,7 +29,15 @@ from ostraca.integrations.files.inputs import find_inputs
 from ostraca.integrations.files.sources import Dialect, Source
 from ostraca.integrations.files.times import TimeReader
 from ostraca.model.errors import InvalidArgument
-from ostraca.model.filters import PASS_ALL, FamilyRegex, Filter, QualifierRegex, StripValue, chain, interleave
+from ostraca.model.filters import (
+    PASS_ALL,
+    FamilyRegex,
+    Filter,
+    QualifierRegex,
+    StripValue,
+    chain,
+    interleave,
+)
 
 _CELL = re.compile(r"([^:]+:[^=]*)=(.*?)(?:@(-1|[0-9]{1,18}))?", re.DOTALL)
 _OPTION = re.compile(r"([-a-z]+)=(.*)", re.DOTALL)

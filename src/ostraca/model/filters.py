@@ -84,6 +84,8 @@ class KeyRegex(_Pattern, frozen=True):
 
 
 class KeyPrefix(_Filter, frozen=True):
+    """Whole rows, whose keys start so."""
+
     prefix: bytes
 
     if TYPE_CHECKING:
@@ -101,6 +103,8 @@ class Sample(_Filter, frozen=True):
 
 
 class FamilyRegex(_Filter, frozen=True):
+    """Families, by name."""
+
     pattern: str
 
 
@@ -113,6 +117,8 @@ class QualifierRegex(_Pattern, frozen=True):
 
 
 class ColumnRange(_Filter, frozen=True):
+    """A family's columns, from the qualifier `start` up to but not including `end`."""
+
     family: str
     start: bytes = b""
     end: bytes | None = None
@@ -141,6 +147,8 @@ class ValueRegex(_Pattern, frozen=True):
 
 
 class ValueRange(_Filter, frozen=True):
+    """Cells, with values from `start` up to but not including `end`."""
+
     start: bytes = b""
     end: bytes | None = None
 
