@@ -38,6 +38,8 @@ def test_any_node_shows_the_cluster_its_health_and_a_lost_master(tmp_path, brows
         size = sum(tablet.size for tablet in table.tablets())
         eventually(lambda: sum(node.size for node in db.placement.overview().nodes) == size > 0)
         assert "ostraca_cluster_nodes 2.0\n" in get(other, "/metrics")[1]
+        puts = f'ostraca_store_requests_total{{kind="put",store="{cluster.store}"}}'
+        assert puts in get(other, "/metrics")[1]
         assert get(other, "/healthz") == (200, "ok\n")
         with closing(EtcdClient(settings)) as client:
             keys = Lease(client, RealWorld()).keys

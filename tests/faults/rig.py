@@ -121,20 +121,22 @@ class Rig(ExitStack):
         self.callback(self.store.kill)
         self.network = self.enter_context(closing(Network(self.nodes)))
         distant = IS_DISTANT and self.enter_context(closing(distant_proxy(self.store.port)))
-        port = distant.server_port if distant else None
-        endpoint = f"http://{self.network.proxy(lambda: self.store, port)}"
-        env |= {"AWS_ENDPOINT_URL": endpoint, "AWS_ENDPOINT_URL_S3": endpoint}
-        flags = ["--etcd", self.network.proxy(lambda: self.etcd), "--store", f"s3://{trial.BUCKET}"]
-        flags += ["--memory", "16MiB", "--slow-ms", 60_000]  # So little that flushes are frequent.
+        via = distant.server_port if distant else None
+        flags = ["--store", f"s3://{trial.BUCKET}", "--slow-ms", 60_000]
+        flags += ["--memory", "16MiB"]  # So little that flushes are frequent.
         program = [Path(__file__).with_name("unsafe_node.py"), without] if without else []
         self.etcd.wait_until_ready()
         self.store.wait_until_ready()
         for index in range(count):
-            address = self.network.proxy(partial(self.nodes.__getitem__, index))
+            this = partial(self.nodes.__getitem__, index)
+            address = self.network.proxy(this)
+            endpoint = f"http://{self.network.proxy(lambda: self.store, via, this)}"
+            env |= {"AWS_ENDPOINT_URL": endpoint, "AWS_ENDPOINT_URL_S3": endpoint}
             port = trial.free_port()
             cache = self.folder / f"node-{port}"
             command = [sys.executable, *(program or ["-m", "ostraca"]), "serve", *flags]
             command += ["--port", port, "--advertise", address, "--cache", cache]
+            command += ["--etcd", self.network.proxy(lambda: self.etcd, source=this)]
             node = trial.Process(command, port, cache.with_suffix(".log"), env)
             self.callback(node.kill)
             node.ready_line = "Ostraca is serving"

@@ -46,12 +46,15 @@ class Network:
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
 
-    def proxy(self, target, via=None):
-        """An address that leads to the process which `target()` gives, perhaps `via` a port."""
+    def proxy(self, target, via=None, source=None):
+        """An address that leads to the process which `target()` gives, perhaps `via` a port.
+
+        If only one node will connect, `source()` gives it.
+        """
 
         async def serve(reader, writer):
             with suppress(asyncio.CancelledError):
-                await self._relay(target(), via, reader, writer)
+                await self._relay(source, target(), via, reader, writer)
 
         port = free_port()
         starting = asyncio.start_server(serve, HOST, port)
@@ -75,27 +78,32 @@ class Network:
             server.close()
         self._runner.close()
 
-    async def _relay(self, target, via, reader, writer):
-        port, known = writer.get_extra_info("peername")[1], []
+    async def _relay(self, given, target, via, reader, writer):
+        port, known = writer.get_extra_info("peername")[1], [given()] if given else []
 
-        def source():  # Finding out is slow, so it waits until it matters.
+        async def source():
+            # Finding out is slow, so it waits until it matters, and holds up no other connection.
             if not known:
-                known.append(next((node for node in self._nodes if _has_port(node, port)), None))
+                nodes = (node for node in self._nodes if _has_port(node, port))
+                known.append(await asyncio.to_thread(next, nodes, None))
             return known[0]
 
-        def cut_for(data):
-            cuts = (cut for cut in self._cuts if cut.pattern in data)
-            return next((cut for cut in cuts if (source(), target) in cut.pairs), None)
+        async def cut_for(data):
+            for cut in self._cuts:
+                near = cut.pattern in data and any(to is target for _, to in cut.pairs)
+                if near and (await source(), target) in cut.pairs:
+                    return cut
+            return None
 
         async def pump(reader, writer, outward):
             with suppress(OSError):
                 while data := await reader.read(1 << 16):
-                    while cut := cut_for(data):
+                    while cut := await cut_for(data):
                         if not cut.silent:
                             raise ConnectionResetError
                         cut.held.set()
                         await asyncio.sleep(0.02)
-                    if outward and not self._passes_trap(data, source):
+                    if outward and not await self._passes_trap(data, source):
                         break
                     writer.write(data)
                     await writer.drain()
@@ -108,16 +116,17 @@ class Network:
         else:
             await asyncio.gather(pump(reader, forth, True), pump(back, writer, False))
 
-    def _passes_trap(self, data, source):
+    async def _passes_trap(self, data, source):
         trap = self.trap
-        if not (trap and re.search(trap.pattern, data, re.DOTALL) and source()):
+        node = trap and re.search(trap.pattern, data, re.DOTALL) and await source()
+        if not node or trap is not self.trap:
             return True
         trap.count -= 1
         if trap.count:
             return True
         self.trap = None
-        source().kill()
-        trap.victim = source()
+        node.kill()
+        trap.victim = node
         return trap.delivered
 
 
