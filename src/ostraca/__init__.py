@@ -13,6 +13,7 @@ from ostraca.api.query import QueryResult, QueryRow
 from ostraca.api.row import Row
 from ostraca.api.scan import Scan
 from ostraca.api.table import Table
+from ostraca.api.views import Index, MaterializedView, ViewStatus
 from ostraca.model.authorized_views import AuthorizedView
 from ostraca.model.errors import (
     AlreadyExists,
@@ -51,8 +52,10 @@ __all__ = [
     "Error",
     "FailedPrecondition",
     "Family",
+    "Index",
     "InvalidArgument",
     "LocalityGroup",
+    "MaterializedView",
     "Micros",
     "NotFound",
     "OutOfRange",
@@ -67,6 +70,7 @@ __all__ = [
     "Table",
     "Unauthenticated",
     "Unavailable",
+    "ViewStatus",
     "connect",
     "filters",
     "mutations",

@@ -16,6 +16,9 @@ def _place(request, tmp_path_factory):
 @pytest.fixture
 def db(_place):
     yield _place.db
+    for name in _place.db.materialized_views():
+        _place.db.materialized_view(name).set_deletion_protection(False)
+        _place.db.delete_materialized_view(name)
     for name in _place.db.tables():
         _place.db.table(name).set_deletion_protection(False)
         _place.db.delete_table(name, purge=True)

@@ -181,3 +181,11 @@ def test_a_taken_port_stops_the_server_only_if_it_was_asked_for():
         refused = subprocess.run([sys.executable, "-m", "ostraca", *flags], capture_output=True)
     assert refused.returncode != 0
     assert b"--http-port" in refused.stderr
+
+
+def test_a_view_reports_its_lag(served, db):
+    db.create_table("t", ["f"]).put("k", {"f:x": "v" * 5000})
+    db.create_index("by_x", "t", "f:x")
+    text, label = served.get("/metrics")[1], f'{{view="{db.path}/tables/by_x"}}'
+    assert f"ostraca_view_lag_seconds{label} 0.0" in text
+    assert f"ostraca_view_rows_left_out{label} 1.0" in text

@@ -78,6 +78,7 @@ def test_no_view_is_lost_among_concurrent_counters(tmp_path, capsys):
         ("asyncio", "b'from a batch'"),
         ("mapreduce", "cat"),
         ("authorized-views", ""),
+        ("views", ""),
     ],
 )
 def test_the_code_in_the_docs_runs(tmp_path, monkeypatch, capsys, page, prints):

@@ -8,5 +8,16 @@ from ostraca.aio.database import Database, connect, open
 from ostraca.aio.query import QueryResult
 from ostraca.aio.scan import Scan
 from ostraca.aio.table import Table
+from ostraca.aio.views import Index, MaterializedView
 
-__all__ = ["Batch", "Database", "QueryResult", "Scan", "Table", "connect", "open"]
+__all__ = [
+    "Batch",
+    "Database",
+    "Index",
+    "MaterializedView",
+    "QueryResult",
+    "Scan",
+    "Table",
+    "connect",
+    "open",
+]

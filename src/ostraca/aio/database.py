@@ -9,26 +9,17 @@ import ostraca
 from ostraca.aio.placement import PlacementAdmin
 from ostraca.aio.query import QueryResult
 from ostraca.aio.table import Table
-from ostraca.aio.threads import P, Wrapper, awaited, run
+from ostraca.aio.threads import P, S, T, Wrapper, awaited, run
+from ostraca.aio.views import Index, MaterializedView
 from ostraca.backend.backups import Backups
 
 
-def _giving_table(
-    method: Callable[Concatenate[ostraca.Database, P], ostraca.Table],
-) -> Callable[Concatenate["Database", P], Coroutine[Any, Any, Table]]:
+def _giving(
+    twin: Callable[[S], T], method: Callable[Concatenate[ostraca.Database, P], S]
+) -> Callable[Concatenate["Database", P], Coroutine[Any, Any, T]]:
     @wraps(method)
-    async def call(self: "Database", /, *args: P.args, **kwargs: P.kwargs) -> Table:
-        return Table(await run(method, self.sync, *args, **kwargs))
-
-    return call
-
-
-def _giving_result(
-    method: Callable[Concatenate[ostraca.Database, P], ostraca.QueryResult],
-) -> Callable[Concatenate["Database", P], Coroutine[Any, Any, QueryResult]]:
-    @wraps(method)
-    async def call(self: "Database", /, *args: P.args, **kwargs: P.kwargs) -> QueryResult:
-        return QueryResult(await run(method, self.sync, *args, **kwargs))
+    async def call(self: "Database", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return twin(await run(method, self.sync, *args, **kwargs))
 
     return call
 
@@ -40,13 +31,13 @@ class Database(Wrapper[ostraca.Database]):
         super().__init__(sync)
         self.path = sync.path
 
-    table = _giving_table(ostraca.Database.table)
-    create_table = _giving_table(ostraca.Database.create_table)
-    undelete_table = _giving_table(ostraca.Database.undelete_table)
-    rename_table = _giving_table(ostraca.Database.rename_table)
-    table_at = _giving_table(ostraca.Database.table_at)
+    table = _giving(Table, ostraca.Database.table)
+    create_table = _giving(Table, ostraca.Database.create_table)
+    undelete_table = _giving(Table, ostraca.Database.undelete_table)
+    rename_table = _giving(Table, ostraca.Database.rename_table)
+    table_at = _giving(Table, ostraca.Database.table_at)
     table_paths = awaited(ostraca.Database.table_paths)
-    restore_table = _giving_table(ostraca.Database.restore_table)
+    restore_table = _giving(Table, ostraca.Database.restore_table)
     tables = awaited(ostraca.Database.tables)
     deleted_tables = awaited(ostraca.Database.deleted_tables)
     delete_table = awaited(ostraca.Database.delete_table)
@@ -54,8 +45,14 @@ class Database(Wrapper[ostraca.Database]):
     views = awaited(ostraca.Database.views)
     create_view = awaited(ostraca.Database.create_view)
     delete_view = awaited(ostraca.Database.delete_view)
+    materialized_views = awaited(ostraca.Database.materialized_views)
+    materialized_view = _giving(MaterializedView, ostraca.Database.materialized_view)
+    create_materialized_view = _giving(MaterializedView, ostraca.Database.create_materialized_view)
+    delete_materialized_view = awaited(ostraca.Database.delete_materialized_view)
+    index = _giving(Index, ostraca.Database.index)
+    create_index = _giving(Index, ostraca.Database.create_index)
     close = awaited(ostraca.Database.close)
-    sql = _giving_result(ostraca.Database.sql)
+    sql = _giving(QueryResult, ostraca.Database.sql)
 
     @property
     def placement(self) -> PlacementAdmin:

@@ -6,7 +6,16 @@ from datetime import datetime, timedelta
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
-from ostraca.api.arguments import EPOCH, MICROSECOND, Text, Time, to_micros, to_name
+from ostraca.api.arguments import (
+    EPOCH,
+    MICROSECOND,
+    Text,
+    Time,
+    to_column,
+    to_micros,
+    to_name,
+    to_names,
+)
 from ostraca.api.authorized_views import narrowing
 from ostraca.api.changes import to_stream_change
 from ostraca.api.family import FamilySpec, to_addition
@@ -14,6 +23,7 @@ from ostraca.api.placement import PlacementAdmin
 from ostraca.api.point_reads import to_keys
 from ostraca.api.query import QueryResult, queries_of, to_request
 from ostraca.api.table import Table
+from ostraca.api.views import Index, MaterializedView, views_of
 from ostraca.backend.backups import Backups
 from ostraca.backend.interface import Backend
 from ostraca.backend.restore_points import restore_to_moment
@@ -23,6 +33,7 @@ from ostraca.model.gc import clauses
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.names import AUTHORIZED_VIEWS, instance_path, rows_path, table_path, view_path
 from ostraca.model.schema import Granularity, KeyOrderName, LocalityGroup, Schema, SetGroup
+from ostraca.views.interface import NewView
 
 if TYPE_CHECKING:
     from ostraca.sql.messages import Queries
@@ -196,6 +207,54 @@ class Database:
 
     def delete_view(self, name: str) -> None:
         self._queries.delete_view(view_path(self.path, to_name(name, "view")))
+
+    def materialized_views(self) -> dict[str, str]:
+        """The query of each materialized view and index, by name."""
+        found = views_of(self._backend).of(self.path)
+        return {each.short_name: each.view.query for each in found if each.view}
+
+    def materialized_view(self, name: str) -> MaterializedView:
+        return MaterializedView(self._backend, self._path_of(name))
+
+    def create_materialized_view(
+        self, name: str, query: str, *, deletion_protection: bool = False, wait: bool = True
+    ) -> MaterializedView:
+        """Store the result of a query with a GROUP BY or an ORDER BY, and keep it up to date.
+
+        It cannot be read until it has been filled, which goes on in the background without `wait`.
+        """
+        text = to_request(self.path, query, {}, None).text
+        self._create_view(NewView(self._path_of(name), text, bool(deletion_protection)), wait)
+        return self.materialized_view(name)
+
+    def delete_materialized_view(self, name: str) -> None:
+        """Or an index. No row of its table changes."""
+        views_of(self._backend).delete(self._path_of(name))
+
+    def index(self, name: str) -> Index:
+        return Index(self._backend, self._path_of(name))
+
+    def create_index(
+        self, name: str, table: str, columns: Text | Iterable[Text], *, wait: bool = True
+    ) -> Index:
+        """Find and sort a table's rows by the newest values of one column, or of several.
+
+        An index is a materialized view, and `wait` is as for one.
+        """
+        from ostraca.sql.stored_view import index_query
+
+        indexed = tuple(dict.fromkeys(map(to_column, to_names(columns))))
+        schema = self._backend.admin.describe(self._path_of(table)).schema
+        for family, _ in indexed:
+            schema.family(family)
+        query = index_query(table, indexed)
+        self._create_view(NewView(self._path_of(name), query, indexed=indexed), wait)
+        return self.index(name)
+
+    def _create_view(self, view: NewView, wait: bool) -> None:
+        views_of(self._backend).create(view)
+        if wait:
+            MaterializedView(self._backend, view.name).wait(None)
 
     @cached_property
     def _queries(self) -> "Queries":

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ostraca.api.database import Database
+from ostraca.api.views import views_of
 from ostraca.local.folder import open_folder
 from ostraca.model.errors import InvalidArgument
 from ostraca.tabletserver.options import Options, parse_size
@@ -25,6 +26,8 @@ def open(
     if path == "":  # `Path` would take it for the current folder.
         raise InvalidArgument("the path is empty: name a folder for the database")
     backend = open_folder(Path(path), Options(memory=parse_size(memory)), create=create)
+    if any(table.writer or table.dependents for table in backend.admin.cached_tables()):
+        views_of(backend)  # Which maintains them from now on.
     return Database(backend, project, instance)
 
 

@@ -34,7 +34,8 @@ class Admin(Protocol):
     def describe(self, name: str) -> TableEntry:
         """Never stale."""
 
-    def tables(self, prefix: str = "") -> list[TableEntry]: ...
+    def tables(self, prefix: str = "") -> list[TableEntry]:
+        """Without those that belong to materialized views, which `describe` does find."""
 
     def create_table(
         self,

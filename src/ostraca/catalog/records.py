@@ -10,7 +10,8 @@ from ostraca.model.errors import AlreadyExists, Conflict, FailedPrecondition, In
 from ostraca.model.limits import MAX_RETENTION_MICROS, MIN_RETENTION_MICROS
 from ostraca.model.names import short_name
 from ostraca.model.ranges import KeyRange
-from ostraca.model.schema import DropFamily, FamilySchema, Schema, SchemaChange
+from ostraca.model.schema import DropFamily, FamilySchema, Schema, SchemaChange, SetGcRule
+from ostraca.model.view_definition import Dependent, ViewDefinition
 from ostraca.storage.log.local import LogState
 from ostraca.storage.sstable.file_ref import BLOB_LEVEL, FileRef, StoredFile
 
@@ -81,6 +82,7 @@ class FormerFamily(Struct, frozen=True, array_like=True):
 class ChangeStream(Struct, frozen=True, omit_defaults=True):
     retention: int
     restorable: bool = False  # Whether snapshots are kept from which it can be replayed.
+    for_views: bool = False  # Whether it goes with the table's last materialized view.
     id: int = 0  # New each time that the stream is turned on.
     start: int = 0  # No change has an earlier commit time.
     former: tuple[FormerFamily, ...] = ()  # If it is restorable. The oldest first.
@@ -99,6 +101,11 @@ class TableEntry(NamedRecord, frozen=True):
     # Settings of higher layers, which the engine stores and does not read.
     attributes: dict[str, bytes] = field(default_factory=dict)
     authorized_views: dict[str, AuthorizedView] = field(default_factory=dict)
+    # The materialized views that read it, by their full names.
+    dependents: dict[str, Dependent] = field(default_factory=dict)
+    view: ViewDefinition | None = None  # If it holds the rows of such a view.
+    # Of that table and its state table: the token that every write must have.
+    writer: int = 0
     stream: ChangeStream | None = None
 
     @property
@@ -122,13 +129,28 @@ class TableEntry(NamedRecord, frozen=True):
 
     def format_level(self) -> int:
         sketches = any(family.aggregate == "hll" for family in self.schema.families)
-        return 2 if sketches or self.authorized_views or self.stream else 1
+        return 2 if sketches or self.authorized_views or self.writer or self.stream else 1
 
     def refuse_if_protected(self, action: str) -> None:
         if self.protected:
             raise FailedPrecondition(
                 f"cannot {action} {self.short_name!r}: its deletion protection field is set to true"
             )
+
+    def refuse_if_derived(self, action: str) -> None:
+        if self.writer:
+            raise FailedPrecondition(
+                f"cannot {action} {self.short_name!r}: it is a materialized view, not a table"
+            )
+
+    def refuse_if_read_by_view(self, action: str, needed: str | None = None) -> None:
+        """With `needed`, only a view that needs that family or attribute is in the way."""
+        for name, dependent in self.dependents.items():
+            if needed is None or needed in dependent.needs:
+                raise FailedPrecondition(
+                    f"cannot {action} {self.short_name!r}: first delete the materialized view or "
+                    f"index {short_name(name)!r}, which reads it"
+                )
 
     def refuse_if_views_protected(self, action: str) -> None:
         for name, view in self.authorized_views.items():
@@ -141,6 +163,7 @@ class TableEntry(NamedRecord, frozen=True):
     def changed(self, *changes: TableChange) -> "TableEntry":
         table = replace(self, version=self.version + 1)
         for change in changes:
+            table = _heeding_views(table, change)
             if isinstance(change, SetProtection):
                 table = replace(table, protected=change.protected)
             elif isinstance(change, SetAuthorizedView):
@@ -157,6 +180,22 @@ class TableEntry(NamedRecord, frozen=True):
                     table.refuse_if_protected("drop a family of")
                 table = replace(table, schema=table.schema.changed(change))
         return table
+
+
+def _heeding_views(table: TableEntry, change: TableChange) -> TableEntry:
+    """Refuses a change that would break a materialized view, and notes one that it must follow."""
+    if not isinstance(change, SetProtection | SetAuthorizedView | SetAttribute):
+        table.refuse_if_derived("change the schema or stream of")
+    if isinstance(change, SetAttribute) and change.value != table.attributes.get(change.name):
+        table.refuse_if_read_by_view("change the row key schema of", change.name)
+    elif isinstance(change, SetChangeStream) and change.retention is None:
+        table.refuse_if_read_by_view("turn off the change stream of")
+    elif isinstance(change, DropFamily):
+        table.refuse_if_read_by_view(f"delete family {change.family!r} of", change.family)
+    if not isinstance(change, DropFamily | SetGcRule):
+        return table
+    revised = {n: replace(each, revision=each.revision + 1) for n, each in table.dependents.items()}
+    return replace(table, dependents=revised)
 
 
 def _changed_views(table: TableEntry, change: SetAuthorizedView) -> dict[str, AuthorizedView]:
@@ -177,7 +216,7 @@ def _changed_stream(old: ChangeStream | None, change: SetChangeStream) -> Change
         return None
     if not MIN_RETENTION_MICROS <= change.retention <= MAX_RETENTION_MICROS:
         raise InvalidArgument("a change stream keeps changes for at least 1 hour, at most 90 days")
-    new = replace(old, retention=change.retention) if old else ChangeStream(change.retention)
+    new = replace(old or ChangeStream(0), retention=change.retention, for_views=False)
     return new if change.restorable is None else replace(new, restorable=change.restorable)
 
 

@@ -38,6 +38,10 @@ COMMANDS = {
         "count": "reading:count",
         "sql": "sql:sql",
     },
+    "Indexes and views": {
+        "index": "views:index",
+        "view": "views:view",
+    },
     "Deleting": {
         "deletecolumn": "deleting:deletecolumn",
         "deleterow": "deleting:deleterow",

@@ -58,7 +58,7 @@ def lookup(
     key = parse_bytes(row)
     with target.open() as db:
         source = db.table(table)
-        show = _printer(source, keys_only, json, show_as, format_file)
+        show = row_printer(source, keys_only, json, show_as, format_file)
         where = cells.arguments(source, Rows()) | {"keys": [key]}
         if not print_rows(_scan(source, where, keys_only), show, include_stats):
             chosen = "" if cells == Cells() else " with such cells"
@@ -92,7 +92,7 @@ def read(
     """
     with target.open() as db:
         source = db.table(table)
-        show = _printer(source, keys_only, json, show_as, format_file)
+        show = row_printer(source, keys_only, json, show_as, format_file)
         # As in cbt, a count of 0 is no limit.
         where = cells.arguments(source, rows) | {"limit": count or None, "reverse": reverse}
         print_rows(_scan(source, where, keys_only), show, include_stats)
@@ -137,7 +137,7 @@ def _scan(table: Table, where: dict[str, Any], keys_only: bool) -> Iterable[Row]
     return table.scan(**where)
 
 
-def _printer(
+def row_printer(
     table: Table, keys_only: bool, json: bool, show_as: str, format_file: Path | None
 ) -> Callable[[Row], object]:
     write = sys.stdout.buffer.write

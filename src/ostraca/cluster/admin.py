@@ -39,7 +39,11 @@ class ClusterAdmin(CatalogAdmin):
     def cached_table(self, name: str) -> TableEntry | None:
         return self._lifecycle.session.local.tables.by_name.get(name)
 
+    def cached_tables(self) -> list[TableEntry]:
+        return list(self._lifecycle.session.local.tables.by_name.values())
+
     def drop_range(self, table: TableEntry, bounds: KeyRange) -> None:
+        table.refuse_if_derived("delete rows of")
         operate_on_tablets(self._lifecycle.live(), table, "drop", bounds)
 
     def tablets(self, table: TableEntry) -> list[TabletStatus]:

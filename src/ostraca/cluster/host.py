@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from msgspec import Raw
+from xxhash import xxh64_intdigest
 
 from ostraca.client.methods import Rpc
 from ostraca.cluster.admin import ClusterAdmin
@@ -57,7 +58,17 @@ class ClusterHost(Host):
     def tablet_server(self) -> TabletServer:
         return self.lifecycle.session.server
 
+    def maintains(self, view: int) -> bool:
+        """By rendezvous hashing, so that a node that comes or goes moves only its own share."""
+        session = self.lifecycle.session
+        members = list(session.membership.members.values())
+        willing = [each for each in members if not (each.draining or each.leaving)] or members
+        scores = [(xxh64_intdigest(each.name.encode(), view), each.name) for each in willing]
+        return max(scores, default=(0, ""))[1] == session.id and session.membership.lease.holds()
+
     def close(self) -> None:
+        if self.upkeep is not None:
+            self.upkeep.stop(0.0)
         self.router.close()
         self.lifecycle.close()
 

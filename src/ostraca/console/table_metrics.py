@@ -8,6 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from ostraca.console.site import Site
 from ostraca.model.errors import Error
+from ostraca.views.upkeep import maintained_views
 
 _LABEL = ["table"]
 
@@ -16,6 +17,7 @@ def table_metrics(site: Site) -> Iterator[Metric]:
     yield from _calls(site)
     yield from _tablets(site)
     yield _last_backups(site)
+    yield from _views(site)
 
 
 def _calls(site: Site) -> Iterator[Metric]:
@@ -62,3 +64,20 @@ def _last_backups(site: Site) -> Metric:
             for name, micros in sorted(site.host.backups.last_backups().items()):
                 taken.add_metric([name], micros / 1e6)
     return taken
+
+
+def _views(site: Site) -> Iterator[Metric]:
+    """Each materialized view is reported by the node that maintains it."""
+    lag = GaugeMetricFamily(
+        "ostraca_view_lag_seconds", "The age of the oldest change that it lacks.", labels=["view"]
+    )
+    left_out = GaugeMetricFamily(
+        "ostraca_view_rows_left_out", "Rows and groups on which its query fails.", labels=["view"]
+    )
+    views = maintained_views(site.host)
+    for view in views.own():
+        with suppress(Error):
+            progress = views.progress(view.name)
+            lag.add_metric([view.name], progress.lag / 1e6)
+            left_out.add_metric([view.name], progress.left_out)
+    yield from (lag, left_out)

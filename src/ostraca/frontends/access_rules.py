@@ -32,7 +32,8 @@ _AUTHORIZED = {
         DeletedTables UndeleteTable RenameTable Tablets Split Flush Compact
         NoteBackup NoteRestore CreateSnapshot Snapshots DeleteSnapshot
         RestoreSnapshot SnapshotTablets ReadFile Upload ImportTable Locate Members
-        ReadChanges AwaitChanges Query Views PutView DeleteView""",
+        ReadChanges AwaitChanges Query Views PutView DeleteView
+        CreateMaterializedView DeleteMaterializedView MaterializedViews ViewProgress""",
 }
 
 # These need the admin right to the resource that a field of the request names.
@@ -64,6 +65,11 @@ _MANAGED = {
         "ListAppProfiles": "parent",
         "UpdateAppProfile": "app_profile.name",
         "DeleteAppProfile": "name",
+        "CreateMaterializedView": "parent",
+        "GetMaterializedView": "name",
+        "ListMaterializedViews": "parent",
+        "UpdateMaterializedView": "materialized_view.name",
+        "DeleteMaterializedView": "name",
         "CreateLogicalView": "parent",
         "GetLogicalView": "name",
         "ListLogicalViews": "parent",

@@ -21,6 +21,7 @@ from ostraca.model.ranges import EVERYTHING, KeyRange
 from ostraca.service.access.tokens import Token
 from ostraca.service.audit import Describer
 from ostraca.sql import remote
+from ostraca.views import remote as views
 
 Q = TypeVar("Q")
 
@@ -32,7 +33,8 @@ _SILENT = {
     _TABLES: """GetBackup ListBackups GetIamPolicy TestIamPermissions GetAuthorizedView
         ListAuthorizedViews""",
     _INSTANCES: """GetInstance ListInstances GetCluster ListClusters GetAppProfile ListAppProfiles
-        GetLogicalView ListLogicalViews ListHotTablets GetIamPolicy TestIamPermissions""",
+        GetLogicalView ListLogicalViews GetMaterializedView ListMaterializedViews
+        ListHotTablets GetIamPolicy TestIamPermissions""",
     "/google.longrunning.Operations": "GetOperation ListOperations CancelOperation DeleteOperation",
     f"/{SERVICE}": """DeletedTables Snapshots ReadFile Upload Load LoadHistory Overview
         ClusterStatus Tokens Profiles""",
@@ -50,12 +52,14 @@ _GOOGLE = {
         "resource": "SetIamPolicy",
     },
     _INSTANCES: {
-        "parent": "CreateInstance CreateCluster CreateAppProfile CreateLogicalView",
+        "parent": """CreateInstance CreateCluster CreateAppProfile CreateLogicalView
+            CreateMaterializedView""",
         "name": """UpdateInstance DeleteInstance UpdateCluster DeleteCluster DeleteAppProfile
-            DeleteLogicalView""",
+            DeleteLogicalView DeleteMaterializedView""",
         "instance.name": "PartialUpdateInstance",
         "cluster.name": "PartialUpdateCluster",
         "app_profile.name": "UpdateAppProfile",
+        "materialized_view.name": "UpdateMaterializedView",
         "logical_view.name": "UpdateLogicalView",
         "resource": "SetIamPolicy",
     },
@@ -68,8 +72,8 @@ def _google(rpc: str, field: str) -> Describer:
         resource = attrgetter(field)(request)
         if "." not in field:
             request.ClearField(field)
-        if "LogicalView" in rpc and rpc != "DeleteLogicalView":
-            request.logical_view.ClearField("query")  # Its literals may be values.
+        for view in {"logical_view", "materialized_view"} & {*request.DESCRIPTOR.fields_by_name}:
+            getattr(request, view).ClearField("query")  # Its literals may be values.
         return resource, MessageToString(request, as_one_line=True)
 
     return describe
@@ -136,6 +140,8 @@ DESCRIBERS: dict[str, Describer | None] = {
             _ours(tokens.DISABLE, lambda _: ("tokens", "")),
             _ours(profiles.SET, lambda r: (f"{r[0]}/appProfiles/{r[1]}", r[2])),
             _ours(profiles.DELETE, lambda r: (f"{r[0]}/appProfiles/{r[1]}", "")),
+            _ours(views.CREATE, lambda view: (view.name, "")),
+            _ours(views.DELETE, lambda name: (name, "")),
             _ours(remote.PUT_VIEW, lambda r: (r[0].name, "")),
             _ours(remote.DELETE_VIEW, lambda name: (name, "")),
         ]

@@ -2,11 +2,12 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 from msgspec.structs import replace
 
+from ostraca.backend.admin import Admin
 from ostraca.catalog.catalog import Catalog, in_batches, key_of
 from ostraca.catalog.records import (
     LogicalViewRecord,
@@ -39,7 +40,7 @@ DELETED = "deleted/"
 _UNDELETE_MICROS = 7 * 86_400 * 1_000_000
 
 
-class CatalogAdmin(ABC):
+class CatalogAdmin(Admin, ABC):
     """The part of `Admin` that concerns only the catalog. One process at a time may make changes.
 
     Tablets are first stored under a new id, where nobody looks; the one record that names the id
@@ -59,6 +60,10 @@ class CatalogAdmin(ABC):
     @property
     @abstractmethod
     def clock(self) -> Clock: ...
+
+    @abstractmethod
+    def cached_tables(self) -> list[TableEntry]:
+        """As `cached_table` gives them, and with those of materialized views."""
 
     @abstractmethod
     def flush(self, table: TableEntry) -> None: ...
@@ -88,7 +93,7 @@ class CatalogAdmin(ABC):
         return table
 
     def tables(self, prefix: str = "") -> list[TableEntry]:
-        return self.catalog.scan(TableEntry, prefix)
+        return [table for table in self.catalog.scan(TableEntry, prefix) if not table.writer]
 
     def create_table(
         self,
@@ -106,11 +111,15 @@ class CatalogAdmin(ABC):
         ]
         return self.create_like(name, TableEntry(name, 0, schema, 0), tablets, changes)
 
-    @uninterrupted
     def alter_table(self, name: str, changes: Sequence[TableChange]) -> TableEntry:
+        return self.change_table(name, lambda table: table.changed(*changes))
+
+    @uninterrupted
+    def change_table(self, name: str, edit: Callable[[TableEntry], TableEntry]) -> TableEntry:
+        """Like `alter_table`, for changes that no caller may ask for."""
         with self.lock:
             old = self.describe(name)
-            table = self.history.settled(old, old.changed(*changes))
+            table = self.history.settled(old, replace(edit(old), version=old.version + 1))
             self.catalog.change([old], [table])
             self._serve(table)
             self.history.changed(table)
@@ -120,13 +129,13 @@ class CatalogAdmin(ABC):
     def delete_table(self, name: str, purge: bool = False) -> None:
         with self.lock:
             table = self.describe(name)
+            table.refuse_if_derived("delete")
+            table.refuse_if_read_by_view("delete")
             table.refuse_if_protected("delete")
             table.refuse_if_views_protected("delete")
             table.refuse_if_streaming("delete")
             if purge:
-                self.catalog.change([table])
-                self._forget(table)
-                self._remove_tablets(table.id)
+                self.purge(table)
                 return
             now = self.clock.now()
             # Namesakes stay in the order of their deletion, whatever the clocks say.
@@ -135,6 +144,12 @@ class CatalogAdmin(ABC):
             kept = Snapshot(key, table.id, table, deleted, now + _UNDELETE_MICROS)
             with self._removing(table):
                 self.catalog.change([table], [kept])
+
+    def purge(self, table: TableEntry) -> None:
+        """Remove a table for good, whatever protects it. The caller holds the lock."""
+        self.catalog.change([table])
+        self._forget(table)
+        self._remove_tablets(table.id)
 
     def deleted_tables(self, prefix: str) -> list[Snapshot]:
         return [
@@ -166,6 +181,8 @@ class CatalogAdmin(ABC):
         split_table_path(new_name)
         with self.lock:
             old = self.describe(name)
+            old.refuse_if_derived("rename")
+            old.refuse_if_read_by_view("rename")
             old.refuse_if_streaming("rename")
             self.refuse_if_taken(new_name)
             with self._removing(old):
@@ -186,7 +203,7 @@ class CatalogAdmin(ABC):
             if self.history.review():
                 self._records_removed()
 
-    def _records_removed(self) -> None:  # noqa: B027
+    def _records_removed(self) -> None:
         """Files may have fallen out of use."""
 
     def remove_leftovers(self) -> None:
@@ -216,12 +233,19 @@ class CatalogAdmin(ABC):
             table = replace(model, name=name, id=self.world.new_id(), created=self.world.micros())
             if not replacing:  # A copy is another table, which no view's token was meant for.
                 table = replace(table, authorized_views={})
-            table = replace(table, protected=False, stream=None).changed(*changes)
+            table = replace(table, protected=False, stream=None, dependents={})
+            table = replace(table, view=None, writer=0).changed(*changes)
             table = self.history.settled(table, table)
             self.store(table, self._place(table, copies(tablets, table.id)), replacing)
             self._serve(table)
             self.history.changed(table, created=True)
             return table
+
+    def create_derived(self, table: TableEntry) -> None:
+        """Make an empty table of a materialized view's. The caller holds the lock."""
+        table = replace(table, id=self.world.new_id(), created=self.clock.now())
+        self.store(table, self._place(table, [TabletEntry(table.id, b"", b"")]), ())
+        self._serve(table)
 
     @contextmanager
     def _removing(self, table: TableEntry) -> Iterator[None]:
@@ -262,8 +286,9 @@ class CatalogAdmin(ABC):
                 self.catalog.remove(batch)
 
     def refuse_if_taken(self, name: str) -> None:
-        if self.catalog.get(TableEntry, name) is not None:
-            raise AlreadyExists(f"table {split_table_path(name)[1]!r} already exists")
+        if (found := self.catalog.get(TableEntry, name)) is not None:
+            kind = "materialized view" if found.view else "table"
+            raise AlreadyExists(f"{kind} {found.short_name!r} already exists")
         if self.catalog.get(LogicalViewRecord, view_path(*split_table_path(name))) is not None:
             raise AlreadyExists(f"a logical view has the name {split_table_path(name)[1]!r}")
 

@@ -10,7 +10,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from ostraca.catalog.records import SetProtection, Snapshot
+from ostraca.catalog.records import Snapshot
 from ostraca.frontends.bigtable.admin.records import forget_everything
 from ostraca.local.folder import Folder, open_folder
 from ostraca.server.server import Server
@@ -18,11 +18,9 @@ from ostraca.tabletserver.options import Options
 
 
 def _empty(host: Folder, server: Server) -> None:
-    for table in host.admin.tables():
-        if table.protected:
-            host.admin.alter_table(table.name, [SetProtection(False)])
-        host.admin.delete_table(table.name, purge=True)
     with host.admin.lock:
+        for table in host.admin.cached_tables():
+            host.admin.purge(table)
         host.catalog.change(old=host.catalog.scan(Snapshot))  # Backups, and deleted tables.
         host.admin.remove_leftovers()
     forget_everything(host.catalog)

@@ -49,6 +49,9 @@ class FolderAdmin(CatalogAdmin):
     def cached_table(self, name: str) -> TableEntry | None:
         return self._served.get(name)
 
+    def cached_tables(self) -> list[TableEntry]:
+        return list(self._served.values())
+
     def describe(self, name: str) -> TableEntry:
         self._refuse_if_closed()
         if table := self._served.get(name):
@@ -69,6 +72,7 @@ class FolderAdmin(CatalogAdmin):
 
     @uninterrupted
     def drop_range(self, table: TableEntry, bounds: KeyRange) -> None:
+        table.refuse_if_derived("delete rows of")
         run_steps(self._server.drop_range(table, bounds), PARTLY_DROPPED)
 
     @uninterrupted

@@ -8,7 +8,7 @@ from pathlib import Path
 from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.journal_records import JournalFile
 from ostraca.catalog.key_values import KeyValues
-from ostraca.catalog.records import ClockEntry, LogEntry, TabletEntry
+from ostraca.catalog.records import ClockEntry, LogEntry, TableEntry, TabletEntry
 from ostraca.catalog.sqlite import CommitInDoubt, SqliteKeyValues
 from ostraca.host.host import Host
 from ostraca.host.snapshots import Snapshots
@@ -32,6 +32,7 @@ from ostraca.tabletserver.server import TabletServer
 from ostraca.tabletserver.sstable_store import SUFFIXES
 
 _LARGEST_SEGMENT = 64 * MIB  # Recovery reads one whole.
+_CATCHING_UP_SECONDS = 5.0  # So that the next to open the folder finds its views up to date.
 _open_folders: set["Folder"] = set()
 
 
@@ -157,6 +158,8 @@ class Folder(Host):
     def close(self) -> None:
         if self.admin.closed:
             return
+        if self.upkeep is not None:
+            self.upkeep.stop(_CATCHING_UP_SECONDS)
         self._maintenance.stop()
         with self.admin.lock, ExitStack() as last:
             if self.admin.closed:
@@ -178,7 +181,7 @@ class Folder(Host):
         _open_folders.discard(self)
 
     def _recover(self) -> None:
-        tables = {table.id: table for table in self.admin.tables()}
+        tables = {table.id: table for table in self.catalog.scan(TableEntry)}
         for table in tables.values():
             self._server.set_table(table)
         tablets = [one for one in self.catalog.scan(TabletEntry) if one.table in tables]

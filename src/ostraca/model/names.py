@@ -64,6 +64,20 @@ def short_name(path: str) -> str:
     return split_table_path(table)[1] + (view and f"/{view}")
 
 
+def materialized_table(view: str) -> str:
+    """The full name of the table that holds the rows of the view with this one of Google's."""
+    match view.split("/", 5):
+        case ["projects", project, "instances", instance, "materializedViews", id]:
+            return f"{instance_path(project, instance)}/tables/{check_id('materialized view', id)}"
+    raise InvalidArgument(
+        f"{view[:400]!r} is not a view's full name: projects/P/instances/I/materializedViews/V"
+    )
+
+
+def materialized_path(table: str) -> str:
+    return "/materializedViews/".join(split_table_path(table))
+
+
 def view_path(instance: str, view: str) -> str:
     return f"{instance}/logicalViews/{check_id('logical view', view, 128)}"
 

@@ -19,6 +19,7 @@ from ostraca.frontends.native.profiles import profile_methods
 from ostraca.frontends.native.queries import query_methods
 from ostraca.frontends.native.streams import stream_methods
 from ostraca.frontends.native.tokens import token_methods
+from ostraca.frontends.native.views import view_methods
 from ostraca.frontends.reflection import SERVICE_NAMES, reflection_services
 from ostraca.frontends.thrift.port import ThriftPort
 from ostraca.host.host import Host
@@ -37,6 +38,7 @@ from ostraca.service.memory_budget import MemoryBudget
 from ostraca.service.peers import ClusterPeers
 from ostraca.service.profile_check import ProfileCheck
 from ostraca.service.queries import QueryService
+from ostraca.views.upkeep import maintained_views
 
 if TYPE_CHECKING:  # A single server need not load the clients of etcd and object stores.
     from ostraca.frontends.native.cluster import ClusterService
@@ -107,6 +109,7 @@ class Server:
             *admin_methods(host, self.profiles),
             *backend_methods(self.profiles),
             *stream_methods(self.profiles),
+            *view_methods(maintained_views(host)),
             *placement_methods(),
             *token_methods(self.authenticator),
             *profile_methods(host, self.profiles),

@@ -168,11 +168,12 @@ class GroupStep(_Part, frozen=True):
     """Only the columns that it makes go on.
 
     In a cluster, a "partial" step gives each aggregate's state, and a "final" one merges those.
+    A "combine" step merges states, and gives states.
     """
 
     keys: tuple[Assignment, ...]
     aggregations: tuple[tuple[ColumnRef, Aggregation], ...]
-    phase: Literal["whole", "partial", "final"] = "whole"
+    phase: Literal["whole", "partial", "combine", "final"] = "whole"
 
 
 class WindowStep(_Part, frozen=True):

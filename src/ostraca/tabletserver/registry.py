@@ -35,6 +35,7 @@ class TableRules:
         self, entry: TableEntry, collect: bool, expiries: Expiries, plans: SizedCache
     ) -> None:
         self.entry = entry
+        self.token: bytes = entry.writer.to_bytes(8) if entry.writer else b""  # Of every write.
         self.layout = Layout(entry.schema, collect, expiries)
         # What compactions go by. With a stream, GC rules are applied by writes, which it records.
         self.compacted = Layout(entry.schema, False) if entry.stream else self.layout

@@ -161,6 +161,8 @@ class TabletServer:
             journal.drained = True
             if self.options.background:
                 self.streams.start_merging()
+        if served and table.writer:  # Nothing of a view's last maintainer may land after this.
+            self.drain(table.id)
 
     def load(
         self, entries: Iterable[TabletEntry], records: Iterable[tuple[int, bytes]] = ()

@@ -232,6 +232,8 @@ class Writer:
         tablet = write.table.map.at(row.key)
         if tablet is None:
             raise self._registry.missing(write.request.table, row.key)
+        if len(rules.token) > 0 and row.token != rules.token:
+            rules.entry.refuse_if_derived("write to")
         if not row.shape_checked:
             layout.check_shape(row)
         if layout.tick == 1:

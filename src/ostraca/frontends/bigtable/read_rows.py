@@ -16,7 +16,7 @@ from ostraca.backend.pager import Pager
 from ostraca.catalog.records import TableEntry
 from ostraca.frontends.bigtable.messages.chunks import ChunkWriter
 from ostraca.frontends.bigtable.messages.requests import ReadRowsRequest
-from ostraca.model.errors import FailedPrecondition
+from ostraca.model.errors import FailedPrecondition, NotFound
 from ostraca.model.key_orders import KEY_ORDERS, KeyOrder
 from ostraca.model.page import Page
 from ostraca.model.ranges import KeyRange, is_single_key, single_key, union
@@ -32,6 +32,10 @@ _Response: Final = ReadRowsResponse.pb()
 def read_rows(call: Call, table: TableEntry) -> Reply:
     """Reads the first page at once. Most reads end there, and need no other thread."""
     request = ReadRowsRequest(call.request)
+    if request.names_view:
+        if table.view is None:
+            raise NotFound(f"materialized view {table.short_name!r} not found")
+        table.view.refuse_unless_filled(table.short_name)
     order = KEY_ORDERS[table.schema.key_order]
     ranges = request.ranges if order is _BYTEWISE else _stored_ranges(table, order, request.ranges)
     if len(ranges) == 1 and is_single_key(ranges[0][0], ranges[0][1]) and not request.stats:

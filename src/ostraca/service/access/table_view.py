@@ -72,6 +72,7 @@ class TableView:
         """A row that the caller's rights do not allow fails them all. As in Cloud Bigtable, one
         that is outside an authorized view fails alone."""
         self.rights.require_some(self.rights.write, "write right")
+        self.real.refuse_if_derived("write to")
         if self.reads_all and self.rights.write.whole:
             return data.write(WriteRequest(self.real, rows), context)
         allowed: dict[int, RowWrite] = {}
@@ -184,6 +185,7 @@ def _without_others(table: TableEntry, seen: set[str], suffix: str) -> TableEntr
     )
     kept = [FAMILY_ATTRIBUTE + family.name for family in families]
     attributes = {name: table.attributes[name] for name in kept if name in table.attributes}
+    table = replace(table, dependents={}, view=None)
     name = table.name + suffix
     stream = None if suffix else table.stream and replace(table.stream, former=())
     shown = replace(table, name=name, schema=schema, attributes=attributes, stream=stream)

@@ -12,6 +12,7 @@ from ostraca.sql.analysis.resolver import Resolver, field_of
 from ostraca.sql.analysis.scope import AnalysisState, NamedColumn, Names, Scope
 from ostraca.sql.key_schema import key_schema
 from ostraca.sql.limits import MAX_COLUMNS, MAX_QUERY_STEPS, MAX_VIEW_DEPTH
+from ostraca.sql.stored_view import reading_query
 from ostraca.sql.syntax import tree as s
 from ostraca.sql.syntax.lexer import QueryRefused
 from ostraca.sql.syntax.parser import parse
@@ -42,6 +43,7 @@ class _Analyzer:
         self._state = state
         self._find = find
         self._unpacking = 0
+        self._stored: TableEntry | None = None  # The materialized view that is being read.
         self.scan: p.TableScan | None = None
         self.steps: list[p.PlanStep] = []
 
@@ -94,15 +96,23 @@ class _Analyzer:
     # Sources.
 
     def _relation(self, source: s.TableSource) -> Scope:
+        if self._stored is not None:
+            return self._table(source, self._stored)
         try:
             found = self._find(source.name, bool(self._state.views))
         except (NotFound, InvalidArgument):
             raise QueryRefused(f"Table not found: {source.name}", source.at) from None
-        if isinstance(found, TableEntry):
+        if isinstance(found, TableEntry) and found.view is None:
             return self._table(source, found)
         views = self._state.views
         if source.arguments:
             raise QueryRefused(f"The view {source.name} takes no arguments", source.at)
+        if isinstance(found, TableEntry):
+            assert found.view is not None
+            if not source.allow_incomplete:
+                found.view.refuse_unless_filled(source.name)
+            self._stored = found
+            return Scope(self.query(parse(reading_query(found.view))).visible())
         if source.name in views or len(views) >= MAX_VIEW_DEPTH:
             message = f"Views may not read themselves, or be nested over {MAX_VIEW_DEPTH} deep"
             raise QueryRefused(message, source.at)

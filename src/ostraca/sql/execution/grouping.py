@@ -78,8 +78,8 @@ class GroupOperator(RowOperator):
         self._keys = keys
         self._nested = nested
         self._aggregators = aggregators
-        self._merging = phase == "final"
-        self._partial = phase == "partial"
+        self._merging = phase in ("combine", "final")
+        self._partial = phase in ("combine", "partial")
         self._groups: dict[Any, _GroupState] = {}
         self._left: list[_GroupState] | None = None  # To be given out, the last first.
         self._only = None if keys else self._open((), [])

@@ -149,9 +149,9 @@ class FieldConditions(KeyCondition):
                 for start, end in values:
                     if start and is_single_key(start, end):
                         if is_last or schema.escaped:  # Which leaves out empty fields at the end.
-                            found.append(single_key(prefix + schema.escape(start)))
+                            found.append(single_key(prefix + schema.whole(start)))
                         if not is_last:
-                            longer.append(prefix + schema.escape(start) + separator)
+                            longer.append(prefix + schema.whole(start) + separator)
                     else:
                         found.append((prefix + schema.escape(start), self._end(prefix, end)))
             prefixes = longer

@@ -119,7 +119,7 @@ class Program:
     # Aggregates.
 
     def _group(self, step: p.GroupStep) -> None:
-        final = step.phase == "final"
+        final = step.phase in ("combine", "final")
         keys = [self._value(column if final else value) for column, value in step.keys]
         nested = any(_may_nest(column.type) for column, _ in step.keys)
         aggregators = [

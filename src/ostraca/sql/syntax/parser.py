@@ -171,7 +171,7 @@ class _QueryParser(ExpressionParser):
                 if table.arguments.setdefault(name.name.lower(), value) is not value:
                     raise QueryRefused(f"Duplicate named argument {name.name}", name.at)
         if self.accept("@", "{"):
-            self.until("}", self._hint)
+            table.allow_incomplete = any(self.until("}", self._hint))
         return s.QueryTree(table, [])
 
     def _named_argument(self) -> tuple[s.NameTerm, s.Term]:
@@ -179,13 +179,15 @@ class _QueryParser(ExpressionParser):
         self.expect("=>")
         return name, self.expression()
 
-    def _hint(self) -> None:
+    def _hint(self) -> bool:
         """The one hint concerns views that are still being filled, and changes nothing else."""
         if not self.accept("ALLOW_INCOMPLETE_VIEW"):
             self.refuse(f"Unsupported hint: {self.token.text}")
         self.expect("=")
-        if not self.accept("TRUE"):
-            self.expect("FALSE")
+        if self.accept("TRUE"):
+            return True
+        self.expect("FALSE")
+        return False
 
     def _join(self) -> s.UnnestClause:
         if self.token.word in ("RIGHT", "FULL", "NATURAL"):

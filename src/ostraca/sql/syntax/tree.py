@@ -113,6 +113,7 @@ class StarItem(Syntax):
 class TableSource(Syntax):
     name: str
     arguments: dict[str, Term] | None
+    allow_incomplete: bool = False
 
 
 class UnpackSource(Syntax):

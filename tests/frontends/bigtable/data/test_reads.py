@@ -58,7 +58,7 @@ def test_bad_reads_are_refused(api):
         api.cells(rows_limit=-1)
     with refused("NOT_FOUND"):
         api.cells(table_name=api.table + "x")
-    with refused("UNIMPLEMENTED"):
+    with refused(IA, "materializedViews"):
         api.cells(table_name="", materialized_view_name="view")
 
 

@@ -10,7 +10,8 @@ from ostraca.frontends.bigtable.admin.fields import pack
 from ostraca.frontends.bigtable.admin.protos import Proto
 from ostraca.frontends.bigtable.admin.records import PolicyRecord
 from ostraca.model.errors import Conflict, InvalidArgument, NotFound
-from ostraca.model.names import split_table_path
+from ostraca.model.names import materialized_table, split_table_path
+from ostraca.views.upkeep import maintained_views
 
 _ETAG_OF_NO_POLICY = b"\x00\x20\x01"  # Google's.
 _MAX_POLICY_BYTES = 64 * 1024
@@ -68,5 +69,7 @@ def _owner(admin: AdminContext, resource: str) -> int:
         if paths.id_of(resource) not in table.authorized_views:
             raise NotFound(f"authorized view {resource} not found")
         return table.id
+    if paths.fits(resource, paths.MATERIALIZED_VIEW):
+        return maintained_views(admin.host).get(materialized_table(resource))[0].id
     split_table_path(resource)
     return admin.backend.admin.describe(resource).id

@@ -12,6 +12,7 @@ from ostraca.frontends.bigtable.admin.instance_store import Instance
 from ostraca.frontends.bigtable.admin.operations import finished
 from ostraca.frontends.bigtable.admin.protos import Proto
 from ostraca.model.errors import AlreadyExists, FailedPrecondition, InvalidArgument
+from ostraca.views.upkeep import maintained_views
 
 _LABEL_KEY = r"[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]{0,62}"
 _LABEL_VALUE = r"[\p{Ll}\p{Lo}\p{N}_-]{0,63}"
@@ -76,7 +77,8 @@ def delete_instance(admin: AdminContext, request: Proto) -> Proto:
     """Its tables are deleted as by DeleteTable, so they can be brought back for a time."""
     name = instance_store.existing(admin, request.name).name
     tables = admin.backend.admin.tables(f"{name}/tables/")
-    for table in tables:
+    materialized = maintained_views(admin.host)
+    for table in (*tables, *materialized.of(name)):
         table.refuse_if_protected("delete the instance of table")
         table.refuse_if_views_protected("delete the instance of table")
     if backups := admin.backend.backups.snapshots(f"{name}/clusters/"):
@@ -86,6 +88,8 @@ def delete_instance(admin: AdminContext, request: Proto) -> Proto:
     views = admin.host.catalog.scan(LogicalViewRecord, f"{name}/logicalViews/")
     if protected := [view.name for view in views if view.protected]:
         raise FailedPrecondition(f"cannot delete an instance that has the protected {protected[0]}")
+    for table in materialized.of(name):
+        materialized.delete(table.name)
     for view in views:
         admin.host.catalog.change([view])
     for table in tables:

@@ -5,13 +5,12 @@ from typing import Final, final
 
 from mypy_extensions import i64, mypyc_attr
 
-from ostraca.client.status import Unimplemented
 from ostraca.frontends.bigtable.messages.filters import parse_filter
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.filters import PASS_ALL, Filter
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.limits import MAX_MUTATIONS
-from ostraca.model.names import check_profile_id, split_rows_path
+from ostraca.model.names import check_profile_id, materialized_table, split_rows_path
 from ostraca.model.protobuf import SIZED, VARINT, Fields, fields_of
 from ostraca.model.ranges import EVERYTHING, KeyRange, before_end, single_key
 
@@ -22,6 +21,7 @@ _FILTER: Final = 3 << 3 | SIZED
 _ROWS_LIMIT: Final = 4 << 3 | VARINT
 _STATS_VIEW: Final = 6 << 3 | VARINT
 _REVERSED: Final = 7 << 3 | VARINT
+_MATERIALIZED_VIEW: Final = 11 << 3 | SIZED
 _FULL_STATS: Final = 2
 
 _ROW_KEY: Final = 1 << 3 | SIZED
@@ -67,7 +67,7 @@ class Addressing:
             elif tag == self._authorized_view:
                 view = _name(field)
             elif tag == self._materialized_view and field.number:
-                raise Unimplemented("materialized views are not supported")
+                table = materialized_table(_name(field))
         if view:
             if table or not split_rows_path(view)[1]:
                 raise InvalidArgument(
@@ -105,6 +105,7 @@ class ReadRowsRequest:
         self.limit: i64 = 0
         self.reverse = False
         self.stats = False
+        self.names_view = False
         named_rows = False
         field = fields_of(request)
         while field.next():
@@ -119,6 +120,8 @@ class ReadRowsRequest:
                 self.reverse = field.number != 0
             elif tag == _STATS_VIEW:
                 self.stats = field.number == _FULL_STATS
+            elif tag == _MATERIALIZED_VIEW:
+                self.names_view = field.number > 0
         if self.limit < 0:
             raise InvalidArgument(f"rows_limit must not be negative: {self.limit}")
         if not named_rows:

@@ -1,0 +1,190 @@
+"""Materialized views, and the secondary indexes that are made of them."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import TYPE_CHECKING, TypeAlias
+
+from ostraca.api.arguments import Text, to_bytes, to_count, to_filter, to_names
+from ostraca.api.index_reads import IndexedColumns, IndexReader
+from ostraca.api.row import Row
+from ostraca.backend.data import NO_LIMIT
+from ostraca.backend.interface import Backend
+from ostraca.catalog.records import SetProtection, TableEntry
+from ostraca.host.host import Host
+from ostraca.model.errors import DeadlineExceeded, InvalidArgument, NotFound, TableNotFound
+from ostraca.model.limits import MAX_KEY_BYTES
+from ostraca.model.names import short_name
+from ostraca.model.ordered_keys import escape_zeros
+from ostraca.model.ranges import KeyRange, intersect, with_prefix
+from ostraca.model.view_definition import ViewDefinition
+from ostraca.views.interface import await_writes
+
+if TYPE_CHECKING:
+    from ostraca.views.interface import MaterializedViews
+
+IndexValue: TypeAlias = Text | int
+Columns: TypeAlias = Text | Iterable[Text]
+
+_WAIT_SECONDS = 60.0
+
+
+def views_of(backend: Backend) -> "MaterializedViews":
+    """They need SQL, which takes a while to import."""
+    if isinstance(backend, Host):
+        from ostraca.views.upkeep import maintained_views
+
+        return maintained_views(backend)
+    from ostraca.client.remote import RemoteBackend
+    from ostraca.views.remote import RemoteViews
+
+    assert isinstance(backend, RemoteBackend), "`open` and `connect` make no other kind"
+    return RemoteViews(backend.connection)
+
+
+@dataclass(frozen=True)
+class ViewStatus:
+    """`lag` is the age, in seconds, of the oldest change that the view lacks.
+
+    While it is `scanning`, it reads its whole table. `left_out` counts the rows and groups on which
+    the query fails, and `reason` is the last such failure.
+    """
+
+    lag: float
+    scanning: bool
+    left_out: int
+    reason: str
+
+
+class MaterializedView:
+    """The stored result of a query, which follows its table. Read it by its name with `db.sql`."""
+
+    def __init__(self, backend: Backend, path: str) -> None:
+        self._backend = backend
+        self.path = path
+        self.name = short_name(path)
+        try:
+            entry = backend.admin.describe(path)
+        except TableNotFound:
+            raise NotFound(f"no materialized view or index is named {self.name!r}") from None
+        self._defined = self._definition(entry)
+        self.query = self._defined.query
+        self.table = short_name(self._defined.source)
+
+    def __repr__(self) -> str:
+        return f"<ostraca.{type(self).__name__} {self.name}>"
+
+    def status(self) -> ViewStatus:
+        found = views_of(self._backend).progress(self.path)
+        return ViewStatus(found.lag / 1e6, found.scanning, found.left_out, found.reason)
+
+    def wait(self, timeout: float | None = _WAIT_SECONDS) -> None:
+        """Return once the view has every write that was acknowledged to anyone before now."""
+        patience = math.inf if timeout is None else timeout
+        if not await_writes(views_of(self._backend), self.path, patience):
+            raise DeadlineExceeded(
+                f"{self.name!r} has not caught up with table {self.table!r} in {timeout} seconds"
+            )
+
+    def set_deletion_protection(self, protected: bool) -> None:
+        self._backend.admin.alter_table(self.path, [SetProtection(bool(protected))])
+
+    def _definition(self, entry: TableEntry) -> ViewDefinition:
+        if entry.view is None:
+            raise NotFound(f"{self.name!r} is a table, not a materialized view or index")
+        return entry.view
+
+
+class Index(MaterializedView):
+    """A table's rows by the newest values of some columns. A row that lacks one is not in it.
+
+    A value is bytes or text, or an int for a column of a sum, min or max family. Rows come with the
+    newest version of each column, or of `columns` and the indexed ones.
+
+    A row that is given has its values at that moment. One that has just got them may be missing,
+    unless `wait` is set, which first waits for all writes so far.
+    """
+
+    def __init__(self, backend: Backend, path: str) -> None:
+        super().__init__(backend, path)
+        view = self._defined
+        if not view.indexed:
+            raise NotFound(f"{self.name!r} is a materialized view, but not an index")
+        self.columns = [family.encode() + b":" + qualifier for family, qualifier in view.indexed]
+        self._keys = IndexedColumns(self.columns, [c.kind == "INT64" for c in view.columns])
+
+    def lookup(
+        self,
+        *values: IndexValue,
+        columns: Columns | None = None,
+        limit: int | None = None,
+        wait: bool = False,
+    ) -> list[Row]:
+        """The rows whose first indexed columns have these values, in the index's order."""
+        if not values:
+            raise TypeError("lookup takes a value for at least the first indexed column")
+        reader = self._reader(with_prefix(self._prefix(values)), columns, False, limit, wait)
+        rows: list[Row] = []
+        while more := reader.next_rows():
+            rows += more
+        return rows
+
+    def scan(
+        self,
+        *values: IndexValue,
+        prefix: Text | None = None,
+        start: IndexValue | None = None,
+        end: IndexValue | None = None,
+        columns: Columns | None = None,
+        reverse: bool = False,
+        limit: int | None = None,
+        wait: bool = False,
+    ) -> Iterator[Row]:
+        """Like `lookup`, for any number of rows. `prefix` and `start <= value < end` are about the
+        first column for which no value is given."""
+        stem, place = self._prefix(values), len(values)
+        if place == len(self.columns) and (prefix, start, end) != (None, None, None):
+            raise InvalidArgument("every indexed column has a value, so none is left for a range")
+        if prefix is not None and self._defined.columns[place].kind == "INT64":
+            raise InvalidArgument("a counter has no prefix: use start and end")
+        first, last = (
+            b"" if edge is None else self._prefix((*values, edge)) for edge in (start, end)
+        )
+        if prefix:
+            stem += escape_zeros(to_bytes(prefix, "prefix"))
+        if (bounds := intersect(with_prefix(stem), (first, last))) is None:
+            return iter(())
+        reader = self._reader(bounds, columns, bool(reverse), limit, wait)
+        return chain.from_iterable(iter(reader.next_rows, []))
+
+    def _prefix(self, values: tuple[IndexValue, ...]) -> bytes:
+        if len(values) > len(self.columns):
+            raise InvalidArgument(f"index {self.name!r} has only {len(self.columns)} columns")
+        if len(prefix := self._keys.prefix(values)) > MAX_KEY_BYTES:
+            raise InvalidArgument(f"an index holds no values of over {MAX_KEY_BYTES} bytes")
+        return prefix
+
+    def _reader(
+        self,
+        bounds: KeyRange,
+        columns: Columns | None,
+        reverse: bool,
+        limit: int | None,
+        wait: bool,
+    ) -> IndexReader:
+        backend = self._backend
+        if wait:
+            self.wait()
+        index = backend.table(self.path)
+        if not (index.view and index.view.filled):
+            index = backend.admin.describe(self.path)
+        view = self._definition(index)
+        view.refuse_unless_filled(self.name)
+        if view.query != self.query:
+            raise NotFound(f"index {self.name!r} was deleted, and another now has its name")
+        names = None if columns is None else (*to_names(columns), *self.columns)
+        filter = to_filter(names, 1, None, None, None)
+        count = NO_LIMIT if limit is None else to_count(limit, "limit", 0)
+        table = backend.table(view.source)
+        return IndexReader(backend.data, index, table, self._keys, bounds, filter, reverse, count)

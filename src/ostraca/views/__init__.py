@@ -1,0 +1,1 @@
+"""Materialized views and secondary indexes, which follow their tables' change streams."""
