@@ -126,3 +126,20 @@ def test_mistaken_addresses_are_explained(served, db):
     ]:
         answer = served.get(path)
         assert (answer[0], says in answer[1]) == (status, True), answer[1]
+
+
+def test_a_token_for_an_authorized_view_is_shown_nothing_outside_it(served, db):
+    table = db.create_table("t", ["f", "hidden_family"], splits=["hidden-split"])
+    table.put("hidden-row", {"f:x": "hidden-value"})
+    table.put("shown", {"f:x": "v", "f:hidden-column": "v", "hidden_family:x": "v"})
+    table.create_authorized_view("v", row_prefixes="shown", columns="f:x")
+    view = f"{table.path}/authorizedViews/v"
+    served.token("root", ROOT)
+    tenant = f"Bearer {served.token('tenant', Grant('read', view))}"
+    for path in ["/", *OF_A_TABLE]:
+        for name in (table.path, view):
+            status, body, _ = served.get(f"{path}?table={name}&key=shown", Authorization=tenant)
+            assert status < 500
+            assert "hidden-" not in body.replace("visually-hidden", "")
+            assert "hidden_" not in body
+    assert served.get(f"/rows?table={table.path}", Authorization=tenant)[0] == 403

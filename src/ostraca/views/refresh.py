@@ -81,7 +81,8 @@ class Refresh:
     def record(self, checkpoint: Checkpoint, fired: list[bytes]) -> RedoRecord:
         """Call it once, after `rows`."""
         for group in self._groups.apply(self._read_state):
-            root, cells = group.root, None
+            root = group.root
+            cells: Cells | None = None
             failed = group.states is None and bool(root.members or root.children)
             if group.states is not None:
                 try:

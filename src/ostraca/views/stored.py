@@ -94,13 +94,12 @@ class StoredViews:
         source, state = host.table(definition.source), host.table(definition.state)
         dependent, stored = source.dependents.get(name), s.read_checkpoint(host.data, state)
         checkpoint = s.decode_checkpoint(stored) if stored else None
-        began = state.created if checkpoint is None else self._admin.clock.now()
-        if checkpoint and dependent and checkpoint.revision == dependent.revision:
-            began = checkpoint.scan_began
-            if checkpoint.scan is None:
+        began = checkpoint.scan_began if checkpoint else state.created
+        if checkpoint and checkpoint.scan is None:
+            if dependent and checkpoint.revision == dependent.revision:
                 with suppress(FailedPrecondition):  # Changes that it needs have expired.
                     return self._following(source, state, checkpoint, until)
-                began = time_of(checkpoint.position)
+            began = time_of(checkpoint.position)
         latest = s.Checkpoint(0, LATEST, 0, None, 0)
         now = host.streams.read(changes_from(source, latest), BLOCKING).result().head
         return ViewProgress(now, 0, max(now - began, 0), True)

@@ -195,3 +195,15 @@ def test_any_node_of_a_cluster_serves_every_row(tmp_path):
                 assert [table.counter_inc(key, "f:n") for key in "az"] == [count] * 2
                 table.delete("z", timestamp=5)
                 assert [key for key, _ in table.scan(filter="KeyOnlyFilter()")] == [b"a", b"z"]
+
+
+def test_a_token_for_an_authorized_view_reaches_no_table(server, table, monkeypatch):
+    table.put("k", {"a:q": "hidden"})
+    monkeypatch.setenv("OSTRACA_SERVER", server.address)
+    monkeypatch.setenv("OSTRACA_TOKEN", Shell()("token create root --root").strip())
+    Shell()("authview create t v --row-prefix shown --column a")
+    server.thrift.authorization = f"Bearer {Shell()('token create tenant --read t/v').strip()}"
+    with hbase_client(server.thrift_address) as limited:
+        assert limited.tables() == []
+        with pytest.raises(api.IOError, match="AccessDenied"):
+            limited.table("t").row("k")

@@ -125,6 +125,7 @@ def test_sql_through_a_view_sees_only_its_cells(request, root, who):
 
 def test_a_views_token_reaches_nothing_else(served, tenant, root, cloud):
     root.table("t").create_authorized_view("v2", row_prefixes="", columns="secret")
+    root.table("t").set_change_stream("1h")
     view = tenant.table("t/v")
     attempts = [
         lambda: tenant.table("t"),
@@ -136,6 +137,7 @@ def test_a_views_token_reaches_nothing_else(served, tenant, root, cloud):
         lambda: view.delete_all_rows(),
         lambda: view.delete_prefix("row1"),
         lambda: view.flush(),
+        lambda: list(view.changes()),
         lambda: view.row("row10", "secret"),
         lambda: view.row("row10", "absent"),
     ]

@@ -12,7 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ostraca
+from ostraca.backend.streams import ChangePager, ChangesRequest
 from ostraca.model import filters as f
+from ostraca.model.changes import OLDEST, key_of
 from ostraca.model.mutations import SET, Mutation, RowWrite
 from ostraca.model.ranges import EVERYTHING
 from ostraca.service.access.authorized_backend import authorized
@@ -189,3 +191,20 @@ def test_googles_batch_write_cannot_tell_a_hidden_family_from_a_missing_one(serv
         return [each.status.code for each in MutateRowsResponse.pb().FromString(answer).entries]
 
     assert codes("secret") == codes("absent") == [code_pb2.NOT_FOUND]
+
+
+def test_a_streams_pages_name_no_row_that_has_only_hidden_changes(served):
+    table = ostraca.Database(served.host).create_table("streamed", ["a", "secret"])
+    table.set_change_stream("1h")
+    for key in ("hidden1", "shown1", "hidden2", "hidden3", "shown2", "hidden4"):
+        table.put(key, {"a:x" if "shown" in key else "secret:x": "v"})
+    backend = authorized(served.host, Caller("reader", grants("read streamed:a")))
+    request = ChangesRequest(backend.table(table.path), [EVERYTHING], OLDEST, budget=1)
+    pager, keys = ChangePager(backend.streams, request, follow=False), []
+    for _ in range(20):
+        page = pager.next()
+        keys += map(key_of, page.positions)
+        assert b"hidden" not in page.reached
+        if pager.done():
+            break
+    assert (keys, pager.done()) == ([b"shown1", b"shown2"], True)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ostraca.backend.streams import ChangesRequest, Streams
 from ostraca.catalog.records import TableEntry
-from ostraca.model.changes import ChangePage, narrowed
+from ostraca.model.changes import LATEST, TIME_BYTES, ChangePage, narrowed, position_after
 from ostraca.model.errors import PermissionDenied
 from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future
@@ -29,9 +29,24 @@ class AuthorizedStreams:
             page = self._inner.read(_allowed(request, view), context)
             if view.reads_all:
                 return page
-            return page.then(lambda found: context.defer(partial(_censored, found, view.names)))
+            censor = partial(self._censor, _allowed(request, view), view, context)
+            return page.then(lambda found: context.defer(partial(censor, found)))
 
         return self._with_view(request.table, context, read)
+
+    def _censor(
+        self, request: ChangesRequest, view: TableView, context: Context, found: ChangePage
+    ) -> ChangePage:
+        """A page may end at a row that must stay unknown. Read on if it has got no further."""
+        page = _censored(found, view.names)
+        while page.reached <= request.start < found.reached:
+            onward = replace(request, start=found.reached)
+            found = self._inner.read(onward, context.waiting()).result()
+            page = _censored(found, view.names)
+            if found.reached == onward.start:
+                break
+        page.reached = page.reached if request.start == LATEST else max(page.reached, request.start)
+        return page
 
     def wait(self, request: ChangesRequest, context: Context) -> Future[None]:
         return self._with_view(
@@ -47,10 +62,11 @@ def _allowed(request: ChangesRequest, view: TableView) -> ChangesRequest:
 
 
 def _censored(found: ChangePage, families: dict[int, str]) -> ChangePage:
-    page = ChangePage(found.stream, families, found.reached, found.head)
+    page = ChangePage(found.stream, families, found.reached[:TIME_BYTES], found.head)
     page.full = found.full
     for position, change in zip(found.positions, found.changes, strict=True):
         if shown := narrowed(change, families):
             page.positions.append(position)
             page.changes.append(shown)
+            page.reached = max(page.reached, position_after(position))
     return page

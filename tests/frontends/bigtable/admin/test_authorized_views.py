@@ -17,8 +17,8 @@ def test_get_and_list_give_as_much_as_is_asked_for(cloud):
     table = cloud.create_table()
     made = create(cloud, table)
     create(cloud, table, "empty", subset_view={})
-    assert cloud.tables.get_authorized_view({"name": made.name, "view": "FULL"}) == made
-    basic = cloud.tables.get_authorized_view(name=made.name)
+    assert cloud.tables.get_authorized_view(name=made.name) == made
+    basic = cloud.tables.get_authorized_view({"name": made.name, "view": "BASIC"})
     assert (basic.etag, "subset_view" in basic) == (made.etag, False)
     listed = list(cloud.tables.list_authorized_views({"parent": table, "page_size": 1}))
     assert (ids(listed), listed[1].etag) == (["empty", "v"], "")

@@ -26,7 +26,8 @@ def create_authorized_view(admin: AdminContext, request: Proto) -> Proto:
 
 
 def get_authorized_view(admin: AdminContext, request: Proto) -> Proto:
-    detail = request.view or pb.AuthorizedView.BASIC
+    """The documented default is BASIC, but Google's Go client counts on the service giving all."""
+    detail = request.view or pb.AuthorizedView.FULL
     return _in_detail(_message(request.name, _find(admin, request.name)), detail)
 
 
