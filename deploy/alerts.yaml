@@ -78,3 +78,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The disk or store of {{ $labels.instance }} takes over 0.5 s for a write."
+      - alert: OstracaReplicationBehind
+        expr: ostraca_replication_lag_seconds > 60 or ostraca_replication_failing == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.table }} lacks the writes of site {{ $labels.peer }}."

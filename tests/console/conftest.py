@@ -58,6 +58,7 @@ def _serve(folder, transport="plain", /, **site):
                     server.host,
                     server.server.authenticator,
                     server.server.queries,
+                    server.server.replicator,
                     server.server.audit,
                     stats,
                     server.address,

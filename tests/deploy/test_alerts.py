@@ -28,6 +28,7 @@ WELL = {
     "ostraca_write_stalls_total": "7x200",
     "ostraca_syncs_total": "0+100x200",
     "ostraca_sync_seconds_total": "0+1x200",
+    "ostraca_replication_lag_seconds": "0.2x200",
 }
 TROUBLES = {
     "OstracaDown": {"up": "0x200"},
@@ -42,6 +43,7 @@ TROUBLES = {
     "OstracaRowsFailing": {"ostraca_table_rows_failed_total": "0+50x200"},
     "OstracaWritesStalling": {"ostraca_write_stalls_total": "0+1x200"},
     "OstracaSlowSyncs": {"ostraca_sync_seconds_total": "0+55x200"},
+    "OstracaReplicationBehind": {"ostraca_replication_lag_seconds": "0+60x200"},
 }
 
 

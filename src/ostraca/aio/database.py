@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Generator
 from functools import partial, wraps
-from typing import Any, Concatenate, Self
+from typing import TYPE_CHECKING, Any, Concatenate, Self
 
 import ostraca
 from ostraca.aio.placement import PlacementAdmin
@@ -12,6 +12,9 @@ from ostraca.aio.table import Table
 from ostraca.aio.threads import P, S, T, Wrapper, awaited, run
 from ostraca.aio.views import Index, MaterializedView
 from ostraca.backend.backups import Backups
+
+if TYPE_CHECKING:
+    from ostraca.aio.replication import ReplicationAdmin
 
 
 def _giving(
@@ -62,6 +65,12 @@ class Database(Wrapper[ostraca.Database]):
     def backups(self) -> Backups:
         """Its calls block, as a whole backup does: run that on a thread."""
         return self.sync.backups
+
+    @property
+    def replication(self) -> "ReplicationAdmin":
+        from ostraca.aio.replication import ReplicationAdmin
+
+        return ReplicationAdmin(self.sync.replication)
 
     async def __aenter__(self) -> Self:
         return self

@@ -1,12 +1,14 @@
 """From the arguments of `connect` to a backend."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from weakref import WeakKeyDictionary
 
 from ostraca.backend.interface import Backend
 from ostraca.client.backend_rpcs import HELLO
 from ostraca.client.connection import Connection
 from ostraca.client.credentials import Credentials, File
+from ostraca.client.remote import RemoteBackend
 from ostraca.cluster.routing.client import backend_for
 from ostraca.model.names import check_id
 
@@ -28,6 +30,7 @@ class Dial:
     tls_ca: File | None = None
     tls_cert: File | None = None
     tls_key: File | None = None
+    sites: bool = False  # Whether the addresses lead to several servers or clusters.
 
     def connect(self) -> Backend:
         """Fails at once if no address answers."""
@@ -35,7 +38,9 @@ class Dial:
         connection = Connection(self.addresses, self._credentials(), timeout=self.timeout)
         try:
             connection.call(HELLO, None)
-            backend = backend_for(connection, profile)
+            connection.spans_sites = self.sites
+            connect = partial(RemoteBackend, eager=True) if self.sites else backend_for
+            backend = connect(connection, profile)
         except BaseException:
             connection.close()
             raise

@@ -36,6 +36,7 @@ from ostraca.model.schema import Granularity, KeyOrderName, LocalityGroup, Schem
 from ostraca.views.interface import NewView
 
 if TYPE_CHECKING:
+    from ostraca.api.replication import ReplicationAdmin
     from ostraca.sql.messages import Queries
 
 
@@ -269,6 +270,13 @@ class Database:
     def backups(self) -> Backups:
         """Snapshots of tables and their files, which `integrations.backups` copies out and in."""
         return self._backend.backups
+
+    @property
+    def replication(self) -> "ReplicationAdmin":
+        """Copies of tables at other sites. It needs a connection to a server."""
+        from ostraca.api.replication import ReplicationAdmin  # A library need not load gRPC.
+
+        return ReplicationAdmin(self._backend, self.path)
 
     def close(self) -> None:
         self._backend.close()

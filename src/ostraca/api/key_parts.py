@@ -7,13 +7,9 @@ from typing import Final, NamedTuple, final
 
 from librt.strings import BytesWriter
 
+from ostraca.catalog.records import KEY_WIDTHS, ROW_KEY_SCHEMA
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.protobuf import SIZED, fields_of, write_blob
-
-# The table's attributes. The first is Google's `row_key_schema`, which SQL reads too. It has no
-# type for a number that is written in digits, so their widths are kept beside it.
-ROW_KEY_SCHEMA: Final = "google.row_key_schema"
-KEY_WIDTHS: Final = "key_widths"
 
 MAX_WIDTH: Final = 40
 

@@ -32,8 +32,9 @@ def open(
 
 
 def connect(
-    address: str | Iterable[str],
+    address: str | Iterable[str] = (),
     *,
+    sites: Iterable[str] = (),
     project: str = "local",
     instance: str = "local",
     app_profile: str = "default",
@@ -48,6 +49,7 @@ def connect(
 ) -> Database:
     """Connect to a server at HOST:PORT, or to a cluster through any of several nodes.
 
+    With `sites` in place of `address`, calls go to the first of them that can take them.
     Any of the PEM files implies `tls`. A call that has changed nothing is tried again for
     `patience` seconds while the server is away or overloaded. `timeout` limits each attempt.
     """
@@ -55,7 +57,10 @@ def connect(
     from ostraca.api.connecting import Dial
 
     files = (token_file, tls_ca, tls_cert, tls_key)
-    listed = address.split(",") if isinstance(address, str) else address
-    addresses = tuple(each.strip() for each in listed)
-    dial = Dial(addresses, app_profile, patience, timeout, token, tls, *files)
+    if address and sites:
+        raise InvalidArgument("give an address or sites, not both")
+    given = address or sites
+    listed = (given if isinstance(given, str) else ",".join(given)).split(",")
+    addresses = tuple(each.strip() for each in listed if given)
+    dial = Dial(addresses, app_profile, patience, timeout, token, tls, *files, sites=bool(sites))
     return Database(dial.connect(), project, instance)

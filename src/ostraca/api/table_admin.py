@@ -8,9 +8,12 @@ from ostraca.api.arguments import Text, to_bytes, to_name
 from ostraca.api.authorized_views import to_view
 from ostraca.api.changes import ChangeStreamInfo, describe_stream, to_stream_change
 from ostraca.api.family import Family, FamilySpec, describe_family, to_addition
-from ostraca.api.key_parts import KEY_WIDTHS, ROW_KEY_SCHEMA, KeyParts, stored_parts
+from ostraca.api.key_parts import KeyParts, stored_parts
 from ostraca.backend.interface import Backend
 from ostraca.catalog.records import (
+    KEY_WIDTHS,
+    ROW_KEY_SCHEMA,
+    AllowLooserGc,
     SetAttribute,
     SetAuthorizedView,
     SetProtection,
@@ -99,10 +102,13 @@ class TableAdmin:
     def create_family(self, name: str, family: FamilySpec = None) -> None:
         self._alter(to_addition(name, family))
 
-    def set_gc_policy(self, family: str, policy: str | None) -> None:
-        """The rule applies at once, to old cells too. Loosening it may bring some back."""
+    def set_gc_policy(self, family: str, policy: str | None, *, force: bool = False) -> None:
+        """The rule applies at once, to old cells too. Loosening it may bring some back.
+
+        In a replicated table those may differ from site to site, so that takes `force`.
+        """
         rule = None if policy is None else parse_policy(policy)
-        self._alter(SetGcRule(to_name(family, "family"), rule))
+        self._alter(SetGcRule(to_name(family, "family"), rule), *[AllowLooserGc()] * bool(force))
 
     def delete_family(self, name: str) -> None:
         """Remove a family and all of its cells."""
@@ -195,5 +201,5 @@ class TableAdmin:
     def _entry(self) -> TableEntry:
         return self._backend.table(self.path)
 
-    def _alter(self, change: TableChange) -> None:
-        self._backend.admin.alter_table(self.path, [change])
+    def _alter(self, *changes: TableChange) -> None:
+        self._backend.admin.alter_table(self.path, changes)

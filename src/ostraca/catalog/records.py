@@ -1,5 +1,6 @@
 """The records in the catalog."""
 
+from collections.abc import Callable
 from typing import ClassVar, Self, TypeAlias
 
 from msgspec import Struct, field
@@ -7,16 +8,24 @@ from msgspec.structs import replace
 
 from ostraca.model.authorized_views import AuthorizedView, check_views
 from ostraca.model.errors import AlreadyExists, Conflict, FailedPrecondition, InvalidArgument
+from ostraca.model.gc import tightens
 from ostraca.model.limits import MAX_RETENTION_MICROS, MIN_RETENTION_MICROS
 from ostraca.model.names import short_name
 from ostraca.model.ranges import KeyRange
 from ostraca.model.schema import DropFamily, FamilySchema, Schema, SchemaChange, SetGcRule
+from ostraca.model.sites import Primary, Replication
 from ostraca.model.view_definition import Dependent, ViewDefinition
 from ostraca.storage.log.local import LogState
 from ostraca.storage.sstable.file_ref import BLOB_LEVEL, FileRef, StoredFile
 
 # The highest format level that this version understands. docs/formats.md lists what each adds.
 FORMAT_LEVEL = 2
+
+# Attributes of a table. Google's `row_key_schema` has no type for a number that is written in
+# digits, so their widths are kept beside it. The last, with a family's name, is that one's type.
+ROW_KEY_SCHEMA = "google.row_key_schema"
+KEY_WIDTHS = "key_widths"
+FAMILY_ATTRIBUTE = "google.value_type."
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -67,8 +76,22 @@ class SetChangeStream(Struct, frozen=True, tag=True):
     restorable: bool | None = None  # None leaves that as it is.
 
 
+class AllowLooserGc(Struct, frozen=True, tag=True):
+    """Lets the changes beside it loosen the GC rules of a replicated table."""
+
+
+def is_schema_attribute(name: str) -> bool:
+    """Whether it is the same at all sites of a replicated table."""
+    return name in (ROW_KEY_SCHEMA, KEY_WIDTHS) or name.startswith(FAMILY_ATTRIBUTE)
+
+
 TableChange: TypeAlias = (
-    SchemaChange | SetProtection | SetAttribute | SetChangeStream | SetAuthorizedView
+    SchemaChange
+    | SetProtection
+    | SetAttribute
+    | SetChangeStream
+    | AllowLooserGc
+    | SetAuthorizedView
 )
 
 
@@ -82,10 +105,20 @@ class FormerFamily(Struct, frozen=True, array_like=True):
 class ChangeStream(Struct, frozen=True, omit_defaults=True):
     retention: int
     restorable: bool = False  # Whether snapshots are kept from which it can be replayed.
-    for_views: bool = False  # Whether it goes with the table's last materialized view.
+    implicit: bool = False  # No user asked for it: it is on for materialized views or replication.
     id: int = 0  # New each time that the stream is turned on.
     start: int = 0  # No change has an earlier commit time.
     former: tuple[FormerFamily, ...] = ()  # If it is restorable. The oldest first.
+
+
+IMPLICIT_STREAM = ChangeStream(MIN_RETENTION_MICROS, implicit=True)
+
+
+class SetReplication(Struct, frozen=True):
+    """For a table that is being created. It is no `TableChange`, so no caller can send one."""
+
+    replication: Replication
+    stream: ChangeStream
 
 
 class TableEntry(NamedRecord, frozen=True):
@@ -107,6 +140,7 @@ class TableEntry(NamedRecord, frozen=True):
     # Of that table and its state table: the token that every write must have.
     writer: int = 0
     stream: ChangeStream | None = None
+    replication: Replication | None = None  # It has a stream too.
 
     @property
     def stream_id(self) -> int:
@@ -122,6 +156,11 @@ class TableEntry(NamedRecord, frozen=True):
         return own == (stored.id, stored.schema, stored.stream_id)
 
     def refuse_if_streaming(self, action: str) -> None:
+        if self.replication:
+            raise FailedPrecondition(
+                f"cannot {action} {self.short_name!r} while it is replicated: first run "
+                "`ostraca replication end` at this site, which leaves the other copies as they are"
+            )
         if self.stream:
             raise FailedPrecondition(
                 f"cannot {action} {self.short_name!r} until its change stream is turned off"
@@ -160,7 +199,7 @@ class TableEntry(NamedRecord, frozen=True):
                     "deletion protection"
                 )
 
-    def changed(self, *changes: TableChange) -> "TableEntry":
+    def changed(self, *changes: TableChange | SetReplication) -> "TableEntry":
         table = replace(self, version=self.version + 1)
         for change in changes:
             table = _heeding_views(table, change)
@@ -168,6 +207,8 @@ class TableEntry(NamedRecord, frozen=True):
                 table = replace(table, protected=change.protected)
             elif isinstance(change, SetAuthorizedView):
                 table = replace(table, authorized_views=_changed_views(table, change))
+            elif isinstance(change, SetReplication):
+                table = replace(table, replication=change.replication, stream=change.stream)
             elif isinstance(change, SetChangeStream):
                 table = replace(table, stream=_changed_stream(table.stream, change))
             elif isinstance(change, SetAttribute):
@@ -175,14 +216,49 @@ class TableEntry(NamedRecord, frozen=True):
                 table = replace(
                     table, attributes={k: v for k, v in merged.items() if v is not None}
                 )
-            else:
+            elif not isinstance(change, AllowLooserGc):
                 if isinstance(change, DropFamily):
                     table.refuse_if_protected("drop a family of")
                 table = replace(table, schema=table.schema.changed(change))
-        return table
+        return _for_all_sites(self, table, AllowLooserGc() in changes)
+
+    def with_views_outdated(self) -> Self:
+        """For a change that hides or shows cells without a write. Its views are then rebuilt."""
+        revised = {n: replace(d, revision=d.revision + 1) for n, d in self.dependents.items()}
+        return replace(self, dependents=revised)
+
+    def with_needed_stream(self) -> Self:
+        """With an implicit stream for as long as views or replication read it."""
+        if self.dependents or self.replication:
+            return replace(self, stream=self.stream or IMPLICIT_STREAM)
+        return replace(self, stream=None) if self.stream and self.stream.implicit else self
+
+    def _shared(self) -> object:
+        return self.schema, {k: v for k, v in self.attributes.items() if is_schema_attribute(k)}
 
 
-def _heeding_views(table: TableEntry, change: TableChange) -> TableEntry:
+def _for_all_sites(old: TableEntry, new: TableEntry, may_loosen: bool) -> TableEntry:
+    """`new`, if a replicated table may be changed so here, and marked for its other sites."""
+    if (replication := old.replication) is None:
+        return new
+    if new.stream is None:
+        old.refuse_if_streaming("turn off the change stream of")
+    if new._shared() != old._shared():
+        if refusal := replication.refusal_of("schema changes"):
+            raise refusal
+        rules = {family.id: family.gc for family in old.schema.families}
+        for family in new.schema.families:
+            if not may_loosen and family.id in rules and tightens(family.gc, rules[family.id]):
+                raise FailedPrecondition(
+                    f"a looser GC rule for family {family.name!r} may bring back different old "
+                    "cells at each site of the table. To go on, force it (force=True; on the "
+                    "command line, --yes; in Google's API, ignore_warnings)"
+                )
+        replication = replace(replication, primary=replication.primary.revised())
+    return replace(new, replication=replication)
+
+
+def _heeding_views(table: TableEntry, change: TableChange | SetReplication) -> TableEntry:
     """Refuses a change that would break a materialized view, and notes one that it must follow."""
     if not isinstance(change, SetProtection | SetAuthorizedView | SetAttribute):
         table.refuse_if_derived("change the schema or stream of")
@@ -192,10 +268,7 @@ def _heeding_views(table: TableEntry, change: TableChange) -> TableEntry:
         table.refuse_if_read_by_view("turn off the change stream of")
     elif isinstance(change, DropFamily):
         table.refuse_if_read_by_view(f"delete family {change.family!r} of", change.family)
-    if not isinstance(change, DropFamily | SetGcRule):
-        return table
-    revised = {n: replace(each, revision=each.revision + 1) for n, each in table.dependents.items()}
-    return replace(table, dependents=revised)
+    return table.with_views_outdated() if isinstance(change, DropFamily | SetGcRule) else table
 
 
 def _changed_views(table: TableEntry, change: SetAuthorizedView) -> dict[str, AuthorizedView]:
@@ -216,7 +289,7 @@ def _changed_stream(old: ChangeStream | None, change: SetChangeStream) -> Change
         return None
     if not MIN_RETENTION_MICROS <= change.retention <= MAX_RETENTION_MICROS:
         raise InvalidArgument("a change stream keeps changes for at least 1 hour, at most 90 days")
-    new = replace(old or ChangeStream(0), retention=change.retention, for_views=False)
+    new = replace(old or ChangeStream(0), retention=change.retention, implicit=False)
     return new if change.restorable is None else replace(new, restorable=change.restorable)
 
 
@@ -227,6 +300,38 @@ class LogicalViewRecord(NamedRecord, frozen=True):
 
     query: str
     protected: bool = False
+
+
+class PeerMark(Struct, frozen=True, array_like=True):
+    """How far a site has come with one of its peers. All but the last are commit times."""
+
+    received: int  # This site has applied the peer's journal up to here.
+    delivered: int = 0  # And the peer this site's.
+    settled: int = 0  # The peer's own.
+    # From a report of the peer's, once this site has all that the peer had committed by then:
+    # it had every site's changes up to `has`, and obeyed the schema of `primary`.
+    has: int = 0
+    primary: Primary = Primary()
+
+
+class ReplicaCheckpoint(NamedRecord, frozen=True):
+    """What a site keeps about a replicated table besides its entry, under the table's name."""
+
+    KIND = "replicas"
+
+    group: int
+    secret: str  # Of the token with which the table's sites call each other.
+    settled: int = 0  # No change from before this can still arrive, here or at another site.
+    held: int = 0  # Some site may still ask for the journal from here on.
+    agreed: Primary = Primary()  # No change made under an earlier schema can still arrive.
+    peers: tuple[tuple[int, PeerMark], ...] = ()  # Each with its origin.
+
+    @property
+    def marks(self) -> dict[int, PeerMark]:
+        return dict(self.peers)
+
+    def format_level(self) -> int:
+        return 2
 
 
 class TabletEntry(Record, frozen=True):
@@ -259,6 +364,11 @@ class TabletEntry(Record, frozen=True):
     @property
     def size(self) -> int:
         return sum(ref.size for ref in self.files)
+
+    def renamed(self, name_of: Callable[[StoredFile], str]) -> Self:
+        """For files that have been copied to another store."""
+        files = (replace(ref, file=ref.file.renamed(name_of)) for ref in self.files)
+        return replace(self, files=tuple(files))
 
     def stored_files(self) -> list[StoredFile]:
         """Its SSTables and their blob files. One may come up several times."""

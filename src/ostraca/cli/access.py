@@ -17,7 +17,7 @@ from ostraca.cli.words import Json, Yes
 from ostraca.local.folder import open_folder
 from ostraca.model.errors import Error, InvalidArgument, OutcomeUnknown
 from ostraca.model.gc import parse_duration
-from ostraca.model.names import instance_path
+from ostraca.model.names import instance_path, short_name
 from ostraca.service.access.grants import ROOT, Grant, Right
 from ostraca.service.access.tokens import StoredTokens, Token, Tokens
 from ostraca.tabletserver.options import Options
@@ -113,6 +113,7 @@ def list_(target: Target, json: Json = False) -> None:
                     "name": each.name,
                     "rights": [asdict(grant) for grant in each.grants],
                     "monitor": each.monitor,
+                    "replicates": each.replicates or None,
                     "certificate": each.certificate or None,
                     "profile": each.profile or None,
                     "created": each.created,
@@ -163,6 +164,8 @@ def _describe(token: Token, instance: str) -> list[str]:
     words = ["--root" if g == ROOT else f"--{g.right} {g.scope(instance)}" for g in token.grants]
     if token.monitor:
         words.append("--monitor")
+    if token.replicates:
+        words.append(f"(replicates {short_name(token.replicates)})")
     if token.profile:
         words.append(f"--profile {token.profile}")
     if token.certificate:

@@ -72,6 +72,10 @@ COMMANDS = {
         "pool": "placement:pool",
         "balancing": "placement:balancing",
     },
+    "Sites": {
+        "replicate": "replication:replicate",
+        "replication": "replication:replication",
+    },
     "Access": {
         "token": "access:token",
         "authview": "authorized_views:authview",

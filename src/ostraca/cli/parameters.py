@@ -103,7 +103,17 @@ class Command(click.Command):
 
 
 class Group(click.Group):
-    """A command, such as `token`, that has commands of its own."""
+    """A command, such as `token`, that has commands of its own. One may be the `default`."""
+
+    def __init__(self, name: str, help: str, default: str = "") -> None:
+        super().__init__(name, help=help)
+        self._default = default
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        named = args[:1] and args[0] in (*self.commands, *ctx.help_option_names)
+        if self._default and not named and not ctx.resilient_parsing:
+            args = [self._default, *args]
+        return super().parse_args(ctx, args)
 
     def subcommand(self, name: str = "") -> Callable[[Function], Function]:
         def add(function: Function) -> Function:

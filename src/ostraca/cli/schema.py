@@ -146,7 +146,7 @@ def setgcpolicy(
                 "at once and for good.",
                 yes=False,
             )
-        changed.set_gc_policy(family, text)
+        changed.set_gc_policy(family, text, force=not unasked)
     print(f"Family {family!r} {explain(new)}.")
 
 

@@ -182,7 +182,14 @@ def serve(
         names = (name, host, *(http_name or ()))
         public, lifecycle = not is_loopback(host), cluster.host.lifecycle if cluster else None
         disk = place if isinstance(place, Path) else node.cache
-        parts = (backend, server.authenticator, server.queries, server.audit, requests)
+        parts = (
+            backend,
+            server.authenticator,
+            server.queries,
+            server.replicator,
+            server.audit,
+            requests,
+        )
         console.start(Site(*parts, address, names, public, lifecycle, tls, disk))
         stack.callback(console.stop)
         print(f"Ostraca is serving {place} on {server.address}{' with TLS' if tls else ''}")

@@ -16,6 +16,7 @@ from ostraca.model.errors import (
     Error,
     FailedPrecondition,
     InvalidArgument,
+    NotPrimary,
     Overloaded,
     StorageFailed,
     Unavailable,
@@ -60,6 +61,7 @@ class Connection:
         self._links = [self._link(address) for address in addresses]
         self._current = self._links[0]
         self.closed = False
+        self.spans_sites = False  # Then what one site refuses for its role is tried at the others.
 
     def call(self, rpc: Rpc[Q, A], request: Q) -> A:
         message = _encode(request)
@@ -121,7 +123,8 @@ class Connection:
 
     def _pause_after(self, error: Error, link: Link, attempts: "_Attempts") -> float:
         """How long to wait before the next attempt. Raises `error` if there is to be none."""
-        if not isinstance(error, Unavailable) or isinstance(error, StorageFailed):
+        elsewhere = self.spans_sites and isinstance(error, NotPrimary)
+        if not (isinstance(error, Unavailable) or elsewhere) or isinstance(error, StorageFailed):
             raise error
         attempts.failed += 1
         waited = time.monotonic() - attempts.started

@@ -44,9 +44,9 @@ class Credentials:
             if token is not None:
                 raise InvalidArgument("give a token or a token file, not both")
             token = read_token(token_file)
-        files = [Path(file).absolute() if file else None for file in (tls_ca, tls_cert, tls_key)]
+        ca, cert, key = (Path(f).absolute() if f else None for f in (tls_ca, tls_cert, tls_key))
         return cls(
-            ClientTls(*files) if tls or any(files) else None,
+            ClientTls(ca, cert, key) if tls or ca or cert or key else None,
             "" if token is None else f"Bearer {_checked(token, 'the token')}",
         )
 

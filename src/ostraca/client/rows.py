@@ -15,7 +15,7 @@ from ostraca.model.errors import InvalidArgument
 from ostraca.model.filters import DECODED_BYTES, Filter
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.limits import MIB
-from ostraca.model.mutations import APPEND, INCREMENT, Mutation, RowWrite, Written
+from ostraca.model.mutations import ARRIVAL, Mutation, RowWrite, Written
 from ostraca.model.page import Page
 from ostraca.model.ranges import KeyRange, before_end
 from ostraca.runtime.gil import give_way
@@ -52,7 +52,7 @@ def write_message(table: TableRef, profile: str, rows: list[RowWrite]) -> WriteM
     return WriteMessage(table, profile, heads, flat)
 
 
-def row_writes(request: WriteMessage) -> list[RowWrite]:
+def row_writes(request: WriteMessage, from_node: bool = False) -> list[RowWrite]:
     order = KEY_ORDERS[request.table.key_order]
     mutations = [Mutation(m[0], m[1], m[2], m[3], m[4], m[5]) for m in request.mutations]
     rows: list[RowWrite] = []
@@ -67,6 +67,7 @@ def row_writes(request: WriteMessage) -> list[RowWrite]:
             row.otherwise = mutations[at : at + otherwise]
             at += otherwise
         row.token = token
+        row.shape_checked = from_node and count == 1 and row.mutations[0].kind == ARRIVAL
         row.refuse_expired = refuse_expired
         rows.append(row)
         give_way()
@@ -76,13 +77,9 @@ def row_writes(request: WriteMessage) -> list[RowWrite]:
 
 
 def any_transactional(rows: list[RowWrite]) -> bool:
-    """Whether there is a check-and-mutate, an increment or an append."""
     for row in rows:
-        if row.predicate is not None:
+        if row.is_transactional():
             return True
-        for mutation in row.mutations:
-            if mutation.kind == INCREMENT or mutation.kind == APPEND:
-                return True
     return False
 
 

@@ -8,7 +8,7 @@ from ostraca.backend.admin import TabletStatus
 from ostraca.backend.placement import Placement
 from ostraca.catalog.catalog import Catalog, encode, key_of
 from ostraca.catalog.key_values import Expected, Stored
-from ostraca.catalog.records import Record, TableChange, TableEntry, TabletEntry
+from ostraca.catalog.records import Record, SetReplication, TableChange, TableEntry, TabletEntry
 from ostraca.cluster.member.lifecycle import Lifecycle
 from ostraca.cluster.member.session import Session
 from ostraca.cluster.records import ADMIN_LOCK, TableClosing
@@ -66,7 +66,7 @@ class ClusterAdmin(CatalogAdmin):
         name: str,
         model: TableEntry,
         tablets: list[TabletEntry],
-        changes: Sequence[TableChange],
+        changes: Sequence[TableChange | SetReplication],
         replacing: Sequence[Record] = (),
     ) -> TableEntry:
         table = super().create_like(name, model, tablets, changes, replacing)

@@ -89,6 +89,10 @@ class ClusterHost(Host):
     def watch(self, prefix: str, changed: Callable[[], None]) -> None:
         self.lifecycle.watch(prefix, changed)
 
+    def is_master(self) -> bool:
+        session = self.lifecycle.session
+        return session.master is not None and not session.ended.is_set()
+
     def ask_master(self, path: str, request: bytes) -> bytes:
         rpc: Rpc[Raw, Raw] = Rpc(path.rpartition("/")[2], Raw, Raw, repeatable=True)
         return bytes(self.lifecycle.live().ask_master(rpc, Raw(request), 1.0))

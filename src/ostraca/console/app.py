@@ -89,7 +89,7 @@ def make_app(site: Site) -> ASGIApp:
 
     # Each is served at its own name.
     named: list[Page] = [pages.schema, pages.rows, pages.row, pages.value, pages.tablets]
-    named += [pages.heat, pages.nodes, pages.requests, query, metrics]
+    named += [pages.heat, pages.nodes, pages.replication, pages.requests, query, metrics]
     routes = [
         route("/", pages.tables),
         *(route(f"/{page.__name__}", page) for page in named),

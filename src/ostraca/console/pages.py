@@ -113,6 +113,11 @@ def nodes(visit: Visit) -> Context:
     return {"overview": visit.placement.overview(), "status": status}
 
 
+def replication(visit: Visit) -> Context:
+    visit.caller.require_monitor()
+    return {"tables": visit.site.replicator.status()}
+
+
 def outage(site: Site) -> Context:
     """What this node knows by itself, for when the others do not answer."""
     if site.lifecycle is None:

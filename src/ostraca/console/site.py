@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ostraca.host.host import Host
+from ostraca.replication.replicator import Replicator
 from ostraca.rpc.tls import ServerTls
 from ostraca.service.access.authenticator import Authenticator
 from ostraca.service.audit import AuditLog
@@ -20,6 +21,7 @@ class Site:
     host: Host
     authenticator: Authenticator
     queries: QueryService
+    replicator: Replicator
     audit: AuditLog
     requests: RequestStats
     address: str  # Where clients reach gRPC.

@@ -18,6 +18,7 @@ def table_metrics(site: Site) -> Iterator[Metric]:
     yield from _tablets(site)
     yield _last_backups(site)
     yield from _views(site)
+    yield from _replication(site)
 
 
 def _calls(site: Site) -> Iterator[Metric]:
@@ -81,3 +82,24 @@ def _views(site: Site) -> Iterator[Metric]:
             lag.add_metric([view.name], progress.lag / 1e6)
             left_out.add_metric([view.name], progress.left_out)
     yield from (lag, left_out)
+
+
+def _replication(site: Site) -> Iterator[Metric]:
+    """In a cluster the master alone reports these."""
+    meanings = {
+        "lag_seconds": "This site has all of the peer's writes but those of so many seconds.",
+        "backlog_bytes": "What the peer has yet to read from this site.",
+        "failing": "1 if the peer's changes cannot be read, or it has to be seeded again.",
+    }
+    lag, backlog, failing = (
+        GaugeMetricFamily(f"ostraca_replication_{name}", meaning, labels=["table", "peer"])
+        for name, meaning in meanings.items()
+    )
+    for table in site.replicator.status() if site.replicator.leads() else ():
+        for peer in table.peers:
+            labels = [table.table, peer.name]
+            if peer.lag is not None:
+                lag.add_metric(labels, peer.lag)
+            backlog.add_metric(labels, peer.backlog)
+            failing.add_metric(labels, bool(peer.error or table.error or peer.state == "stale"))
+    yield from (lag, backlog, failing)

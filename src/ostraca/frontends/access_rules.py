@@ -36,6 +36,10 @@ _AUTHORIZED = {
         CreateMaterializedView DeleteMaterializedView MaterializedViews ViewProgress""",
 }
 
+# The handlers of these check for themselves.
+_REPLICATION = """PullChanges SiteProgress SiteHead SeedSite ReadSeed HandOver EndSite
+    PauseReplication PromoteSite EndReplication ReplicationStatus ReplicationHeads SitesBehind"""
+
 # These need the admin right to the resource that a field of the request names.
 _IAM = dict.fromkeys(("GetIamPolicy", "SetIamPolicy", "TestIamPermissions"), "resource")
 _MANAGED = {
@@ -110,5 +114,6 @@ RULES: dict[str, AccessRule] = {
         for service, fields in _MANAGED.items()
         for rpc, field in fields.items()
     },
+    **{f"/{SERVICE}/{rpc}": _left_to_backend for rpc in _REPLICATION.split()},
     f"{_INSTANCES}/CreateInstance": _create_instance,
 }

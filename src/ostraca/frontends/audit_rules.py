@@ -8,7 +8,7 @@ from google.protobuf.text_format import MessageToString
 from msgspec.structs import asdict
 
 from ostraca.client import backend_rpcs as rpcs
-from ostraca.client import placement
+from ostraca.client import placement, replication
 from ostraca.client.backend_rpcs import TableRef
 from ostraca.client.methods import SERVICE, Rpc
 from ostraca.cluster.rpcs import DRAIN
@@ -136,6 +136,15 @@ DESCRIBERS: dict[str, Describer | None] = {
             _ours(placement.MOVE, lambda r: (r[0].name, f"row {_key(r[0], r[1])} to {r[2]}")),
             _ours(placement.SET_BALANCING, lambda on: ("", "on" if on else "off")),
             _ours(DRAIN, lambda r: (r[0], "" if r[1] else "undone")),
+            _ours(replication.INVITE, lambda r: (r[0], f"site at {r[2].address}")),
+            _ours(replication.JOIN, lambda r: (r[0].table.name, f"as site at {r[1].address}")),
+            _ours(replication.LIST, lambda r: (r[0], r[1].name)),
+            _ours(replication.SEED, lambda r: (r[0].table, f"site at {r[1].address}")),
+            _ours(replication.HAND_OVER, lambda sender: (sender.table, f"to {sender.site}")),
+            _ours(replication.END_SITE, lambda r: (r[0].table, r[1])),
+            _ours(replication.PAUSE, lambda r: (r[0], "" if r[1] else "resumed")),
+            _ours(replication.PROMOTE, lambda r: (r[0], "forced" if r[1] else "")),
+            _ours(replication.END, lambda r: (r[0], r[1] + " forced" * r[2])),
             _ours(tokens.ADD, _added),
             _ours(tokens.DISABLE, lambda _: ("tokens", "")),
             _ours(profiles.SET, lambda r: (f"{r[0]}/appProfiles/{r[1]}", r[2])),

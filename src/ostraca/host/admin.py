@@ -13,6 +13,7 @@ from ostraca.catalog.records import (
     LogicalViewRecord,
     Record,
     SetProtection,
+    SetReplication,
     Snapshot,
     TableChange,
     TableEntry,
@@ -193,6 +194,20 @@ class CatalogAdmin(Admin, ABC):
             self._remove_tablets(old.id)
             return table
 
+    @uninterrupted
+    def replace_table(
+        self,
+        old: TableEntry,
+        model: TableEntry,
+        tablets: list[TabletEntry],
+        changes: Sequence[TableChange | SetReplication],
+    ) -> None:
+        """In one step, another table takes the name of `old`, whose rows are gone for good."""
+        with self.lock:
+            self.create_like(old.name, model, tablets, changes, [old])
+            self._forget(old)
+            self._remove_tablets(old.id)
+
     # Housekeeping, and the steps that snapshots share.
 
     def remove_expired(self) -> None:
@@ -220,20 +235,21 @@ class CatalogAdmin(Admin, ABC):
         name: str,
         model: TableEntry,
         tablets: list[TabletEntry],
-        changes: Sequence[TableChange],
+        changes: Sequence[TableChange | SetReplication],
         replacing: Sequence[Record] = (),
     ) -> TableEntry:
         instance, _ = split_table_path(name)
         with self.lock:
-            self.refuse_if_taken(name)
-            siblings = self.catalog.store.scan(f"{TableEntry.KIND}/{instance}/tables/")
             leaving = set(map(key_of, replacing))
+            if f"{TableEntry.KIND}/{name}" not in leaving:
+                self.refuse_if_taken(name)
+            siblings = self.catalog.store.scan(f"{TableEntry.KIND}/{instance}/tables/")
             if sum(key not in leaving for key, _ in siblings) >= MAX_TABLES_PER_INSTANCE:
                 raise FailedPrecondition(f"an instance has at most {len(siblings)} tables")
             table = replace(model, name=name, id=self.world.new_id(), created=self.world.micros())
             if not replacing:  # A copy is another table, which no view's token was meant for.
-                table = replace(table, authorized_views={})
-            table = replace(table, protected=False, stream=None, dependents={})
+                table = replace(table, authorized_views={}, dependents={})
+            table = replace(table, protected=False, stream=None, replication=None)
             table = replace(table, view=None, writer=0).changed(*changes)
             table = self.history.settled(table, table)
             self.store(table, self._place(table, copies(tablets, table.id)), replacing)

@@ -11,7 +11,14 @@ from msgspec.structs import replace
 from ostraca.backend.restore_points import HISTORY, base_name, replay_start
 from ostraca.catalog.catalog import in_batches
 from ostraca.catalog.journal_records import JournalFile, JournalMark, mark_of, raise_mark
-from ostraca.catalog.records import FormerFamily, Record, Snapshot, TableEntry, copies
+from ostraca.catalog.records import (
+    FormerFamily,
+    Record,
+    ReplicaCheckpoint,
+    Snapshot,
+    TableEntry,
+    copies,
+)
 from ostraca.model.limits import MAX_RETENTION_MICROS, MAX_TIMESTAMP
 from ostraca.tabletserver.clock import STEP_MICROS
 
@@ -40,7 +47,9 @@ class History:
             return new
         now = self._admin.clock.now()
         if not stream.id:
-            stream = replace(stream, id=self._admin.world.new_id(), start=now)
+            # A seeded copy's own changes come after all that it was seeded with.
+            start = max(now, new.replication.copied if new.replication else 0)
+            stream = replace(stream, id=self._admin.world.new_id(), start=start)
         former = [each for each in stream.former if each.until > now - MAX_RETENTION_MICROS]
         present = set(new.schema.families)
         former += [FormerFamily(now, each) for each in old.schema.families if each not in present]
@@ -81,6 +90,9 @@ class History:
                     due.append(table)
                 for base in bases:
                     del unwanted[base.name]
+            if table.replication:
+                checkpoint = self._catalog.get(ReplicaCheckpoint, table.name)
+                cutoff = min(cutoff, checkpoint.held if checkpoint else 0)
             gone += self._expired(id, files.pop(id, []), cutoff)
         gone += [file for left in files.values() for file in left]
         for base in unwanted.values():

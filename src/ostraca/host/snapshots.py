@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ostraca.catalog.records import (
     NamedRecord,
+    SetReplication,
     Snapshot,
     TableChange,
     TableEntry,
@@ -143,6 +144,20 @@ class Snapshots:
             )
             del pins  # Not before the catalog refers to the files.
             return created
+
+    def replace_table(
+        self,
+        old: TableEntry,
+        model: TableEntry,
+        tablets: Sequence[TabletEntry],
+        changes: Sequence[TableChange | SetReplication],
+    ) -> None:
+        """Like `import_table`, in place of a table whose rows are then gone for good."""
+        with self._admin.lock:
+            uploads = self._uploads()
+            pins = uploads.claim(model, tablets)
+            self._admin.replace_table(old, model, uploads.on_our_time(tablets), changes)
+            del pins
 
     def _take(
         self,

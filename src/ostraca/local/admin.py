@@ -102,7 +102,7 @@ class FolderAdmin(CatalogAdmin):
 
     def _serve(self, table: TableEntry) -> None:
         self._server.set_table(table)
-        if table.name not in self._served:
+        if not self._is_served(table):
             loaded = {tablet.start for tablet in self._server.tablets(table.id)}
             self._server.load(t for t in self.catalog.tablets(table.id) if t.start not in loaded)
         self._served[table.name] = table
@@ -113,8 +113,12 @@ class FolderAdmin(CatalogAdmin):
             self._server.release(table, tablets[-1].start, leave_log=False)
 
     def _forget(self, table: TableEntry) -> None:
-        self._served.pop(table.name, None)
+        if self._is_served(table):
+            del self._served[table.name]
         self._server.forget(table.id)
+
+    def _is_served(self, table: TableEntry) -> bool:
+        return table.name in self._served and self._served[table.name].id == table.id
 
     def _remove_tablets(self, id: int) -> None:
         super()._remove_tablets(id)

@@ -7,7 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import mkdtemp
 
+from msgspec.structs import replace
+
 from ostraca.catalog.catalog import Catalog
+from ostraca.catalog.records import TableEntry
 from ostraca.catalog.sqlite import SqliteKeyValues
 from ostraca.catalog.sqlite_file import journal_of
 from ostraca.local import folder_layout as layout
@@ -67,7 +70,17 @@ def _salvage(path: Path, catalog: Catalog, found: CheckReport, progress: Progres
                 lost += salvage_sstable(name, found.damaged_files, files, catalog, world)
     if found.damaged_log or found.catalog is None:
         lost += salvage_log(path / layout.LOG, catalog, world)
+    if lost:
+        _disown_copies(catalog)
     return lost
+
+
+def _disown_copies(catalog: Catalog) -> None:
+    """The other sites of a replicated table have what is lost, so it is seeded again from them."""
+    for table in catalog.scan(TableEntry):
+        if (own := table.replication) and own.live_peers:
+            stale = own.merged(replace(own.own, standing="stale"))
+            catalog.put(replace(table, replication=stale, version=table.version + 1))
 
 
 def _keep_originals(path: Path, originals: Path, found: CheckReport) -> None:

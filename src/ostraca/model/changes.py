@@ -11,7 +11,7 @@ row of a write that only sets cells is its packed change too.
 
 from typing import Final, final
 
-from librt.strings import BytesWriter, read_i64_be, write_i64_be
+from librt.strings import BytesWriter, read_i64_be, write_i64_be, write_u32_le
 from mypy_extensions import i64, mypyc_attr
 
 from ostraca.model.errors import InvalidArgument
@@ -24,7 +24,7 @@ from ostraca.model.mutations import (
     pack_int,
     unpack_int,
 )
-from ostraca.model.packed_row import PackedRowReader, PackedRowWriter
+from ostraca.model.packed_row import PackedRowReader, PackedRowWriter, precedes
 
 TIME_BYTES: Final = 8
 
@@ -34,6 +34,9 @@ LATEST: Final = b"\xff"
 
 # Kinds of entry that are not mutations. Readers skip those that they do not know.
 _FIRST_NOTE: Final = 11
+# Comes first, if the change is from another site. It has the origin and the time of its stamp, and
+# for its value the length of what that site sent. The rest puts back what later changes wrote.
+ARRIVED: Final = 12
 TOKEN: Final = 13  # The qualifier is the write's idempotency token.
 TOTAL: Final = 14  # The cell as the entry before, an input to an aggregate, left it.
 COLLECTED: Final = 15  # Comes first, if a GC rule made the change.
@@ -114,6 +117,64 @@ def is_collection(change: bytes) -> bool:
     return change[0] >> _KIND_SHIFT == COLLECTED
 
 
+def arrived(sent: bytes, restored: bytes, time: i64, origin: bytes) -> bytes:
+    head = ChangeRecorder()
+    head.add(ARRIVED, 0, origin, time, pack_int(len(sent)))
+    return b"".join([head.take(), sent, restored])
+
+
+def stamp_of(change: bytes, commit_time: int, own: int) -> tuple[int, int]:
+    """When a change was committed by the site that made it, and that site's origin."""
+    if change[0] >> _KIND_SHIFT != ARRIVED:
+        return commit_time, own
+    entry = PackedRowReader(change)
+    entry.next()
+    return entry.timestamp, unpack_int(entry.qualifier)
+
+
+def as_sent(change: bytes) -> bytes:
+    """For another site: without what has to do only with this one's copy of the row."""
+    if change[0] >> _KIND_SHIFT == ARRIVED:
+        entry = PackedRowReader(change)
+        entry.next()
+        change = change[entry.value_end : entry.value_end + unpack_int(entry.value())]
+    return without_values(change, False)
+
+
+def without_values(change: bytes, of_sets: bool) -> bytes:
+    """Totals lose their values, and so may the cells that it sets."""
+    out = BytesWriter()
+    entry = PackedRowReader(change, True)
+    copied: i64 = 0
+    while entry.next():
+        kind = entry.flags >> _KIND_SHIFT
+        if kind == TOTAL or (of_sets and kind == SET):
+            out.write(change[copied : entry.value_start - 4])
+            write_u32_le(out, 0)
+            copied = entry.value_end
+    return out.getvalue() + change[copied:] if copied else change
+
+
+def is_plain(change: bytes, families: dict[int, str]) -> bool:
+    """Whether it only sets cells of `families`, in row order, and so is a packed row too."""
+    entry = PackedRowReader(change)
+    family: i64 = 0
+    qualifier = b""
+    time: i64 = 0
+    while entry.next():
+        if entry.flags >> _KIND_SHIFT != SET or entry.family not in families:
+            return False
+        if not precedes(family, qualifier, time, entry.family, entry.qualifier, entry.timestamp):
+            return False
+        family, qualifier, time = entry.family, entry.qualifier, entry.timestamp
+    return True
+
+
+def token_of(change: bytes) -> bytes:
+    entry = PackedRowReader(change)
+    return entry.qualifier if entry.next() and entry.flags >> _KIND_SHIFT == TOKEN else b""
+
+
 def mutations_of(change: bytes, families: dict[int, str], totals: bool = False) -> list[Mutation]:
     """Those of families that are not in `families` are left out.
 
@@ -160,6 +221,6 @@ def narrowed(change: bytes, families: dict[int, str]) -> bytes:
     entry = PackedRowReader(change)
     while entry.next():
         kind = entry.flags >> _KIND_SHIFT
-        if kind == DELETE_ROW or kind == COLLECTED or entry.family in families:
+        if kind == DELETE_ROW or kind == COLLECTED or kind == ARRIVED or entry.family in families:
             out.add(kind, entry.family, entry.qualifier, entry.timestamp, entry.value())
     return out.take()

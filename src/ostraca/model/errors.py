@@ -41,6 +41,10 @@ class FailedPrecondition(Error):
     """The request does not fit the present state of the database."""
 
 
+class NotPrimary(FailedPrecondition):
+    """The table is replicated, and another of its sites takes such requests."""
+
+
 class QueryExpired(FailedPrecondition):
     """A table or view has changed since a query was prepared, or began."""
 
@@ -78,6 +82,10 @@ class Unavailable(Error):
 
 class NotServing(Unavailable):
     """This node does not serve the tablet; another may."""
+
+
+class Seeding(Unavailable):
+    """This site has no whole copy of a replicated table yet; another has."""
 
 
 class StorageFailed(Unavailable):

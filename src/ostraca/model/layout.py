@@ -28,7 +28,7 @@ from ostraca.model.mutations import (
     Mutation,
     RowWrite,
 )
-from ostraca.model.packed_row import TOKEN_FAMILY
+from ostraca.model.packed_row import NOTE_FAMILY, TOKEN_FAMILY
 from ostraca.model.schema import Schema
 
 
@@ -78,6 +78,7 @@ class FamilyLayout:
 
 
 TOKENS: Final = FamilyLayout(TOKEN_FAMILY, "", 0, "", ((0, TOKEN_LIFETIME_MICROS),), Expiries())
+NOTES: Final = FamilyLayout(NOTE_FAMILY, "", 0, "", (), Expiries())
 
 
 @final
@@ -89,6 +90,7 @@ class Layout:
     ) -> None:
         expiries = expiries or Expiries()
         self.schema = schema
+        self.hidden = [TOKENS]  # Families that no read sees.
         self.order = KEY_ORDERS[schema.key_order]
         self.tick: i64 = 1000 if schema.granularity == "millis" else 1
         self.groups: i64 = len(schema.groups)

@@ -4,6 +4,7 @@ from typing import Final
 
 KIB: Final = 1024
 MIB: Final = 1024 * KIB
+GIB: Final = 1024 * MIB
 
 MAX_KEY_BYTES: Final = 4 * KIB
 MAX_QUALIFIER_BYTES: Final = 16 * KIB

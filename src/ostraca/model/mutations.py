@@ -16,8 +16,11 @@ DELETE_ROW: Final = 3
 ADD: Final = 4  # timestamp, value (see `pack_int`) or a sketch; an empty value adds nothing
 INCREMENT: Final = 5  # value (see `pack_int`)
 APPEND: Final = 6  # value
+# A change from another site, alone in its write: its time is `timestamp`, its origin `end`, and
+# its packed change `value`. It fails the check of a write's shape, so no caller can send one.
+ARRIVAL: Final = 7
 _ACTIONS: Final = (
-    "set", "delete_cells", "delete_family", "delete_row", "add", "increment", "append",
+    "set", "delete_cells", "delete_family", "delete_row", "add", "increment", "append", "arrive",
 )  # fmt: skip
 
 # As the timestamp of a SET: the tablet's clock when the write commits.
@@ -89,6 +92,16 @@ class RowWrite:
         # Set by the engine: its deletes take only cells that a GC rule hides, if there are any.
         self.collects = False
         self.shape_checked = False  # Set by a parser that has done so, against the same table.
+
+    def is_arrival(self) -> bool:
+        return self.shape_checked and len(self.mutations) > 0 and self.mutations[0].kind == ARRIVAL
+
+    def is_transactional(self) -> bool:
+        """Whether it is a check-and-mutate, or has an increment or an append."""
+        for mutation in self.mutations:
+            if mutation.kind == INCREMENT or mutation.kind == APPEND:
+                return True
+        return self.predicate is not None
 
     def size(self) -> i64:
         """Roughly the bytes that it takes, in memory or in a message."""

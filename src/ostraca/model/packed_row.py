@@ -39,6 +39,7 @@ BLOB: Final = 64  # Only in SSTables: the value is a pointer into a blob file.
 ROW_END: Final = 0x7FFF_FFFD
 # A hidden family, which outlives such a delete, remembers the row's idempotency tokens.
 TOKEN_FAMILY: Final = 0x7FFF_FFFE
+NOTE_FAMILY: Final = 0x7FFF_FFFF  # And in a replicated table, another has its recent changes.
 
 _LARGE_VALUE: Final = 16 * 1024
 

@@ -86,6 +86,7 @@ class ClientTls:
     ca: Path | None = None
     cert: Path | None = None
     key: Path | None = None
+    ca_pem: str = ""  # In place of `ca`: what such a file holds.
 
     def __post_init__(self) -> None:
         if (self.cert is None) != (self.key is None):
@@ -104,7 +105,9 @@ class ClientTls:
     def _load(self) -> None:
         self._stamps = _stamps(self.ca, self.cert, self.key)
         context = _context(ssl.PROTOCOL_TLS_CLIENT, "h2", self.cert, self.key, self.ca)
-        if self.ca is None:
+        if self.ca_pem:
+            context.load_verify_locations(cadata=self.ca_pem)
+        elif self.ca is None:
             context.load_default_certs()
         self._context = context
 

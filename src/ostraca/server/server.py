@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 from ostraca.client.methods import MAX_REQUEST_BYTES
 from ostraca.frontends.access_rules import RULES
 from ostraca.frontends.audit_rules import DESCRIBERS
+from ostraca.frontends.bigtable.admin.app_profiles import routed_cluster
 from ostraca.frontends.bigtable.admin.automated_backups import AutomatedBackups
 from ostraca.frontends.bigtable.admin.methods import admin_methods
 from ostraca.frontends.bigtable.data import data_methods
@@ -17,6 +18,7 @@ from ostraca.frontends.grpc_calls import GrpcCalls
 from ostraca.frontends.native.backend import backend_methods, placement_methods
 from ostraca.frontends.native.profiles import profile_methods
 from ostraca.frontends.native.queries import query_methods
+from ostraca.frontends.native.replication import PeerTokens, replication_methods
 from ostraca.frontends.native.streams import stream_methods
 from ostraca.frontends.native.tokens import token_methods
 from ostraca.frontends.native.views import view_methods
@@ -24,6 +26,7 @@ from ostraca.frontends.reflection import SERVICE_NAMES, reflection_services
 from ostraca.frontends.thrift.port import ThriftPort
 from ostraca.host.host import Host
 from ostraca.model.errors import FailedPrecondition
+from ostraca.replication.replicator import Replicator
 from ostraca.rpc.addresses import join_address, listen, listen_at_path
 from ostraca.rpc.health import Health
 from ostraca.rpc.listener import Listener
@@ -61,6 +64,7 @@ class Server:
     memory: MemoryBudget
     methods: dict[str, Method]
     queries: QueryService
+    replicator: Replicator
 
     def __init__(
         self,
@@ -70,6 +74,7 @@ class Server:
         path: Path | None = None,
     ) -> None:
         self._listener = Listener(bind(interface, port, path), tls)
+        self._identity = (tls.cert, tls.key) if tls else None
         self._dispatcher: Dispatcher | None = None
         self._thrift: ThriftPort | None = None
         self.port = self._listener.port
@@ -96,17 +101,20 @@ class Server:
         if cluster is not None:
             methods, interceptors = [*cluster.methods(), *methods], [*interceptors, cluster]
             peers = cluster.host
-        self.profiles = ProfileCheck(host.catalog, peers)
+        self.profiles = ProfileCheck(host.catalog, peers, routed_cluster)
         self.authenticator = Authenticator(host.catalog, host.world, RULES, peers, needs_tokens)
         self.memory = MemoryBudget(host.options.request_bytes, host.world.monotonic)
         self.admission = Admission(host, self.memory, peers)
         self.profiles.listeners.append(self.admission.reload)
         self.queries = QueryService(host, self.profiles, cluster.distributor if cluster else None)
+        tokens, identity = PeerTokens(self.authenticator, host.world), self._identity
+        self.replicator = Replicator(host, cluster.host if cluster else None, tokens, identity)
         served = [
             *google_query_methods(self.queries),
             *query_methods(self.queries),
             *data_methods(host.world, self.profiles),
-            *admin_methods(host, self.profiles),
+            *admin_methods(host, self.profiles, self.replicator.consistency),
+            *replication_methods(self.replicator),
             *backend_methods(self.profiles),
             *stream_methods(self.profiles),
             *view_methods(maintained_views(host)),
@@ -131,6 +139,7 @@ class Server:
         """Send clients away, and give writes under way `grace` seconds. The host stays open."""
         if self._dispatcher is not None:
             self._health.leave()
+            self.replicator.close()
             self._listener.drain()
             self._listener.wait(min(grace, _READS_GRACE))
             self._dispatcher.drain(grace)

@@ -5,16 +5,26 @@ import threading
 from collections.abc import Callable
 
 from ostraca.catalog.catalog import Catalog
-from ostraca.model.errors import Error, FailedPrecondition, NotFound
+from ostraca.catalog.records import TableEntry
+from ostraca.model.errors import Error, FailedPrecondition, NotFound, NotPrimary
 from ostraca.service.instances import DEFAULT_PROFILE, InstanceRecord
 from ostraca.service.peers import ClusterPeers
 
 
 class ProfileCheck:
-    """Holds every instance's record, so that an allowed call never waits for the catalog."""
+    """Holds every instance's record, so that an allowed call never waits for the catalog.
 
-    def __init__(self, catalog: Catalog, peers: ClusterPeers | None = None) -> None:
+    `routed_cluster` finds in a profile's message the one cluster that it routes to, if any.
+    """
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        peers: ClusterPeers | None = None,
+        routed_cluster: Callable[[bytes], str] = lambda message: "",
+    ) -> None:
         self._catalog = catalog
+        self._routed_cluster = routed_cluster
         self._instances: dict[str, InstanceRecord] = {}
         self._loading = threading.Lock()
         self.listeners: list[Callable[[], None]] = []  # Told after each change made here.
@@ -40,6 +50,20 @@ class ProfileCheck:
         record = self._catalog.get(InstanceRecord, table.rpartition("/tables/")[0])
         if record and (refusal := _refusal(record, profile, writes, transactional)):
             raise refusal
+
+    def check_site(self, table: TableEntry, profile: str) -> None:
+        """A call is not forwarded to the site of a replicated table that its profile routes to."""
+        replication = table.replication
+        record = self._instances.get(table.name.rpartition("/tables/")[0])
+        entry = None if record is None else record.profiles.get(profile or DEFAULT_PROFILE)
+        if replication is not None and entry is not None:
+            cluster = self._routed_cluster(entry.message)
+            for site in replication.peers:
+                if site.name == cluster:
+                    raise NotPrimary(
+                        f"app profile {profile or DEFAULT_PROFILE!r} routes only to site "
+                        f"{cluster}: send its calls to {site.address}"
+                    )
 
     def reload(self) -> None:
         """Obey a change that was made here."""

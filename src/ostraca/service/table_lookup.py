@@ -29,6 +29,8 @@ def with_table(
         and (ref is None or _matches(table, ref))
         and profiles.allows(call.table, call.app_profile, writes, transactional)
     ):
+        if table.replication is not None:
+            profiles.check_site(table, call.app_profile)
         return handler(call, table)
     found = call.defer(partial(_confirm, call, profiles, writes, transactional, ref))
     return found.then(partial(handler, call))
@@ -55,6 +57,7 @@ def _confirm(
 ) -> TableEntry:
     table = call.backend.table(call.table) if ref is None else resolve(call.backend, ref)
     profiles.check(call.table, call.app_profile, writes, transactional)
+    profiles.check_site(table, call.app_profile)
     return table
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.records import ROW_KEY_SCHEMA, TableEntry
 from ostraca.model.errors import InvalidArgument, OutOfRange
 from ostraca.model.mutations import pack_int, unpack_int
 from ostraca.model.ordered_keys import SEPARATOR, escape_zeros, key_part, ordered_code, split_key
@@ -17,7 +17,6 @@ from ostraca.sql import types as t
 from ostraca.sql.functions.calendar import checked_timestamp
 from ostraca.sql.functions.sort_keys import ascending
 
-KEY_SCHEMA_ATTRIBUTE = "google.row_key_schema"
 _TYPES = {"bytes_type": t.BYTES, "string_type": t.STRING, "int64_type": t.INT64}
 _TYPES |= {"timestamp_type": t.TIMESTAMP}
 _ORDERED_EMPTY = b"\0\0"
@@ -94,7 +93,7 @@ def key_schema(table: TableEntry) -> KeySchema | None:
     if (view := table.view) is not None:
         fields = tuple(KeyField(f"${n}", t.SCALARS[view.columns[n].kind]) for n in view.key)
         return None if view.has_plain_key else KeySchema(fields, SEPARATOR, True, True)
-    stored = table.attributes.get(KEY_SCHEMA_ATTRIBUTE)
+    stored = table.attributes.get(ROW_KEY_SCHEMA)
     return _parse(stored) if stored else None
 
 

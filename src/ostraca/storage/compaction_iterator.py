@@ -7,7 +7,7 @@ left. That is empty if there is none.
 
 from mypy_extensions import i64
 
-from ostraca.model.layout import TOKENS, FamilyLayout, Layout
+from ostraca.model.layout import FamilyLayout, Layout
 from ostraca.model.packed_row import PackedRowReader
 from ostraca.model.ranges import EVERYTHING, KeyRange
 from ostraca.storage.filter.selection import Selection, Span
@@ -19,7 +19,7 @@ from ostraca.storage.version import Version
 
 
 def families_of(layout: Layout, group: i64) -> list[FamilyLayout]:
-    return [family for family in [*layout.families, TOKENS] if family.group == group]
+    return [family for family in layout.families + layout.hidden if family.group == group]
 
 
 def copy_rows(

@@ -24,6 +24,7 @@ from ostraca.runtime.world import World
 from ostraca.storage.log import record as log_record
 from ostraca.storage.log.interface import Log
 from ostraca.storage.log.record import RowChange
+from ostraca.storage.row.notes import RecentChanges
 from ostraca.tabletserver.clock import Clock
 from ostraca.tabletserver.commit_delay import CommitDelay
 from ostraca.tabletserver.journal.journal import Journal
@@ -63,6 +64,7 @@ class PendingWrite(Latch):
         self.time: i64 = 0  # That of its last row.
         self.journal: Journal | None = None  # If its table has a change stream.
         self.commit_time: i64 = 0  # Then, that of its first row.
+        self.later: RecentChanges | None = None  # Of the row of its last change from another site.
         self.failures_before: i64 = -1  # The committer's count, if it saw unapplied changes.
 
 

@@ -82,13 +82,15 @@ class Flusher:
         dropping: KeyRange | None = None,
     ) -> VersionEdit:
         """Write out memtables, after which the tablet needs `log` only from `position` on."""
-        rules = self._registry.table_of(tablet).rules
+        served = self._registry.table_of(tablet)
+        rules = served.rules
+        self._journals.read_checkpoint(served)
         kept = [EVERYTHING] if dropping is None else subtract(EVERYTHING, dropping)
         written = self._write(tablet, rules, [each for each in memtables if each.rows], kept)
         files = (*(sstable.ref for sstable in written), *narrowed(tablet.version.sstables, kept))
         clock = max(tablet.clock, self._clock.now())
         entry = replace(tablet.entry, files=files, log=log, position=position, clock=clock)
-        journal = self._journals.flush(self._registry.table_of(tablet), tablet, memtables)
+        journal = self._journals.flush(served, tablet, memtables)
         return VersionEdit(rules, [tablet], [entry], memtables, written, journal=journal)
 
     def _write(

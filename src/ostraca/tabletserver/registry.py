@@ -8,15 +8,17 @@ from typing import final
 from mypy_extensions import i64
 
 from ostraca.catalog.records import TableEntry
-from ostraca.model.errors import Error
+from ostraca.model.errors import Error, FailedPrecondition
 from ostraca.model.filters import Filter
-from ostraca.model.layout import Expiries, Layout
+from ostraca.model.layout import NOTES, TOKENS, Expiries, Layout
+from ostraca.model.mutations import RowWrite
 from ostraca.runtime.sized_cache import SizedCache
 from ostraca.runtime.tasks import Stopped
 from ostraca.storage.filter.checking import check_filter, too_deep
 from ostraca.storage.filter.plan import Plan
 from ostraca.storage.filter.planning import Planning
 from ostraca.storage.read_options import ReadOptions
+from ostraca.storage.row.notes import origin_column
 from ostraca.storage.sstable.block_cache import Share
 from ostraca.tabletserver.journal.journal import Journal
 from ostraca.tabletserver.latches import RowLatches
@@ -40,6 +42,28 @@ class TableRules:
         # What compactions go by. With a stream, GC rules are applied by writes, which it records.
         self.compacted = Layout(entry.schema, False) if entry.stream else self.layout
         self._plans = plans
+        self.origin = b""  # If the table is replicated: that of this site's changes, in notes.
+        self._refuses_writes: Error | None = None
+        self._refuses_transactions: Error | None = None
+        if entry.replication is not None:
+            self._refuses_writes = entry.replication.refusal_of_writes()
+            self._refuses_transactions = entry.replication.refusal_of("conditions or increments")
+            self.origin = origin_column(entry.replication.origin)
+            self.layout.hidden = self.compacted.hidden = [TOKENS, NOTES]
+
+    def check_role(self, rows: list[RowWrite]) -> None:
+        """Raise unless this site of a replicated table may take these writes."""
+        replication = self.entry.replication
+        if len(rows) > 0 and rows[0].is_arrival():
+            if replication is None or replication.needs_seed:
+                raise FailedPrecondition("the table takes no changes from other sites now")
+        elif replication is not None and len(rows) > 0 and not rows[0].collects:
+            refusal = self._refuses_writes
+            if refusal is None and self._refuses_transactions is not None:
+                transactional = any(row.is_transactional() for row in rows)
+                refusal = self._refuses_transactions if transactional else None
+            if refusal is not None:
+                raise type(refusal)(*refusal.args)
 
     def plan(self, filter: Filter, options: ReadOptions, predicate: bool = False) -> Plan:
         key: object = (self.layout, filter, predicate)
@@ -51,6 +75,9 @@ class TableRules:
             check_filter(filter)
             raise
         if plan is None:
+            replication = self.entry.replication
+            if replication is not None and (refusal := replication.refusal_of_reads()):
+                raise refusal  # So it never has a plan, and other reads pay nothing for this.
             planning = Planning(self.layout, self._plans, options)
             plan = Plan(filter, planning, predicate)
             self._plans.put(key, plan, planning.size)
@@ -64,6 +91,8 @@ class ServedTable:
         self.map = TabletMap([])
         self.latches = RowLatches()
         self.journal: Journal | None = None
+        # If it is replicated: as the catalog last had it, and no lower than any file relies on.
+        self.settled: i64 = 0
         self.reserved = Share(0)  # Of the cache, by the table's reservation.
         self.in_memory = Share(0, True)  # And for its in-memory locality groups.
 

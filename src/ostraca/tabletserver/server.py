@@ -102,7 +102,7 @@ class TabletServer:
         self._manifest = manifest
         self._journals = journals = JournalStore(catalog, sstables, clock, world)
         self.streams = JournalStreams(registry, journals, clock, world, check)
-        self._deletions = RecordedDeletions(registry, self.write, clock)
+        self._deletions = RecordedDeletions(registry, journals, self.write, clock)
         self._flusher = flusher = Flusher(registry, sstables, manifest, clock, options, journals)
         self._compactor = compactor = Compactor(
             registry, sstables, manifest, flusher, self._deletions, options, freed
@@ -176,6 +176,7 @@ class TabletServer:
         for tablets in recovery.tablets.values():
             if journal := self._registry.table_of(tablets[0]).journal:
                 self._journals.adopt(journal, tablets)
+                self._journals.read_checkpoint(self._registry.table_of(tablets[0]))
             self._registry.swap([], tablets)
 
     def release(self, table: TableEntry, start: bytes, leave_log: bool = True) -> TabletEntry:

@@ -97,6 +97,7 @@ class SSTableStore:
             undo.callback(blobs.abandon)
             separates = self._format_level() >= BLOB_LEVEL
             out = SSTableWriter(file, origin, self._world.new_id(), blobs if separates else None)
+            out.settled = served.settled if rules.origin else 0
             left = fill(out)
             if out.rows == 0:
                 return [], left

@@ -17,18 +17,23 @@ from mypy_extensions import i64
 from ostraca.backend.data import WriteRequest
 from ostraca.model.changes import ChangeRecorder
 from ostraca.model.errors import Error, InvalidArgument
-from ostraca.model.mutations import RowWrite, Written
+from ostraca.model.layout import Layout
+from ostraca.model.mutations import Mutation, RowWrite, Written
 from ostraca.model.packed_row import PackedRowWriter
 from ostraca.model.ranges import KeyRange
+from ostraca.model.sites import MAX_SKEW_MICROS
 from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future
 from ostraca.runtime.gil import give_way
 from ostraca.runtime.interrupts import has_other_handlers, interrupts_deferred
 from ostraca.storage.read_options import Incomplete, ReadOptions
+from ostraca.storage.row.arrival import Arrival
 from ostraca.storage.row.evaluator import RowEvaluator, plain_change
+from ostraca.storage.row.notes import note
 from ostraca.storage.row_costs import LOOKUP_COST
 from ostraca.tabletserver.clock import STEP_MICROS, Clock
 from ostraca.tabletserver.committer import Committer, PendingWrite
+from ostraca.tabletserver.journal.journal import Journal
 from ostraca.tabletserver.latches import LatchedRow
 from ostraca.tabletserver.load.meter import BATCHED_NANOS, REQUEST_NANOS
 from ostraca.tabletserver.prefetch import PREFETCH_ROWS, Prefetcher
@@ -145,6 +150,8 @@ class Writer:
         began: i64 = time.thread_time_ns() if timed else 0
         if write.time == 0:
             self._stamp(write, rules.layout.tick, options.quick)
+            rules = write.table.rules  # So a write that is stamped after a change obeys it.
+        rules.check_role(rows)
         if self._check is not None:
             self._check(rules.entry.id)
         write.answer.families = rules.layout.names
@@ -195,8 +202,17 @@ class Writer:
         if journal is None:
             first = self._clock.reserve(len(rows))
         else:
+            if rows[0].is_arrival():
+                self._pass_stamps(journal, rows)
             first, write.commit_time = journal.begin(self._clock, len(rows))
         write.time = first + len(rows) - 1
+
+    def _pass_stamps(self, journal: Journal, arrivals: list[RowWrite]) -> None:
+        """Whatever is written here after a change has arrived must count as later than it."""
+        latest: i64 = max([row.mutations[0].timestamp for row in arrivals]) + 1
+        journal.reach(latest)
+        if latest < self._clock.now() + MAX_SKEW_MICROS:
+            self._clock.reach(latest)
 
     def _evaluate_row(
         self, write: PendingWrite, rules: TableRules, out: PackedRowWriter, options: ReadOptions
@@ -216,6 +232,14 @@ class Writer:
             _logger.exception("evaluating a write failed")
             failures[index] = Error(f"evaluating the write failed: {error!r}")
         if latched.change:
+            if (
+                rules.origin
+                and write.journal is not None
+                and not (row.collects or row.is_arrival())
+            ):
+                latched.change += note(
+                    latched.recorded, write.commit_time + index, rules.origin, out
+                )
             write.size += len(row.key) + len(latched.change)
 
     def _change(
@@ -251,6 +275,10 @@ class Writer:
             write.failures_before = failures
         version = self._registry.tablet(write.request.table, row.key).version
         evaluator = RowEvaluator(row, layout, version, unapplied, now, misdated, options)
+        if rules.origin:
+            evaluator.settled = write.table.settled
+            if row.is_arrival():
+                return _arrive(write, row.mutations[0], latched, evaluator, layout)
         recorder = evaluator.recorder = None if write.journal is None else ChangeRecorder()
         mutations = row.mutations
         if row.predicate is not None:
@@ -262,3 +290,17 @@ class Writer:
         if recorder is not None:
             latched.recorded = recorder.take()
         return change
+
+
+def _arrive(
+    write: PendingWrite, sent: Mutation, row: LatchedRow, evaluator: RowEvaluator, layout: Layout
+) -> bytes:
+    """A row's arrivals follow one another in stamp order, so its notes are read once for all."""
+    if sent.timestamp < evaluator.settled:  # It has arrived before, though its note may be gone.
+        return b""
+    later = write.later
+    if later is None or later.key != row.key:
+        later = write.later = evaluator.recent_changes(sent.timestamp)
+    arrival = Arrival(sent, evaluator, later, layout)
+    row.recorded = arrival.recorded
+    return arrival.change

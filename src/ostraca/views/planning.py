@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.records import ROW_KEY_SCHEMA, TableEntry
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.names import check_family_id
 from ostraca.model.view_definition import DEFAULT_FAMILY, KEY, TIMESTAMP, ViewColumn
 from ostraca.sql import plan as p
 from ostraca.sql import types as t
 from ostraca.sql.analysis.analyzer import Finder, analyze
-from ostraca.sql.key_schema import KEY_SCHEMA_ATTRIBUTE
 from ostraca.sql.planning.optimizer import optimize
 from ostraca.sql.syntax.lexer import QueryRefused
 from ostraca.sql.syntax.parser import parse
@@ -48,7 +47,7 @@ class ViewPlan:
     def needs(self) -> tuple[str, ...]:
         assert self.plan.scan is not None
         read = [each for each in self.plan.scan.columns if each.kind != "key"]
-        return tuple(sorted({KEY_SCHEMA_ATTRIBUTE if c.kind == "field" else c.name for c in read}))
+        return tuple(sorted({ROW_KEY_SCHEMA if c.kind == "field" else c.name for c in read}))
 
 
 def plan_view(name: str, query: str, find: Finder) -> ViewPlan:

@@ -5,11 +5,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from ostraca.catalog.records import ChangeStream, SetProtection, TableEntry
+from ostraca.catalog.records import SetProtection, TableEntry
 from ostraca.host.host import Host
 from ostraca.model.changes import LATEST, time_of
 from ostraca.model.errors import FailedPrecondition, InvalidArgument, NotFound, TableNotFound
-from ostraca.model.limits import MAX_TIMESTAMP, MIN_RETENTION_MICROS
+from ostraca.model.limits import MAX_TIMESTAMP
 from ostraca.model.names import split_table_path, table_path
 from ostraca.model.schema import AddFamily, Schema
 from ostraca.model.view_definition import Dependent, ViewDefinition
@@ -137,11 +137,10 @@ def leftovers(tables: list[TableEntry]) -> list[tuple[TableEntry, set[str]]]:
 
 
 def _read_by(view: str, needs: tuple[str, ...], table: TableEntry) -> TableEntry:
-    stream = table.stream or ChangeStream(MIN_RETENTION_MICROS, for_views=True)
-    return replace(table, stream=stream, dependents=table.dependents | {view: Dependent(needs)})
+    dependents = table.dependents | {view: Dependent(needs)}
+    return replace(table, dependents=dependents).with_needed_stream()
 
 
 def _not_read_by(gone: set[str], table: TableEntry) -> TableEntry:
     dependents = {name: each for name, each in table.dependents.items() if name not in gone}
-    unwanted = not dependents and table.stream is not None and table.stream.for_views
-    return replace(table, dependents=dependents, stream=None if unwanted else table.stream)
+    return replace(table, dependents=dependents).with_needed_stream()

@@ -56,7 +56,7 @@ def write_many(
         try:
             if (table := tables.get(message.table.id)) is None:
                 raise NotServing("this node does not know the table")
-            futures.append(data.write(WriteRequest(table, row_writes(message)), context))
+            futures.append(data.write(WriteRequest(table, row_writes(message, True)), context))
         except Error as error:
             futures.append(failed(error))
     return all_done(futures).then(_encode_answers)

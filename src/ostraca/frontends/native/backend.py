@@ -30,6 +30,7 @@ from ostraca.model.names import split_table_path
 from ostraca.model.ranges import KeyRange
 from ostraca.model.schema import AddFamily, Schema, SetGroup
 from ostraca.runtime.future import after
+from ostraca.service.access.caller import NODE
 from ostraca.service.calls import Access, Call, Method, Reply
 from ostraca.service.profile_check import ProfileCheck
 from ostraca.service.table_lookup import backend_for, resolve, with_table
@@ -125,7 +126,7 @@ def _read_page(message: ReadMessage, call: Call, table: TableEntry) -> Reply:
 
 def _write(profiles: ProfileCheck, call: Call) -> Reply:
     message = rpcs.WRITE.request(call.request)
-    rows = row_writes(message)
+    rows = row_writes(message, call.caller is NODE)
 
     def write(call: Call, table: TableEntry) -> Reply:
         call.note_rows(rows)

@@ -11,7 +11,6 @@ from ostraca.integrations.backups.media import Medium
 from ostraca.integrations.backups.stored_files import Advance, read_parts
 from ostraca.model.gc import MaxVersions, clauses
 from ostraca.model.schema import FamilySchema, SetGcRule
-from ostraca.storage.sstable.file_ref import FileRef
 
 
 def aged_families(manifest: BackupManifest, now: int) -> list[FamilySchema]:
@@ -54,11 +53,7 @@ def restore_table(
             new_name = db.backups.upload(new_name, part, last)
             advance(len(part))
         uploaded[file.name] = new_name
-
-    def renamed(ref: FileRef) -> FileRef:
-        return replace(ref, file=ref.file.renamed(lambda file: uploaded[file.name]))
-
-    tablets = [replace(one, files=tuple(map(renamed, one.files))) for one in manifest.tablets]
+    tablets = [one.renamed(lambda file: uploaded[file.name]) for one in manifest.tablets]
     protection = SetProtection(manifest.table.protected)
     return db.backups.import_table(
         replace(manifest.table, name=name), tablets, [protection, *changes]

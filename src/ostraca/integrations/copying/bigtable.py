@@ -15,7 +15,8 @@ from google.cloud.bigtable_v2 import types as data
 from google.rpc.status_pb2 import Status
 
 from ostraca.api.cell import Cell
-from ostraca.api.key_parts import ROW_KEY_SCHEMA, stored_parts
+from ostraca.api.key_parts import stored_parts
+from ostraca.catalog.records import ROW_KEY_SCHEMA
 from ostraca.client.credentials import read_token
 from ostraca.client.status import from_status
 from ostraca.frontends.bigtable.admin import protos as admin

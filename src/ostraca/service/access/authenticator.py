@@ -163,7 +163,14 @@ class Authenticator:
     def _adopt(self, tokens: Sequence[Token]) -> None:
         self._callers = {
             token: self._callers.get(token)
-            or Caller(token.name, token.grants, token.expires, token.profile, token.monitor)
+            or Caller(
+                token.name,
+                token.grants,
+                token.expires,
+                token.profile,
+                token.monitor,
+                token.replicates,
+            )
             for token in tokens
         }
         self._known = {

@@ -8,7 +8,15 @@ from ostraca.backend.admin import Admin, TabletStatus
 from ostraca.backend.backups import Backups
 from ostraca.backend.interface import Backend
 from ostraca.backend.placement import Placement
-from ostraca.catalog.records import SetAttribute, Snapshot, TableChange, TableEntry, TabletEntry
+from ostraca.catalog.records import (
+    FAMILY_ATTRIBUTE,
+    AllowLooserGc,
+    SetAttribute,
+    Snapshot,
+    TableChange,
+    TableEntry,
+    TabletEntry,
+)
 from ostraca.model.errors import InvalidArgument, NotFound, PermissionDenied, TableNotFound
 from ostraca.model.names import split_rows_path, split_table_path
 from ostraca.model.ranges import EVERYTHING, KeyRange
@@ -17,7 +25,7 @@ from ostraca.service.access.authorized_data import AuthorizedData, cached_view
 from ostraca.service.access.authorized_streams import AuthorizedStreams
 from ostraca.service.access.caller import Caller
 from ostraca.service.access.grants import Right
-from ostraca.service.access.table_view import FAMILY_ATTRIBUTE, TableView
+from ostraca.service.access.table_view import TableView
 
 T = TypeVar("T")
 
@@ -125,7 +133,8 @@ class _AuthorizedAdmin:
         if whole:
             rights.require("admin")
         for change in changes:
-            rights.require("admin", _family_of(change))
+            if not isinstance(change, AllowLooserGc):
+                rights.require("admin", _family_of(change))
             if isinstance(change, SetAttribute) and _reserves(change.name):
                 self._caller.require_root(f"setting {change.name[:100]!r}")
 

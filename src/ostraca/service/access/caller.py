@@ -30,6 +30,7 @@ class Caller:
         expires: int = 0,
         profile: str = "",
         monitor: bool = False,
+        replicates: str = "",
     ) -> None:
         self.name = name
         self.expires = expires
@@ -40,6 +41,7 @@ class Caller:
             partial(TableRights, name, grants)
         )
         self._grants = grants
+        self._replicates = replicates
         self.authorized: Backend | None = None  # The last backend that was made for it.
 
     def view(self, table: TableEntry, authorized: str = "") -> TableView:
@@ -68,6 +70,10 @@ class Caller:
     def require_monitor(self) -> None:
         if not self._monitors:
             raise refusal(self.name, "right to monitor: that takes --monitor or --root")
+
+    def require_peer(self, table: str) -> None:
+        if not self.is_root and not table == self._replicates != "":
+            raise refusal(self.name, f"right to replicate {table[:400]}")
 
     def require_root(self, what: str) -> None:
         if not self.is_root:

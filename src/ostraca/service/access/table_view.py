@@ -2,12 +2,12 @@
 """One version of a table, without the families, rows and columns that a caller may not know of."""
 
 from functools import partial
-from typing import Final, final
+from typing import final
 
 from msgspec.structs import replace
 
 from ostraca.backend.data import Data, ReadRequest, WriteRequest
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.records import FAMILY_ATTRIBUTE, TableEntry
 from ostraca.model.errors import Error, PermissionDenied
 from ostraca.model.filters import (
     KEYS_ONLY,
@@ -30,9 +30,6 @@ from ostraca.runtime.future import Future, completed
 from ostraca.service.access.rights import TableRights
 from ostraca.service.access.subset import Subset
 from ostraca.storage.filter.patterns import literal
-
-# The start of the names of the table attributes that describe one family.
-FAMILY_ATTRIBUTE: Final = "google.value_type."
 
 
 @final

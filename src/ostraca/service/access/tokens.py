@@ -35,12 +35,13 @@ class Token(Struct, frozen=True, omit_defaults=True, kw_only=True):
     expires: int = 0  # Or never.
     profile: str = ""  # The id of the app profile that all its calls count against.
     monitor: bool = False  # Whether it may read the metrics, as a root token may anyway.
+    replicates: str = ""  # The full name of the table whose other sites hold it.
 
     def __post_init__(self) -> None:
         check_id("token", self.name)
         if self.profile:
             check_id("app profile", self.profile)
-        if not (self.grants or self.monitor):
+        if not (self.grants or self.monitor or self.replicates):
             raise InvalidArgument("a token needs at least one right")
         if not re.fullmatch("" if self.certificate else "[0-9a-f]{64}", self.digest):
             raise InvalidArgument("a token has either a SHA-256 digest or a certificate's name")
@@ -63,7 +64,9 @@ class TokenList(Record, frozen=True):
     def format_level(self) -> int:
         resources = [grant.resource for token in self.tokens for grant in token.grants]
         of_views = any(split_rows_path(each)[1] for each in resources)
-        return 2 if of_views or any(token.monitor for token in self.tokens) else 1
+        return (
+            2 if of_views or any(token.monitor or token.replicates for token in self.tokens) else 1
+        )
 
 
 class Tokens(Protocol):

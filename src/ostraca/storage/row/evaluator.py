@@ -8,7 +8,7 @@ from mypy_extensions import i64
 from ostraca.model.changes import COLLECTED, TOKEN, TOTAL, ChangeRecorder
 from ostraca.model.errors import FailedPrecondition, InvalidArgument
 from ostraca.model.escapes import escape
-from ostraca.model.layout import TOKENS, FamilyLayout, Layout, check_value
+from ostraca.model.layout import NOTES, TOKENS, FamilyLayout, Layout, check_value
 from ostraca.model.limits import MAX_TIMESTAMP, MAX_WRITE_BYTES
 from ostraca.model.mutations import (
     ADD,
@@ -33,13 +33,14 @@ from ostraca.model.packed_row import (
     precedes,
     unpack,
 )
-from ostraca.model.ranges import single_key
+from ostraca.model.ranges import EVERYTHING, single_key
 from ostraca.model.sketches import add_to_sketch
 from ostraca.storage.filter.plan import Plan
 from ostraca.storage.filter.selection import UNLIMITED, Selection, Span
 from ostraca.storage.memtable.row import MemtableRow, apply_change, flatten
 from ostraca.storage.page_reader import PageReader
 from ostraca.storage.read_options import ReadOptions
+from ostraca.storage.row.notes import RecentChanges
 from ostraca.storage.row.sources import ALL_GROUPS, RowParts
 from ostraca.storage.version import Version
 
@@ -88,6 +89,10 @@ class RowEvaluator:
         options: ReadOptions,
     ) -> None:
         self.recorder: ChangeRecorder | None = None  # Is told what the mutations came to.
+        # In a replicated table, the time before which every site has every change. Else -1.
+        self.settled: i64 = -1
+        self._replaying = False
+        self._unsettled: RecentChanges | None = None
         self._row = row
         self._layout = layout
         self._version = version
@@ -112,11 +117,35 @@ class RowEvaluator:
         if self._row.token and any(mutation.kind == ADD for mutation in mutations):
             if self._read(TOKENS, self._row.token):
                 return b""
-            self._cells.append(StoredCell(TOKENS.id, self._row.token, self._now, b""))
-            if self.recorder is not None:
-                self.recorder.add(TOKEN, TOKENS.id, self._row.token, self._now)
+            self._remember(self._row.token)
         if self.recorder is not None and self._row.collects:
             self.recorder.add(COLLECTED)
+        return self._apply_all(mutations)
+
+    def replay(self, mutations: list[Mutation], token: bytes) -> bytes:
+        """Like `apply`, for what another site has worked out. Returns the change so far."""
+        self._replaying = True
+        if token:
+            self._remember(token)
+        return self._apply_all(mutations)
+
+    def recent_changes(self, since: i64) -> RecentChanges:
+        """From the row's notes."""
+        selection = Selection([Span(NOTES, EVERYTHING)], self._layout.groups)
+        selection.oldest = since
+        return RecentChanges(self._row.key, self._select(selection), self._layout.names)
+
+    def stored_value(self, family: FamilyLayout, qualifier: bytes, time: i64) -> bytes | None:
+        """Of one cell, also if a GC rule hides it."""
+        found = self._read(family.without_gc(), qualifier, time)
+        return found[0].value if found and found[0].timestamp == time else None
+
+    def _remember(self, token: bytes) -> None:
+        self._cells.append(StoredCell(TOKENS.id, token, self._now, b""))
+        if self.recorder is not None:
+            self.recorder.add(TOKEN, TOKENS.id, token, self._now)
+
+    def _apply_all(self, mutations: list[Mutation]) -> bytes:
         for mutation in mutations:
             self._apply(mutation)
             if self.recorder is not None:
@@ -168,17 +197,10 @@ class RowEvaluator:
             recorder.add(kind, cell.family, cell.qualifier, cell.timestamp, cell.value)
 
     def _aggregate(self, family: FamilyLayout, qualifier: bytes, time: i64, value: bytes) -> None:
-        old = b""
-        for cell in self._read(family, qualifier, time):
-            if cell.timestamp == time:
-                old = cell.value
-        kind = family.aggregate
-        if kind == "hll":
-            value = add_to_sketch(old, value)
-        elif old:
-            a, b = unpack_int(old), unpack_int(value)
-            value = pack_int(a + b if kind == "sum" else min(a, b) if kind == "min" else max(a, b))
-        self._cells.append(StoredCell(family.id, qualifier, time, value))
+        """Hidden cells count too, for another site may not have hidden the same."""
+        old = self.stored_value(family, qualifier, time) or b""
+        total = aggregated(family.aggregate, old, value)
+        self._cells.append(StoredCell(family.id, qualifier, time, total))
 
     def _modify(self, family: FamilyLayout, mutation: Mutation) -> None:
         found = self._read(family, mutation.qualifier)
@@ -212,9 +234,12 @@ class RowEvaluator:
         if newest < oldest:
             return
         if self._row.collects:
-            self._delete_hidden(family, qualifier, newest)
+            if self.settled < 0:
+                self._delete_hidden(family, qualifier, newest)
+            else:
+                self._collect_settled(family, qualifier, newest)
             return
-        if oldest > 0 and family.counted_versions > 0:
+        if oldest > 0 and family.counted_versions > 0 and not self._replaying:
             # Versions that the GC rule hides would otherwise move up, and show again.
             self._delete_hidden(family, qualifier, MAX_TIMESTAMP)
         self._delete_times(family, qualifier, newest, oldest)
@@ -226,9 +251,28 @@ class RowEvaluator:
             newest = min(newest, live[-1].timestamp - 1)
         elif not self._row.collects:
             return
+        if self.settled >= 0:  # Another site may still have some that are collected here.
+            if newest >= 0 and any(0 < versions <= len(live) for versions, _ in family.gc):
+                self._delete_times(family, column, newest, 0)
+            return
         hidden = self._read(family.without_gc(), column, newest) if newest >= 0 else []
         if hidden:
             self._delete_times(family, column, hidden[0].timestamp + self._layout.tick - 1, 0)
+
+    def _collect_settled(self, family: FamilyLayout, column: bytes, newest: i64) -> None:
+        """Delete the cells up to `newest` that every site hides. A cell that some site may lack
+        stays, and hides no other: that site could have deleted those above it meanwhile."""
+        if self._unsettled is None:
+            self._unsettled = self.recent_changes(self.settled)
+        recent = self._unsettled.timestamps(family.name, column)
+        newest = min(newest, i64(min(recent, default=MAX_TIMESTAMP)) - 1)
+        newer: i64 = 0
+        for cell in self._read(family.without_gc(), column, MAX_TIMESTAMP, UNLIMITED):
+            if not family.excludes(newer, cell.timestamp, min(self._now, self.settled)):
+                newer += 0 if cell.timestamp in recent else 1
+            elif cell.timestamp <= newest:
+                self._delete_times(family, column, cell.timestamp + self._layout.tick - 1, 0)
+                return
 
     def _delete_times(self, family: FamilyLayout, column: bytes, newest: i64, oldest: i64) -> None:
         first = StoredCell(family.id, column, newest, b"")
@@ -261,6 +305,9 @@ class RowEvaluator:
         selection.newest = at
         selection.versions = versions
         selection.strip = versions > 1
+        return self._select(selection)
+
+    def _select(self, selection: Selection) -> list[StoredCell]:
         parts = self._parts(selection)
         if parts.count == 0:
             return []
@@ -277,6 +324,16 @@ class RowEvaluator:
             parts.add(self._pending, ALL_GROUPS)
         self._version.look_up(parts.key, selection.groups, parts, self._options)
         return parts
+
+
+def aggregated(kind: str, total: bytes, value: bytes) -> bytes:
+    """`total` is empty before the first input."""
+    if kind == "hll":
+        return add_to_sketch(total, value)
+    if not total:
+        return value
+    a, b = unpack_int(total), unpack_int(value)
+    return pack_int(a + b if kind == "sum" else min(a, b) if kind == "min" else max(a, b))
 
 
 def _timestamp(

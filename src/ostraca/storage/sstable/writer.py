@@ -12,6 +12,7 @@ from ostraca.model.packed_row import (
     BLOB,
     NEW_COLUMN,
     NEW_FAMILY,
+    NOTE_FAMILY,
     TOMBSTONE,
     PackedRowReader,
     PackedRowWriter,
@@ -19,6 +20,7 @@ from ostraca.model.packed_row import (
 )
 from ostraca.runtime.gil import give_way
 from ostraca.storage.files import NewFile
+from ostraca.storage.row.notes import without_notes
 from ostraca.storage.sstable import bloom
 from ostraca.storage.sstable.blob import BlobWriter, value_size
 from ostraca.storage.sstable.block import BlockBuilder
@@ -117,6 +119,7 @@ class SSTableWriter(PackedRowWriter):
         super().__init__(group.block_size)
         self.block_size: i64 = group.block_size
         self.rows: i64 = 0
+        self.settled: i64 = 0  # A replicated table's notes from before this time are left out.
         self._compression: str = group.compression
         self._blobs = blobs
         self._blob_bytes = 0  # That the rows placed so far point to.
@@ -152,6 +155,8 @@ class SSTableWriter(PackedRowWriter):
         flags: i64 = 0,
         label: str = "",
     ) -> None:
+        if family == NOTE_FAMILY and timestamp < self.settled:
+            return
         if flags & BLOB:
             assert self._blobs is not None
             value = self._blobs.carry(value, self._compression)
@@ -161,8 +166,11 @@ class SSTableWriter(PackedRowWriter):
 
     def add_row(self, key: bytes, packed: bytes) -> None:
         """It must have no pointer."""
-        self._stats.count(packed, False)
-        self._place(key, packed)
+        if self.settled > 0:
+            packed = without_notes(packed, self.settled)
+        if packed:
+            self._stats.count(packed, False)
+            self._place(key, packed)
 
     def add_opaque(self, key: bytes, value: bytes) -> None:
         """For a file whose values are not packed rows."""

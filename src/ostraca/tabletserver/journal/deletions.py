@@ -24,6 +24,7 @@ from ostraca.storage.filter.planning import Planning
 from ostraca.storage.page_reader import PageReader
 from ostraca.storage.read_options import uncached
 from ostraca.tabletserver.clock import Clock
+from ostraca.tabletserver.journal.store import JournalStore
 from ostraca.tabletserver.registry import TabletRegistry
 from ostraca.tabletserver.tablet import Tablet
 
@@ -36,10 +37,12 @@ class RecordedDeletions:
     def __init__(
         self,
         registry: TabletRegistry,
+        journals: JournalStore,
         write: Callable[[WriteRequest, Context], Future[Written]],
         clock: Clock,
     ) -> None:
         self._registry = registry
+        self._journals = journals
         self._write = write
         self._clock = clock
 
@@ -54,10 +57,11 @@ class RecordedDeletions:
         self, tablet: Tablet, groups: Container[int], bounds: KeyRange, context: Context
     ) -> None:
         """Delete the cells of some locality groups that GC rules hide."""
-        rules, now = self._registry.table_of(tablet).rules, self._clock.trusted_now()
-        table, layout = rules.entry, rules.layout
+        served, now = self._registry.table_of(tablet), self._clock.trusted_now()
+        table, layout = served.rules.entry, served.rules.layout
+        agreed = self._journals.read_checkpoint(served)
         names = [f.name for f in layout.families if f.gc and f.group in groups]
-        if names and (rows := intersect(bounds, tablet.entry.bounds)):
+        if agreed and names and (rows := intersect(bounds, tablet.entry.bounds)):
             cells = chain(FamilyRegex("|".join(names).replace(".", r"\.")), StripValue())
             for _, page in self._pages(table, rows, cells, context):
                 writes = map(RowWrite, page.keys, (_dead(row, layout, now) for row in page.rows))

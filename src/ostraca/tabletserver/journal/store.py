@@ -13,7 +13,7 @@ from ostraca.catalog.journal_records import (
     mark_of,
     raise_mark,
 )
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.records import ReplicaCheckpoint, TableEntry
 from ostraca.model.changes import LATEST, OLDEST, position_after, time_of
 from ostraca.model.errors import Conflict, DataDamaged
 from ostraca.model.limits import KIB, MIB
@@ -66,6 +66,18 @@ class JournalStore:
         self.cover(journal, _end_of(buffers))
         changes = JournalIterator(buffers, [], _ALL_POSITIONS)
         return self._write(table, journal, tablet, changes, self._clock.now())
+
+    def read_checkpoint(self, served: ServedTable) -> bool:
+        """Learn which of a replicated table's notes may go. Says whether every site is known to
+        obey the table's present GC rules."""
+        table = served.rules.entry
+        if (replication := table.replication) is None:
+            return True
+        stored = self.catalog.get(ReplicaCheckpoint, table.name)
+        if stored is None or stored.group != replication.group:
+            return False
+        served.settled = max(served.settled, stored.settled)
+        return stored.agreed == replication.primary
 
     def adopt(self, journal: Journal, tablets: list[Tablet]) -> None:
         """Call this before serving tablets that another has served, here or elsewhere."""

@@ -1,5 +1,7 @@
 """The app profile RPCs. `ProfileCheck` applies the profiles to data calls."""
 
+from functools import lru_cache
+
 from ostraca.frontends.bigtable.admin import instance_store, paths
 from ostraca.frontends.bigtable.admin import protos as pb
 from ostraca.frontends.bigtable.admin.context import AdminContext
@@ -112,6 +114,12 @@ def _settle(instance: Instance, profile: Proto, ignore_warnings: bool) -> None:
         and not ignore_warnings
     ):
         raise _warning("another profile sends single-row transactions to a different cluster")
+
+
+@lru_cache(256)
+def routed_cluster(profile: bytes) -> str:
+    """The one cluster to which a stored profile sends its calls, if there is only one."""
+    return str(pb.parse(pb.AppProfile, profile).single_cluster_routing.cluster_id)
 
 
 def _transaction_cluster(profile: Proto) -> str:

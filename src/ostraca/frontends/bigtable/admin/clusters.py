@@ -1,4 +1,4 @@
-"""The RPCs on an instance's clusters. These are settings only: they hold no replicas."""
+"""The RPCs on an instance's clusters. These are settings only: `ostraca replicate` makes copies."""
 
 from ostraca.frontends.bigtable.admin import instance_store, paths
 from ostraca.frontends.bigtable.admin import protos as pb

@@ -1,13 +1,12 @@
 """Column families and their GC rules, to and from Google's messages."""
 
-from ostraca.catalog.records import SetAttribute, TableChange, TableEntry
+from ostraca.catalog.records import FAMILY_ATTRIBUTE, SetAttribute, TableChange, TableEntry
 from ostraca.frontends.bigtable.admin import protos as pb
 from ostraca.frontends.bigtable.admin.fields import masked_fields, micros_of, pack, timestamp
 from ostraca.frontends.bigtable.admin.protos import Proto
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.gc import AllOf, AnyOf, GcRule, MaxAge, MaxVersions
 from ostraca.model.schema import COUNTERS, AddFamily, Aggregate, DropFamily, FamilySchema, SetGcRule
-from ostraca.service.access.table_view import FAMILY_ATTRIBUTE
 
 _MAX_RULE_BYTES = 500
 _AGGREGATORS: dict[str, Aggregate] = {

@@ -17,14 +17,15 @@ from ostraca.frontends.bigtable.admin import (
     tables,
 )
 from ostraca.frontends.bigtable.admin import protos as pb
-from ostraca.frontends.bigtable.admin.context import AdminContext
+from ostraca.frontends.bigtable.admin.context import AdminCall
 from ostraca.frontends.bigtable.admin.fields import pack
 from ostraca.frontends.bigtable.admin.protos import Proto
 from ostraca.host.host import Host
+from ostraca.replication.consistency import Consistency
 from ostraca.service.calls import Access, Call, Method
 from ostraca.service.profile_check import ProfileCheck
 
-Handler: TypeAlias = Callable[[AdminContext, Proto], Proto]
+Handler: TypeAlias = Callable[[AdminCall, Proto], Proto]
 
 _IAM = [iam.get_iam_policy, iam.set_iam_policy, iam.test_iam_permissions]
 
@@ -102,7 +103,7 @@ _ACCESS: dict[str, Access] = {
 }
 
 
-def admin_methods(host: Host, profiles: ProfileCheck) -> list[Method]:
+def admin_methods(host: Host, profiles: ProfileCheck, consistency: Consistency) -> list[Method]:
     """`profiles` is the check that data calls use. It learns of changes made here at once."""
 
     def method(service: str, handler: Handler) -> Method:
@@ -111,7 +112,10 @@ def admin_methods(host: Host, profiles: ProfileCheck) -> list[Method]:
         def handle(call: Call) -> bytes:
             request = pb.parse(pb.request_of(rpc), call.request)
             return pack(
-                handler(AdminContext(call.backend, host, profiles, host.world.micros()), request)
+                handler(
+                    AdminCall(call.backend, host, profiles, host.world.micros(), consistency),
+                    request,
+                )
             )
 
         return Method(f"/{service}/{rpc}", handle, access=_ACCESS.get(rpc, "admin"))

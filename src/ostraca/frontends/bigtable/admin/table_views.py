@@ -3,7 +3,7 @@
 from ostraca.catalog.records import TableEntry
 from ostraca.frontends.bigtable.admin import instance_store
 from ostraca.frontends.bigtable.admin import protos as pb
-from ostraca.frontends.bigtable.admin.context import AdminContext
+from ostraca.frontends.bigtable.admin.context import AdminCall
 from ostraca.frontends.bigtable.admin.families import family_message
 from ostraca.frontends.bigtable.admin.protos import Proto
 from ostraca.frontends.bigtable.admin.table_settings import stored_settings
@@ -22,7 +22,7 @@ def schema_view(table: TableEntry) -> Proto:
     return message
 
 
-def views(admin: AdminContext, instance: str, tables: list[TableEntry], view: int) -> list[Proto]:
+def views(admin: AdminCall, instance: str, tables: list[TableEntry], view: int) -> list[Proto]:
     """Tables of one instance, with the fields that `view` asks for."""
     if view not in pb.Table.View.values():
         raise InvalidArgument(f"{view} is not a table view")
@@ -34,9 +34,13 @@ def views(admin: AdminContext, instance: str, tables: list[TableEntry], view: in
     if view in (pb.Table.ENCRYPTION_VIEW, pb.Table.FULL):
         state.encryption_info.append(encryption_info())
     if state.ByteSize():
-        for cluster in instance_store.load(admin, instance).clusters:
-            for message in messages:
+        clusters = instance_store.load(admin, instance).clusters
+        for table, message in zip(tables, messages, strict=True):
+            ready = admin.consistency.readiness(table) or dict.fromkeys(clusters, True)
+            for cluster, is_ready in ready.items():
                 message.cluster_states[cluster].CopyFrom(state)
+                if state.replication_state and not is_ready:
+                    message.cluster_states[cluster].replication_state = state.INITIALIZING
     return messages
 
 

@@ -1,11 +1,14 @@
 """The table admin RPCs, apart from backups and IAM."""
 
+import re
+from itertools import chain
+
 from ostraca.backend.prefix_deletion import delete_prefix
-from ostraca.catalog.records import TableChange, TableEntry
+from ostraca.catalog.records import AllowLooserGc, TableChange, TableEntry
 from ostraca.client.status import Unimplemented
 from ostraca.frontends.bigtable.admin import families, iam, instance_store, paths
 from ostraca.frontends.bigtable.admin import protos as pb
-from ostraca.frontends.bigtable.admin.context import AdminContext
+from ostraca.frontends.bigtable.admin.context import AdminCall, AdminContext
 from ostraca.frontends.bigtable.admin.fields import apply_mask
 from ostraca.frontends.bigtable.admin.operations import finished
 from ostraca.frontends.bigtable.admin.paging import page_of
@@ -25,7 +28,9 @@ from ostraca.model.limits import MAX_KEY_BYTES
 from ostraca.model.names import check_family_id, split_table_path, table_path
 from ostraca.model.ranges import EVERYTHING
 from ostraca.model.schema import Granularity, Schema
+from ostraca.model.sites import MAX_SITES
 
+_TOKEN = re.compile(rf"[0-9a-f]{{16}}((-[0-9a-f]{{16}}){{2}}){{,{MAX_SITES}}}")
 _MAX_FAMILY_CHANGES = 2000  # In one request. Each takes time in proportion to the table's families.
 
 
@@ -45,13 +50,13 @@ def create_table(admin: AdminContext, request: Proto) -> Proto:
     return schema_view(admin.backend.admin.create_table(name, schema, splits, changes))
 
 
-def get_table(admin: AdminContext, request: Proto) -> Proto:
+def get_table(admin: AdminCall, request: Proto) -> Proto:
     table = _describe(admin, request.name)
     view = request.view or pb.Table.SCHEMA_VIEW
     return views(admin, paths.parent_of(table.name), [table], view)[0]
 
 
-def list_tables(admin: AdminContext, request: Proto) -> Proto:
+def list_tables(admin: AdminCall, request: Proto) -> Proto:
     view = request.view or pb.Table.NAME_ONLY
     if view not in (pb.Table.NAME_ONLY, pb.Table.REPLICATION_VIEW):
         raise InvalidArgument("ListTables has only the views NAME_ONLY and REPLICATION_VIEW")
@@ -110,7 +115,9 @@ def modify_column_families(admin: AdminContext, request: Proto) -> Proto:
         elif modification.HasField("update"):
             current = draft.schema.family(name)
             step = families.update(current, modification.update, modification.update_mask)
-            if not request.ignore_warnings:
+            if request.ignore_warnings:
+                step.append(AllowLooserGc())
+            else:
                 rule = draft.changed(*step).schema.family(name).gc
                 _refuse_to_relax(admin, draft, name, rule)
         elif modification.drop:
@@ -140,20 +147,25 @@ def drop_row_range(admin: AdminContext, request: Proto) -> Proto:
     return pb.Empty()
 
 
-def generate_consistency_token(admin: AdminContext, request: Proto) -> Proto:
-    token = _consistency_token(_describe(admin, request.name))
+def generate_consistency_token(admin: AdminCall, request: Proto) -> Proto:
+    """It has the table's identity and, if that is replicated, each site's origin and head."""
+    table = _describe(admin, request.name)
+    numbers = [_identity(table), *chain(*admin.consistency.heads(table).items())]
+    token = "-".join(f"{number:016x}" for number in numbers)
     return pb.GenerateConsistencyTokenResponse(consistency_token=token)
 
 
-def check_consistency(admin: AdminContext, request: Proto) -> Proto:
-    """There is one copy of each table, so every acknowledged write can be read already."""
-    if request.consistency_token != _consistency_token(_describe(admin, request.name)):
+def check_consistency(admin: AdminCall, request: Proto) -> Proto:
+    table, token = _describe(admin, request.name), request.consistency_token
+    numbers = [int(part, 16) for part in token.split("-")] if _TOKEN.fullmatch(token) else [0]
+    if numbers[0] not in (table.id, _identity(table)):
         raise InvalidArgument(f"consistency_token was not generated for {request.name}")
-    return pb.CheckConsistencyResponse(consistent=True)
+    heads = dict(zip(numbers[1::2], numbers[2::2], strict=True))
+    return pb.CheckConsistencyResponse(consistent=not admin.consistency.behind(table, heads))
 
 
-def _consistency_token(table: TableEntry) -> str:
-    return f"{table.id:016x}"
+def _identity(table: TableEntry) -> int:
+    return table.replication.group if table.replication else table.id
 
 
 def _describe(admin: AdminContext, name: str) -> TableEntry:

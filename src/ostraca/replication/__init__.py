@@ -1,0 +1,1 @@
+"""Keeps the copies of a table at several sites in step, by reading their change streams."""
