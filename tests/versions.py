@@ -14,11 +14,10 @@ ENDS = [("3.11", "lowest-direct"), ("3.14", "lowest-direct"), ("3.14", "highest"
 # The tests' own tools may be of any version.
 TOOLS = "duckdb h2 hypothesis playwright polars psutil pytest pytest-timeout trustme"
 # Between them, these use every dependency.
-TESTS = """aio api/frames api/test_sketches.py api/test_sql.py catalog/test_etcd.py cli/test_demo.py
-    cli/test_import_formats.py cli/test_serve.py cli/test_sql.py clients/test_cbt.py
-    clients/test_copy_hbase.py cluster/test_serving.py console/test_metrics.py console/test_guard.py
-    frontends/test_google_clients.py frontends/thrift/test_methods.py integrations/test_dask.py
-    rpc/test_tls.py"""
+TESTS = """api/frames/test_writing.py api/test_sketches.py cli/test_import_formats.py
+    cli/test_sql.py clients/test_cbt.py clients/test_copy_hbase.py console/test_metrics.py
+    cluster/test_serving.py::test_googles_clients_need_one_address rpc/test_tls.py
+    integrations/test_dask.py"""
 
 
 def passes(python: str, resolution: str, arguments: list[str]) -> bool:
