@@ -58,7 +58,8 @@ def run(plan: Plan) -> Iterator[Figure]:
                     _time([*commands[system], f"{t}={t}-{system}"]) for t in ("one", "rows")
                 )
                 _time([*ours, f"rows=rows-{system}", "--verify-only"])
-                seconds, cpu = max(whole[0] - least[0], 1e-3), whole[1] - least[1]
+                # If noise hides the difference, the start counts too.
+                seconds, cpu = (w - s if w > s else w for w, s in zip(whole, least, strict=True))
                 yield Figure(
                     f"{count:,} rows", workload, system, "row", timing(count, [seconds]), cpu
                 )

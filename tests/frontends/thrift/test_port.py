@@ -117,8 +117,9 @@ def test_the_audit_log_has_changes_of_tables(server, hbase, caplog):
     assert events == [(f"Hbase/{verb}Table", "/t") for verb in ("create", "disable", "delete")]
 
 
-def test_every_method_has_an_access_rule():
-    methods = ThriftMethods(Namespaces("projects/p/instances/i"), None, 0).by_name.values()
+def test_every_method_has_an_access_rule(server):
+    check = server.server.profiles
+    methods = ThriftMethods(Namespaces("projects/p/instances/i"), check, 0).by_name.values()
     assert {it.path for it in methods} == {path for path in RULES if path.startswith("/Hbase/")}
 
 

@@ -62,16 +62,15 @@ class _Scanner:
                 page = pager.fetch(context).result()
                 seen += len(page.keys)
                 for index in range(len(page.keys)):
-                    self._add(
-                        rows, page.keys[index], key_values(page.rows[index], page.families), count
-                    )
-                    if rows.count >= count or self.bounds is None:
+                    cells = key_values(page.rows[index], page.families)
+                    if not self._add(rows, page.keys[index], cells, count):
                         return rows.reply()
             if seen < limit:
                 self.bounds = None
         return rows.reply()
 
-    def _add(self, rows: RowList, key: bytes, cells: list[KeyValue], count: int) -> None:
+    def _add(self, rows: RowList, key: bytes, cells: list[KeyValue], count: int) -> bool:
+        """Returns whether the answer can take another row."""
         filter, sent, self.sent = self.filter, self.sent, None
         resumed = sent is not None and sent[0] == key
         if filter is not None:
@@ -90,6 +89,7 @@ class _Scanner:
         first, end = (self.bounds[0], edge) if self.reverse else (edge, self.bounds[1])
         stopped = self.sent is None and filter is not None and filter.done()
         self.bounds = None if stopped or not before_end(first, end) else (first, end)
+        return rows.count < count and self.bounds is not None
 
 
 @final
