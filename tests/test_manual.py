@@ -38,3 +38,9 @@ def test_every_link_and_anchor_exists(page):
 
 def test_the_readme_links_to_every_page():
     assert {page.resolve() for page in MANUAL} <= {target for target, _ in links(README)}
+
+
+def test_the_files_that_the_architecture_names_exist():
+    named = re.findall(r"`([a-z_0-9/]+\.py)`", (ROOT / "docs/architecture.md").read_text())
+    assert len(named) > 30
+    assert [name for name in named if not (ROOT / "src/ostraca" / name).is_file()] == []
