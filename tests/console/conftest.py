@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 
 from ostraca.client.credentials import new_secret
 from ostraca.console.listener import Console
-from ostraca.console.site import Site
+from ostraca.console.server_parts import ServerParts
 from ostraca.service.access.tokens import Token
 from ostraca.service.request_stats import RequestStats
 from tests.support.servers import Running, serve_folder
@@ -54,7 +54,7 @@ def _serve(folder, transport="plain", /, **site):
         tls = server.authority and server.authority.server_tls(mutual=transport == "mutual")
         with Console("127.0.0.1", tls=tls) as console:
             console.start(
-                Site(
+                ServerParts(
                     server.host,
                     server.server.authenticator,
                     server.server.queries,

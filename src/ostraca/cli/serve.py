@@ -125,7 +125,7 @@ def serve(
     """
     # Imported here, so that listing the commands does not load gRPC and Google's messages.
     from ostraca.console.listener import Console
-    from ostraca.console.site import Site
+    from ostraca.console.server_parts import ServerParts
     from ostraca.rpc.tls import ServerTls
     from ostraca.server.server import Server
     from ostraca.server.startup import check_tokens, check_transport
@@ -190,7 +190,7 @@ def serve(
             server.audit,
             requests,
         )
-        console.start(Site(*parts, address, names, public, lifecycle, tls, disk))
+        console.start(ServerParts(*parts, address, names, public, lifecycle, tls, disk))
         stack.callback(console.stop)
         print(f"Ostraca is serving {place} on {server.address}{' with TLS' if tls else ''}")
         if server.authenticator.enforcing:

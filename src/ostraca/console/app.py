@@ -16,7 +16,7 @@ from ostraca.console import pages, text
 from ostraca.console.guard import Guard, token_of
 from ostraca.console.metrics import health, metrics
 from ostraca.console.querying import query
-from ostraca.console.site import Site
+from ostraca.console.server_parts import ServerParts
 from ostraca.console.visit import Visit
 from ostraca.model import errors
 from ostraca.model.display import show_size, show_time
@@ -39,7 +39,7 @@ _STATUSES = {
 _ASK_FOR_TOKEN = {"www-authenticate": 'Basic realm="Ostraca: a token is the password"'}
 
 
-def make_app(site: Site) -> ASGIApp:
+def make_app(server: ServerParts) -> ASGIApp:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE / "templates"),
         autoescape=True,
@@ -47,7 +47,7 @@ def make_app(site: Site) -> ASGIApp:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals |= {"version": ostraca.__version__, "address": site.address}
+    templates.globals |= {"version": ostraca.__version__, "address": server.address}
     templates.globals |= {"labels": text.labels, "formats": FORMATS}
     templates.filters |= {"whole": text.whole, "abridged": text.abridged, "figure": text.figure}
     templates.filters |= {"as_written": text.as_written, "size": show_size, "time": show_time}
@@ -60,12 +60,12 @@ def make_app(site: Site) -> ASGIApp:
         if status in (401, 403):
             caller, peer = visit.caller.name if visit else "", request.client or ("", 0)
             what = f"Console/{page.__name__}", caller, join_address(*peer)
-            site.audit.note(*what, request.query_params.get("table", ""), code_name(error))
+            server.audit.note(*what, request.query_params.get("table", ""), code_name(error))
         if "text/html" not in request.headers.get("accept", ""):
             return PlainTextResponse(f"{error}\n", status, headers)
         name, context = "error", pages.Context(error=error, status=status, visit=visit, outage=None)
         if status == 503 and visit is not None and visit.caller.is_root:
-            context |= pages.outage(site)
+            context |= pages.outage(server)
         elif status < 500 and visit is not None and visit.found is not None:
             name = page.__name__ if page in (pages.rows, pages.row) else "table"
             context["table"] = visit.found
@@ -76,7 +76,7 @@ def make_app(site: Site) -> ASGIApp:
             visit = None
             try:
                 proofs = token_of(request.headers), request.state.certificate_names
-                visit = Visit(site, site.authenticator.authenticate(*proofs), request)
+                visit = Visit(server, server.authenticator.authenticate(*proofs), request)
                 made = page(visit)
                 if isinstance(made, Response):
                     return made
@@ -93,9 +93,9 @@ def make_app(site: Site) -> ASGIApp:
     routes = [
         route("/", pages.tables),
         *(route(f"/{page.__name__}", page) for page in named),
-        Route("/healthz", lambda _: health(site)),
+        Route("/healthz", lambda _: health(server)),
         Mount("/static", StaticFiles(directory=_HERE / "static")),
     ]
     # Probes and scrapers reach a public server under names that it cannot know.
-    unguarded = ("/healthz", "/metrics") if site.public else ()
-    return Guard(Starlette(routes=routes), site.names, unguarded)
+    unguarded = ("/healthz", "/metrics") if server.public else ()
+    return Guard(Starlette(routes=routes), server.names, unguarded)

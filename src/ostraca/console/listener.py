@@ -7,7 +7,7 @@ import ssl
 import threading
 from typing import Any, Self
 
-from ostraca.console.site import Site
+from ostraca.console.server_parts import ServerParts
 from ostraca.model.errors import FailedPrecondition
 from ostraca.rpc.addresses import join_address, listen
 from ostraca.rpc.tls import ServerTls
@@ -58,8 +58,10 @@ class Console:
     def url(self, host: str) -> str:
         return f"{'https' if self._tls else 'http'}://{join_address(host, self.port)}/"
 
-    def start(self, site: Site) -> None:
-        self._thread = threading.Thread(target=self._run, args=(site,), name="console", daemon=True)
+    def start(self, server: ServerParts) -> None:
+        self._thread = threading.Thread(
+            target=self._run, args=(server,), name="console", daemon=True
+        )
         self._thread.start()
 
     def stop(self) -> None:
@@ -78,7 +80,7 @@ class Console:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def _run(self, site: Site) -> None:
+    def _run(self, server: ServerParts) -> None:
         with selectors.DefaultSelector() as waiting:
             waiting.register(self._socket, selectors.EVENT_READ)
             waiting.register(self._wake, selectors.EVENT_READ)
@@ -91,7 +93,7 @@ class Console:
         from ostraca.console.guard import CertificateProtocol
 
         config = uvicorn.Config(
-            make_app(site),
+            make_app(server),
             loop="asyncio",
             http=CertificateProtocol,
             ws="none",

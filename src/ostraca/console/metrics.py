@@ -18,7 +18,7 @@ from prometheus_client.registry import Collector
 from starlette.responses import PlainTextResponse, Response
 
 import ostraca
-from ostraca.console.site import Site
+from ostraca.console.server_parts import ServerParts
 from ostraca.console.table_metrics import table_metrics
 from ostraca.console.visit import Visit
 from ostraca.service.request_stats import BOUNDS, RequestStats, method_name
@@ -51,57 +51,59 @@ _GAUGES = {
 def metrics(visit: Visit) -> Response:
     visit.caller.require_monitor()
     registry = CollectorRegistry()
-    registry.register(_Server(visit.site))
+    registry.register(_Server(visit.server))
     ProcessCollector(registry=registry)
     return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-def health(site: Site) -> Response:
+def health(server: ServerParts) -> Response:
     """Anyone may ask, so the reason, which may name files, stays in the log."""
-    if not _is_healthy(site, site.host.tablet_server.stats()):
+    if not _is_healthy(server, server.host.tablet_server.stats()):
         return PlainTextResponse("failing: the server's log says why\n", 503)
     return PlainTextResponse("ok\n")
 
 
-def _is_healthy(site: Site, stats: TabletServerStats) -> bool:
-    if site.tls is not None and site.tls.expired():
+def _is_healthy(server: ServerParts, stats: TabletServerStats) -> bool:
+    if server.tls is not None and server.tls.expired():
         return False
-    if stats.failure or site.lifecycle is None:
+    if stats.failure or server.lifecycle is None:
         return not stats.failure
-    if site.lifecycle.is_leaving():  # So that a load balancer turns away before the port closes.
+    if server.lifecycle.is_leaving():  # So that a load balancer turns away before the port closes.
         return False
-    session = site.lifecycle.session
-    troubled = site.lifecycle.trouble or session.trouble() or session.faults()
+    session = server.lifecycle.session
+    troubled = server.lifecycle.trouble or session.trouble() or session.faults()
     return session.membership.lease.holds() and not troubled
 
 
 class _Server(Collector):
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, server: ServerParts) -> None:
+        self._server = server
 
     def collect(self) -> Iterator[Metric]:
-        stats = self._site.host.tablet_server.stats()
-        healthy = _is_healthy(self._site, stats)
+        stats = self._server.host.tablet_server.stats()
+        healthy = _is_healthy(self._server, stats)
         yield InfoMetricFamily("ostraca", "The version.", {"version": ostraca.__version__})
         yield GaugeMetricFamily("ostraca_healthy", "1 if /healthz is OK.", healthy)
-        yield from _requests(self._site.requests)
+        yield from _requests(self._server.requests)
         for name, meaning in _COUNTERS.items():
             yield CounterMetricFamily(f"ostraca_{name}", meaning, getattr(stats, name))
         for name, meaning in _GAUGES.items():
             yield GaugeMetricFamily(f"ostraca_{name}", meaning, getattr(stats, name))
         yield GaugeMetricFamily(
-            "ostraca_memory_budget_bytes", "As set by --memory.", self._site.host.options.memory
+            "ostraca_memory_budget_bytes", "As set by --memory.", self._server.host.options.memory
         )
-        yield from table_metrics(self._site)
-        if self._site.folder is not None:
-            disk = shutil.disk_usage(self._site.folder)
+        yield from table_metrics(self._server)
+        if self._server.folder is not None:
+            disk = shutil.disk_usage(self._server.folder)
             yield GaugeMetricFamily("ostraca_disk_bytes", "The data or cache disk.", disk.total)
             yield GaugeMetricFamily("ostraca_disk_free_bytes", "What is left of it.", disk.free)
-        if self._site.tls is not None:
+        if self._server.tls is not None:
             name = "ostraca_certificate_expiry_timestamp_seconds"
-            yield GaugeMetricFamily(name, "Of the one in use.", self._site.tls.expires.timestamp())
-        if self._site.lifecycle is not None:
-            session = self._site.lifecycle.session
+            yield GaugeMetricFamily(
+                name, "Of the one in use.", self._server.tls.expires.timestamp()
+            )
+        if self._server.lifecycle is not None:
+            session = self._server.lifecycle.session
             members, leads = len(session.membership.members), session.master is not None
             yield GaugeMetricFamily(
                 "ostraca_cluster_nodes", "Members that this node sees.", members
@@ -110,7 +112,7 @@ class _Server(Collector):
             if (master := session.master) is not None:
                 meaning = "Tablets that have no node, or that theirs has not loaded."
                 yield GaugeMetricFamily("ostraca_unserved_tablets", meaning, master.unserved())
-            yield from _store_requests(self._site.lifecycle)
+            yield from _store_requests(self._server.lifecycle)
 
 
 def _store_requests(lifecycle: "Lifecycle") -> Iterator[Metric]:

@@ -10,7 +10,7 @@ from ostraca.api.table import Table
 from ostraca.cluster.rpcs import STATUS
 from ostraca.console.browsing import CELLS_PER_PAGE, Browser, Listing, read_value
 from ostraca.console.heat import ROWS, SHADES, lay_out
-from ostraca.console.site import Site
+from ostraca.console.server_parts import ServerParts
 from ostraca.console.visit import Visit
 from ostraca.model.errors import InvalidArgument, NotFound
 from ostraca.model.escapes import unescape
@@ -107,22 +107,22 @@ def heat(visit: Visit) -> Context:
 def nodes(visit: Visit) -> Context:
     visit.caller.require_root("the list of nodes")
     status = None
-    if visit.site.lifecycle is not None:
-        session = visit.site.lifecycle.live()
+    if visit.server.lifecycle is not None:
+        session = visit.server.lifecycle.live()
         status = session.master.status() if session.master else session.ask_master(STATUS, None)
     return {"overview": visit.placement.overview(), "status": status}
 
 
 def replication(visit: Visit) -> Context:
     visit.caller.require_monitor()
-    return {"tables": visit.site.replicator.status()}
+    return {"tables": visit.server.replicator.status()}
 
 
-def outage(site: Site) -> Context:
+def outage(server: ServerParts) -> Context:
     """What this node knows by itself, for when the others do not answer."""
-    if site.lifecycle is None:
+    if server.lifecycle is None:
         return {"outage": None}
-    membership = site.lifecycle.session.membership
+    membership = server.lifecycle.session.membership
     members = membership.members
     addresses = sorted(member.address for member in members.values())
     master = members[membership.master].address if membership.master in members else ""
@@ -132,7 +132,7 @@ def outage(site: Site) -> Context:
 
 def requests(visit: Visit) -> Context:
     visit.caller.require_root("the list of requests")
-    stats = visit.site.requests
+    stats = visit.server.requests
     methods: dict[bool, list[tuple[str, MethodStats]]] = {False: [], True: []}
     for path, each in sorted(stats.methods.copy().items(), key=lambda m: -sum(m[1].buckets)):
         internal = each.from_nodes == sum(each.buckets) or method_name(path) in _HOUSEKEEPING

@@ -44,7 +44,7 @@ def query(visit: Visit) -> dict[str, Any]:
 
 
 def _run(visit: Visit, request: QueryRequest) -> dict[str, Any]:
-    service, began = visit.site.queries, monotonic()
+    service, began = visit.server.queries, monotonic()
     context = Context(began + _SECONDS)
 
     def start() -> tuple[Columns, Batches]:

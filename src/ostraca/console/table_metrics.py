@@ -6,30 +6,30 @@ from contextlib import suppress
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from ostraca.console.site import Site
+from ostraca.console.server_parts import ServerParts
 from ostraca.model.errors import Error
 from ostraca.views.upkeep import maintained_views
 
 _LABEL = ["table"]
 
 
-def table_metrics(site: Site) -> Iterator[Metric]:
-    yield from _calls(site)
-    yield from _tablets(site)
-    yield _last_backups(site)
-    yield from _views(site)
-    yield from _replication(site)
+def table_metrics(server: ServerParts) -> Iterator[Metric]:
+    yield from _calls(server)
+    yield from _tablets(server)
+    yield _last_backups(server)
+    yield from _views(server)
+    yield from _replication(server)
 
 
-def _calls(site: Site) -> Iterator[Metric]:
+def _calls(server: ServerParts) -> Iterator[Metric]:
     calls = CounterMetricFamily("ostraca_table_requests", "Data calls.", labels=_LABEL)
     seconds = CounterMetricFamily("ostraca_table_request_seconds", "Their time.", labels=_LABEL)
     errors = CounterMetricFamily("ostraca_table_errors", "Those that failed.", labels=_LABEL)
     written = CounterMetricFamily("ostraca_table_rows_written", "Rows written.", labels=_LABEL)
     failed = CounterMetricFamily("ostraca_table_rows_failed", "Rows not written.", labels=_LABEL)
-    for name, stats in sorted(site.requests.tables.copy().items()):
-        if site.host.admin.cached_table(name) is None:
-            site.requests.tables.pop(name, None)
+    for name, stats in sorted(server.requests.tables.copy().items()):
+        if server.host.admin.cached_table(name) is None:
+            server.requests.tables.pop(name, None)
             continue
         calls.add_metric([name], stats.calls)
         seconds.add_metric([name], stats.seconds)
@@ -39,35 +39,35 @@ def _calls(site: Site) -> Iterator[Metric]:
     yield from (calls, seconds, errors, written, failed)
 
 
-def _tablets(site: Site) -> Iterator[Metric]:
+def _tablets(server: ServerParts) -> Iterator[Metric]:
     count = GaugeMetricFamily("ostraca_table_tablets", "Tablets on this node.", labels=_LABEL)
     size = GaugeMetricFamily("ostraca_table_bytes", "Their size, flushed or not.", labels=_LABEL)
     load = GaugeMetricFamily("ostraca_table_load_cores", "Their load.", labels=_LABEL)
-    server = site.host.tablet_server
+    monitor = server.host.tablet_server.load_monitor
     loads: defaultdict[int, float] = defaultdict(float)
-    for busy in server.load_monitor.report().tablets:
+    for busy in monitor.report().tablets:
         loads[busy.table] += busy.load
-    for table, tablets in server.load_monitor.served():
+    for table, tablets in monitor.served():
         count.add_metric([table.name], len(tablets))
         size.add_metric([table.name], sum(tablet.size for tablet in tablets))
         load.add_metric([table.name], loads[table.id])
     yield from (count, size, load)
 
 
-def _last_backups(site: Site) -> Metric:
+def _last_backups(server: ServerParts) -> Metric:
     """In a cluster the master alone reports these, as they take a scan of the catalog."""
     taken = GaugeMetricFamily(
         "ostraca_table_last_backup_timestamp_seconds", "When it was taken.", labels=_LABEL
     )
-    session = site.lifecycle.session if site.lifecycle else None
+    session = server.lifecycle.session if server.lifecycle else None
     if session is None or (session.master is not None and session.membership.lease.holds()):
         with suppress(Error):
-            for name, micros in sorted(site.host.backups.last_backups().items()):
+            for name, micros in sorted(server.host.backups.last_backups().items()):
                 taken.add_metric([name], micros / 1e6)
     return taken
 
 
-def _views(site: Site) -> Iterator[Metric]:
+def _views(server: ServerParts) -> Iterator[Metric]:
     """Each materialized view is reported by the node that maintains it."""
     lag = GaugeMetricFamily(
         "ostraca_view_lag_seconds", "The age of the oldest change that it lacks.", labels=["view"]
@@ -75,7 +75,7 @@ def _views(site: Site) -> Iterator[Metric]:
     left_out = GaugeMetricFamily(
         "ostraca_view_rows_left_out", "Rows and groups on which its query fails.", labels=["view"]
     )
-    views = maintained_views(site.host)
+    views = maintained_views(server.host)
     for view in views.own():
         with suppress(Error):
             progress = views.progress(view.name)
@@ -84,7 +84,7 @@ def _views(site: Site) -> Iterator[Metric]:
     yield from (lag, left_out)
 
 
-def _replication(site: Site) -> Iterator[Metric]:
+def _replication(server: ServerParts) -> Iterator[Metric]:
     """In a cluster the master alone reports these."""
     meanings = {
         "lag_seconds": "This site has all of the peer's writes but those of so many seconds.",
@@ -95,7 +95,7 @@ def _replication(site: Site) -> Iterator[Metric]:
         GaugeMetricFamily(f"ostraca_replication_{name}", meaning, labels=["table", "peer"])
         for name, meaning in meanings.items()
     )
-    for table in site.replicator.status() if site.replicator.leads() else ():
+    for table in server.replicator.status() if server.replicator.leads() else ():
         for peer in table.peers:
             labels = [table.table, peer.name]
             if peer.lag is not None:

@@ -10,7 +10,7 @@ from ostraca.api.arguments import to_micros
 from ostraca.api.database import Database
 from ostraca.api.micros import Micros
 from ostraca.api.table import Table
-from ostraca.console.site import Site
+from ostraca.console.server_parts import ServerParts
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.escapes import escape, unescape, with_visible_ends
 from ostraca.service.access.authorized_backend import authorized
@@ -23,10 +23,10 @@ class Visit:
     `backend` is what `db` stands on, for the query service.
     """
 
-    def __init__(self, site: Site, caller: Caller, request: Request) -> None:
-        self.site = site
+    def __init__(self, server: ServerParts, caller: Caller, request: Request) -> None:
+        self.server = server
         self.caller = caller
-        self.backend = authorized(site.host, caller)
+        self.backend = authorized(server.host, caller)
         self.db = Database(self.backend)
         self.placement = self.db.placement
         self.found: Table | None = None  # The page's table, once it is known to exist.

@@ -20,7 +20,7 @@ from ostraca.catalog.records import (
     TabletEntry,
     copies,
 )
-from ostraca.host.history import History
+from ostraca.host.stream_retention import StreamRetention
 from ostraca.model.errors import (
     AlreadyExists,
     FailedPrecondition,
@@ -54,7 +54,7 @@ class CatalogAdmin(Admin, ABC):
         # Held through each change. Whoever deletes files holds it too, since a change may refer
         # to files again that it found in an entry which has since been replaced.
         self.lock: AbstractContextManager[object, None] = threading.RLock()
-        self.history = History(self)
+        self.stream_retention = StreamRetention(self)
 
     # What a folder and a cluster do differently.
 
@@ -120,10 +120,10 @@ class CatalogAdmin(Admin, ABC):
         """Like `alter_table`, for changes that no caller may ask for."""
         with self.lock:
             old = self.describe(name)
-            table = self.history.settled(old, replace(edit(old), version=old.version + 1))
+            table = self.stream_retention.settled(old, replace(edit(old), version=old.version + 1))
             self.catalog.change([old], [table])
             self._serve(table)
-            self.history.changed(table)
+            self.stream_retention.changed(table)
             return table
 
     @uninterrupted
@@ -215,7 +215,7 @@ class CatalogAdmin(Admin, ABC):
             for snapshot in self.catalog.scan(Snapshot):
                 if snapshot.expires <= self.clock.trusted_now():
                     self.remove_snapshot(snapshot)
-            if self.history.review():
+            if self.stream_retention.review():
                 self._records_removed()
 
     def _records_removed(self) -> None:
@@ -251,10 +251,10 @@ class CatalogAdmin(Admin, ABC):
                 table = replace(table, authorized_views={}, dependents={})
             table = replace(table, protected=False, stream=None, replication=None)
             table = replace(table, view=None, writer=0).changed(*changes)
-            table = self.history.settled(table, table)
+            table = self.stream_retention.settled(table, table)
             self.store(table, self._place(table, copies(tablets, table.id)), replacing)
             self._serve(table)
-            self.history.changed(table, created=True)
+            self.stream_retention.changed(table, created=True)
             return table
 
     def create_derived(self, table: TableEntry) -> None:

@@ -20,7 +20,7 @@ A = TypeVar("A")
 _ROUND_SECONDS = 1.0
 
 
-class Mastership(Protocol):
+class MasterLookup(Protocol):
     """A cluster, as one of its nodes sees it."""
 
     def is_master(self) -> bool: ...
@@ -36,7 +36,7 @@ class Replicator:
     def __init__(
         self,
         host: Host,
-        cluster: Mastership | None,
+        cluster: MasterLookup | None,
         tokens: SiteTokens,
         identity: tuple[Path, Path] | None,
     ) -> None:

@@ -60,9 +60,9 @@ class StreamedHistory(History):
         """Each replay then starts long before its base, and repeats what that has."""
         admin = self.place.folder.admin
         table = admin.describe(self.table.path)
-        for base in admin.history._bases(table):
+        for base in admin.stream_retention._bases(table):
             admin.remove_snapshot(base)
-        admin.history._take_base(table)
+        admin.stream_retention._take_base(table)
         self.moments.clear()
 
 

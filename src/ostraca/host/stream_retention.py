@@ -30,7 +30,7 @@ _BASES = 4  # In one retention. More would shorten a replay, and keep more old S
 _LONGEST_REPLAY_MICROS = 86_400_000_000
 
 
-class History:
+class StreamRetention:
     """A restorable table has *bases*: snapshots from which its stream can be replayed.
 
     Callers hold the admin's lock.

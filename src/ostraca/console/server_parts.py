@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Site:
+class ServerParts:
     host: Host
     authenticator: Authenticator
     queries: QueryService
