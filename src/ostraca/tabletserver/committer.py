@@ -162,11 +162,11 @@ class Committer:
                 return self._queue.get(timeout=_REST_SECONDS)
             except Empty:
                 with self._lock:
-                    if self._unanswered == 0 and self.syncs == syncs:
-                        self._lone = False
-                        break
-        self._log.rest()
-        return self._queue.get()
+                    idle = self._unanswered == 0 and self.syncs == syncs
+                    self._lone &= not idle
+            if idle:
+                self._log.rest()
+                return self._queue.get()
 
     def _serve_group(self, write: PendingWrite | None) -> bool:
         if write is None:
