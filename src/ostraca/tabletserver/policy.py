@@ -31,7 +31,7 @@ _GARBAGE_SHARE = 1 / 3
 _TINY = MIB // 4
 _FILES_PER_GROUP = 12
 # A blob file's values are copied once less than this share of it is in use.
-_BLOB_SHARE, _IDLE_BLOB_SHARE = 0.6, 0.95
+_BLOB_SHARE, _IDLE_BLOB_SHARE = 1 - _GARBAGE_SHARE, 0.95
 _FLUSHES_PER_ROUND = 16
 # Estimates can miss garbage, so files that may hold any are rewritten at least this often.
 _BACKSTOP_MICROS = 6 * 3600 * 1_000_000
