@@ -25,7 +25,8 @@ POINT_TARGETS = [
 TARGETS = [
     Target("Full and filtered scans", 8, ["scan*", "paper-scan"], [EMULATOR]),
     Target("Multi-get and short ranges", 3, ["multi-get", "short-range"], [EMULATOR]),
-    Target("Bulk load", 2, ["bulk-load", "paper-load", "ycsb-load"], [EMULATOR]),
+    Target("Loading ten-cell rows", 2, ["bulk-load", "ycsb-load"], [EMULATOR]),
+    Target("Loading single 1 KB cells", 1, ["paper-load"], [EMULATOR]),
     *POINT_TARGETS,
     Target("Each workload, against a persistent emulator", 2, peers=["persistent*"]),
 ]
