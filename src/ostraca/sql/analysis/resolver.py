@@ -1,6 +1,7 @@
 """Gives an expression's names their meaning, and its calls their overloads."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Final
 
 from msgspec import Struct
@@ -185,7 +186,8 @@ class Resolver:
                 hint = "; cast text to STRING first, or decode binary with TO_INT64 or its like"
             raise QueryRefused(f"Invalid cast from {operand.type} to {term.type}{hint}", term.at)
         if isinstance(operand, p.Constant) and not term.safe and cost(operand, term.type):
-            return self._coerced(operand, term.type, term.at)
+            with suppress(ValueError):  # A bad literal then fails only where it is evaluated.
+                return coerce(operand, term.type)
         return p.Application(term.type, CAST, (operand,), term.safe)
 
     def _common(self, items: Sequence[p.Expression], what: str, at: int) -> list[p.Expression]:

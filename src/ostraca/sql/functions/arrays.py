@@ -80,6 +80,8 @@ def _generate(first: float, last: float, step: float = 1.0) -> list[float]:
     while first <= last if step > 0 else first >= last:
         check_size(len(numbers) + 1, MAX_GENERATED_ELEMENTS)
         numbers.append(first)
+        if first == last:  # A step may be too small to change so large a number.
+            break
         first += step
     return numbers
 

@@ -17,6 +17,8 @@ from ostraca.sql.functions.arithmetic import checked
 from ostraca.sql.functions.registry import Implementation, Topic
 
 _INTEGER: Final = re.compile(r"\s*[+-]?(?:0[xX]([0-9a-fA-F]+)|\d+)\s*", re.ASCII)
+# Stands for such a vector, which is an error only if the other is not NULL.
+_HAS_NULL: Final = b"a vector with a NULL element"
 
 
 def _wrong_size(name: str, size: str, data: bytes) -> InvalidArgument:
@@ -74,9 +76,7 @@ def to_vector64(data: bytes) -> list[float]:
 
 
 def _packed(vector: list[object], code: str) -> bytes:
-    if None in vector:
-        raise ValueError("the vector has a NULL element")
-    return struct.pack(f">{len(vector)}{code}", *vector)
+    return _HAS_NULL if None in vector else struct.pack(f">{len(vector)}{code}", *vector)
 
 
 def from_vector32(vector: list[object]) -> bytes:
@@ -88,6 +88,8 @@ def from_vector64(vector: list[object]) -> bytes:
 
 
 def _check_pair(left: bytes, right: bytes, width: i64) -> None:
+    if left is _HAS_NULL or right is _HAS_NULL:
+        raise ValueError("the vector has a NULL element")
     if _length(left, width) != _length(right, width):
         raise ValueError(f"array length mismatch: {len(left) // width} and {len(right) // width}")
 

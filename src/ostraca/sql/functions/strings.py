@@ -21,7 +21,7 @@ _WHITESPACE = (
 _WORD_DELIMITERS = _WHITESPACE + '[](){}/|\\<>!?@"^#$&~_,.:;*%+-'
 _DECOMPOSED: dict[str, Any] = {"NFC": "NFD", "NFD": "NFD", "NFKC": "NFKD", "NFKD": "NFKD"}
 _SOUNDEX = dict(zip("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "01230120022455012623010202", strict=True))
-_URL_SAFE = str.maketrans("-_", "+/", " \t\n\r\v\f")
+_NO_SPACES = str.maketrans("", "", " \t\n\r\v\f")
 # An element of an array costs about this many bytes beside its own.
 _ELEMENT_BYTES = 48
 
@@ -156,7 +156,7 @@ def _from_hex(text: str) -> bytes:
 
 
 def _from_base64(text: str) -> bytes:
-    text = text.translate(_URL_SAFE)
+    text = text.translate(_NO_SPACES)
     return base64.b64decode(text if "=" in text else text + "=" * (-len(text) % 4), validate=True)
 
 

@@ -30,7 +30,7 @@ _SHORTHANDS = {
     "X": "%H:%M:%S",
     "x": "%m/%d/%y",
 }
-_OF_TIME = re.compile(r"[HIklMPpRrSsTXZz]|E.*[Sz]")
+_OF_TIME = re.compile(r"[cHIklMPpRrSsTXZz]|E.*[Sz]")
 
 
 def week_number(day: date, first_weekday: int) -> int:
@@ -139,7 +139,7 @@ def _read(pattern: str, text: str, at: int, date_only: bool, fields: dict[str, s
     """Notes fields in the order of their last appearance, and returns where it stopped."""
     for match in _ELEMENT.finditer(pattern):
         element, literal = match[1], match[3]
-        if element and date_only and (element == "c" or _OF_TIME.fullmatch(element)):
+        if element and date_only and _OF_TIME.fullmatch(element):
             raise ValueError(f"{match[0]} is not allowed for a date")
         if element in _SHORTHANDS:
             at = _read(_SHORTHANDS[element], text, at, date_only, fields)
