@@ -2,7 +2,11 @@
 
 import random
 
-from tests.support import views
+import pytest
+
+import ostraca
+from ostraca.model.mutations import DELETE_ROW, Mutation, RowWrite
+from tests.support import requests, views
 from tests.support.clusters import InnerCluster
 from tests.support.waiting import eventually
 from tests.views.test_maintainer import QUERIES, write_some
@@ -20,9 +24,15 @@ def test_one_node_maintains_a_view_and_another_takes_over(tmp_path):
             view.wait()
             assert views.assert_equal_to_query(db, "totals", QUERIES["totals"]) == 2
             own = eventually(lambda: [node for node in cluster.nodes if node.host.upkeep.own()])
-            write_some(table, chance, 50)
+            deposed = own[0].host.admin.describe(view.path)
             own[0].crash()
+        write_some(table, chance, 50)
         view.wait()
+        late = RowWrite(b"a", [Mutation(DELETE_ROW)])
+        late.token = deposed.writer.to_bytes(8)
+        for node in cluster.nodes:
+            with pytest.raises(ostraca.FailedPrecondition):
+                requests.write(node.host.data, deposed, [late]).raise_first()
         views.assert_equal_to_query(db, "totals", QUERIES["totals"])
         eventually(lambda: sum(len(node.host.upkeep.own()) for node in cluster.nodes) == 1)
         db.delete_materialized_view("totals")

@@ -6,19 +6,16 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, TypeAlias
 
-from ostraca.api.arguments import Text, to_bytes, to_count, to_filter, to_names
-from ostraca.api.index_reads import IndexedColumns, IndexReader
+from ostraca.api.arguments import Text, to_bytes
+from ostraca.api.index_reads import IndexAccess
 from ostraca.api.row import Row
-from ostraca.backend.data import NO_LIMIT
 from ostraca.backend.interface import Backend
-from ostraca.catalog.records import SetProtection, TableEntry
+from ostraca.catalog.records import SetProtection
 from ostraca.host.host import Host
 from ostraca.model.errors import DeadlineExceeded, InvalidArgument, NotFound, TableNotFound
-from ostraca.model.limits import MAX_KEY_BYTES
 from ostraca.model.names import short_name
 from ostraca.model.ordered_keys import escape_zeros
-from ostraca.model.ranges import KeyRange, intersect, with_prefix
-from ostraca.model.view_definition import ViewDefinition
+from ostraca.model.ranges import intersect, with_prefix
 from ostraca.views.interface import await_writes
 
 if TYPE_CHECKING:
@@ -68,7 +65,9 @@ class MaterializedView:
             entry = backend.admin.describe(path)
         except TableNotFound:
             raise NotFound(f"no materialized view or index is named {self.name!r}") from None
-        self._defined = self._definition(entry)
+        if entry.view is None:
+            raise NotFound(f"{self.name!r} is a table, not a materialized view or index")
+        self._defined = entry.view
         self.query = self._defined.query
         self.table = short_name(self._defined.source)
 
@@ -90,11 +89,6 @@ class MaterializedView:
     def set_deletion_protection(self, protected: bool) -> None:
         self._backend.admin.alter_table(self.path, [SetProtection(bool(protected))])
 
-    def _definition(self, entry: TableEntry) -> ViewDefinition:
-        if entry.view is None:
-            raise NotFound(f"{self.name!r} is a table, not a materialized view or index")
-        return entry.view
-
 
 class Index(MaterializedView):
     """A table's rows by the newest values of some columns. A row that lacks one is not in it.
@@ -111,8 +105,8 @@ class Index(MaterializedView):
         view = self._defined
         if not view.indexed:
             raise NotFound(f"{self.name!r} is a materialized view, but not an index")
-        self.columns = [family.encode() + b":" + qualifier for family, qualifier in view.indexed]
-        self._keys = IndexedColumns(self.columns, [c.kind == "INT64" for c in view.columns])
+        self._access = IndexAccess(backend, path, view)
+        self.columns = self._access.names.copy()
 
     def lookup(
         self,
@@ -124,11 +118,9 @@ class Index(MaterializedView):
         """The rows whose first indexed columns have these values, in the index's order."""
         if not values:
             raise TypeError("lookup takes a value for at least the first indexed column")
-        reader = self._reader(with_prefix(self._prefix(values)), columns, False, limit, wait)
-        rows: list[Row] = []
-        while more := reader.next_rows():
-            rows += more
-        return rows
+        if wait:
+            self.wait()
+        return self._access.lookup(values, columns, limit)
 
     def scan(
         self,
@@ -143,48 +135,19 @@ class Index(MaterializedView):
     ) -> Iterator[Row]:
         """Like `lookup`, for any number of rows. `prefix` and `start <= value < end` are about the
         first column for which no value is given."""
-        stem, place = self._prefix(values), len(values)
+        stem, place = self._access.prefix(values), len(values)
         if place == len(self.columns) and (prefix, start, end) != (None, None, None):
             raise InvalidArgument("every indexed column has a value, so none is left for a range")
         if prefix is not None and self._defined.columns[place].kind == "INT64":
             raise InvalidArgument("a counter has no prefix: use start and end")
         first, last = (
-            b"" if edge is None else self._prefix((*values, edge)) for edge in (start, end)
+            b"" if edge is None else self._access.prefix((*values, edge)) for edge in (start, end)
         )
         if prefix:
             stem += escape_zeros(to_bytes(prefix, "prefix"))
         if (bounds := intersect(with_prefix(stem), (first, last))) is None:
             return iter(())
-        reader = self._reader(bounds, columns, bool(reverse), limit, wait)
-        return chain.from_iterable(iter(reader.next_rows, []))
-
-    def _prefix(self, values: tuple[IndexValue, ...]) -> bytes:
-        if len(values) > len(self.columns):
-            raise InvalidArgument(f"index {self.name!r} has only {len(self.columns)} columns")
-        if len(prefix := self._keys.prefix(values)) > MAX_KEY_BYTES:
-            raise InvalidArgument(f"an index holds no values of over {MAX_KEY_BYTES} bytes")
-        return prefix
-
-    def _reader(
-        self,
-        bounds: KeyRange,
-        columns: Columns | None,
-        reverse: bool,
-        limit: int | None,
-        wait: bool,
-    ) -> IndexReader:
-        backend = self._backend
         if wait:
             self.wait()
-        index = backend.table(self.path)
-        if not (index.view and index.view.filled):
-            index = backend.admin.describe(self.path)
-        view = self._definition(index)
-        view.refuse_unless_filled(self.name)
-        if view.query != self.query:
-            raise NotFound(f"index {self.name!r} was deleted, and another now has its name")
-        names = None if columns is None else (*to_names(columns), *self.columns)
-        filter = to_filter(names, 1, None, None, None)
-        count = NO_LIMIT if limit is None else to_count(limit, "limit", 0)
-        table = backend.table(view.source)
-        return IndexReader(backend.data, index, table, self._keys, bounds, filter, reverse, count)
+        reader = self._access.reader(bounds, columns, bool(reverse), limit)
+        return chain.from_iterable(iter(reader.next_rows, []))
