@@ -16,7 +16,9 @@ def command_named(name):
     return app.get_command(None, name)
 
 
-@pytest.mark.parametrize("page", ["command-line.md", "import-export.md", "copy.md", "backups.md"])
+@pytest.mark.parametrize(
+    "page", ["command-line.md", "import-export.md", "copy.md", "backups.md", "change-streams.md"]
+)
 def test_a_pages_sessions_print_what_they_show(shell, monkeypatch, page):
     assert shell.follow(DOCS / page, monkeypatch)
 

@@ -7,6 +7,7 @@ import pytest
 from google.cloud.bigtable_v2 import types
 
 _STREAMING = {"ReadRows", "MutateRows", "SampleRowKeys"}
+_STREAMING |= {"GenerateInitialChangeStreamPartitions", "ReadChangeStream"}
 _IN_LATER_PIECES = {"row_key", "value", "value_size", "commit_row"}
 
 

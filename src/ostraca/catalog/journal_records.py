@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.records import Record
 from ostraca.model.changes import time_of
@@ -60,6 +62,11 @@ class JournalMark(Record, frozen=True):
 
 def mark_of(catalog: Catalog, stream: int) -> JournalMark:
     return catalog.get(JournalMark, JournalFile.prefix(stream)) or JournalMark(stream)
+
+
+def expire_before(catalog: Catalog, stream: int, time: int) -> JournalMark:
+    """From now on, readers are refused the changes before `time`."""
+    return raise_mark(catalog, stream, lambda mark: replace(mark, expired=max(mark.expired, time)))
 
 
 def raise_mark(

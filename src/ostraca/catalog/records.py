@@ -156,12 +156,13 @@ class TableEntry(NamedRecord, frozen=True):
         return own == (stored.id, stored.schema, stored.stream_id)
 
     def refuse_if_streaming(self, action: str) -> None:
+        """An implicit stream goes with whatever needs it."""
         if self.replication:
             raise FailedPrecondition(
                 f"cannot {action} {self.short_name!r} while it is replicated: first run "
                 "`ostraca replication end` at this site, which leaves the other copies as they are"
             )
-        if self.stream:
+        if self.stream and not self.stream.implicit:
             raise FailedPrecondition(
                 f"cannot {action} {self.short_name!r} until its change stream is turned off"
             )

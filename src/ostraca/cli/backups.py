@@ -9,11 +9,12 @@ from typing import Annotated, Any
 
 from ostraca.catalog.records import TableChange
 from ostraca.cli.backup_choice import TableNames, find_copies
+from ostraca.cli.changes import confirm_rows, restore_moment_into, wanted_rows
 from ostraca.cli.parameters import Argument, Option
 from ostraca.cli.printing import counted, print_json, print_table
 from ostraca.cli.target import Target, with_target
-from ostraca.cli.terminal import agrees, confirm, progress
-from ostraca.cli.words import TIME_FORMS, Json, Yes, parse_bytes, parse_time
+from ostraca.cli.terminal import agrees, progress
+from ostraca.cli.words import TIME_FORMS, Json, Yes, parse_time
 from ostraca.integrations.backups.manifests import BackupManifest
 from ostraca.integrations.backups.media import Medium, open_medium
 from ostraca.integrations.backups.restoring import aged_families, restore_table, without_age_limit
@@ -100,8 +101,12 @@ def backup(
 @with_target
 def restore(
     target: Target,
-    src: Annotated[str, Argument(metavar="SRC", help=_PLACE_HELP)],
+    src: Annotated[str | None, Argument(metavar="[SRC]", help=_PLACE_HELP)] = None,
     tables: Tables = None,
+    live: Annotated[
+        str | None,
+        Option("--table", metavar="TABLE", help="In place of SRC: this restorable table's past."),
+    ] = None,
     new_name: Annotated[
         str | None, Option("--as", metavar="NAME", help="Give the one table this name.")
     ] = None,
@@ -117,7 +122,8 @@ def restore(
     ] = False,
     yes: Yes = False,
     at: Annotated[
-        str | None, Option(metavar="TIME", help=f"The last copy up to then: {TIME_FORMS}.")
+        str | None,
+        Option(metavar="TIME", help=f"The moment, or the last copy by then: {TIME_FORMS}."),
     ] = None,
     age_limits: Annotated[
         bool | None,
@@ -134,16 +140,31 @@ def restore(
 ) -> None:
     """Bring back tables with their data and schema, or some rows into a live table.
 
-    Without --into, it never changes a table that exists.
+    Without --into, it never changes a table that exists. With --table and --at, it needs no
+    backup, and gives the rows as they were just before that moment.
 
     Examples:
       ostraca restore /mnt/backups/shop --list
       ostraca restore s3://backups/shop users --as old-users --at 2d
       ostraca restore /mnt/backups/shop --as-instance staging
       ostraca restore /mnt/backups/shop users --into users --prefix 'guest#' --yes
+      ostraca restore --table users --at 10m --as users-before
     """
     if sum(option is not None for option in (new_name, as_instance, into)) > 1:
         raise InvalidArgument("give only one of --as, --as-instance and --into")
+    wanted = wanted_rows(prefix, start, end)
+    if src is None or live is not None:
+        name = into or new_name
+        if src is not None or live is None or at is None or name is None:
+            raise InvalidArgument(
+                "name a backup as SRC, or else give --table, --at, and one of --as and --into"
+            )
+        if listing or verifying or age_limits is not None or (replacing and into is None):
+            raise InvalidArgument("with --table, only --at, --as, --into and its options apply")
+        _restore_moment(
+            target, live, parse_time(at), name, bool(into), wanted, replacing, yes, json
+        )
+        return
     if into is None and (replacing or (prefix, start, end) != (None, None, None)):
         raise InvalidArgument("to restore some rows, name the table to write them to: --into TABLE")
     names = TableNames(target)
@@ -166,7 +187,6 @@ def restore(
             f"{'--into' if into else '--as'} names one table: say which to restore"
         )
     if into is not None:
-        wanted = WantedRows(*(parse_bytes(key) if key else None for key in (prefix, start, end)))
         count = _restore_rows(target, medium, copies[0], into, wanted, replacing, yes)
         if json:
             print_json({"table": into, "taken": copies[0].taken, "rows": count})
@@ -195,6 +215,32 @@ def restore(
                 print(f"Restored {names.show(path)!r} as it was at {show_time(copy.taken)}.")
 
 
+def _restore_moment(
+    target: Target,
+    table: str,
+    moment: int,
+    name: str,
+    exists: bool,
+    wanted: WantedRows,
+    replacing: bool,
+    yes: bool,
+    json: bool,
+) -> None:
+    report: dict[str, object] = {"table": name, "taken": moment}
+    what = repr(table)
+    with target.open() as db:
+        if exists:
+            count = restore_moment_into(db, table, moment, name, wanted, replacing, yes)
+            report["rows"], what = count, f"{counted(count, 'row')} of {what}"
+        else:
+            with progress("Replaying"):
+                db.restore_table(table, name, at=moment, **vars(wanted))
+    if json:
+        print_json(report)
+    else:
+        print(f"Restored {what} from just before {show_time(moment)} into {name!r}.")
+
+
 def _in_instance(paths: list[str], instance: str) -> list[str]:
     parts = [split_table_path(path) for path in paths]
     if len(sources := sorted({source for source, _ in parts})) > 1:
@@ -217,13 +263,11 @@ def _restore_rows(
     copy = narrowed(copy, wanted)
     with target.open() as db, ExitStack() as held:
         table = db.table(into)
-        check_fit(copy, table)
+        check_fit(copy.table.schema, table)
         with _bar(f"Fetching {copy.table.short_name}", copy.size) as advance:
             source = held.enter_context(unpacked(medium, copy, advance))
         count = source.count(**vars(wanted))
-        rows = counted(count, "row")
-        fate = "are deleted" if replacing else "stay, but for those with the same timestamps"
-        confirm(f"This writes {rows} into {into!r}. The cells that they have now {fate}.", yes)
+        confirm_rows(count, into, replacing, yes)
         for family in aged_families(copy, time.time_ns() // 1000):
             print(f"warning: an age limit may hide old cells of {family.name!r}", file=sys.stderr)
         db.backups.note_restore(table.path, copy.taken, count)

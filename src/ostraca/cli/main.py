@@ -38,6 +38,9 @@ COMMANDS = {
         "count": "reading:count",
         "sql": "sql:sql",
     },
+    "Change streams": {
+        "changes": "changes:changes",
+    },
     "Indexes and views": {
         "index": "views:index",
         "view": "views:view",

@@ -164,16 +164,33 @@ def updatetable(
     cache_reservation: Annotated[
         str | None, Option(metavar="SIZE", help="Keep this much of each node's cache for it.")
     ] = None,
+    change_stream: Annotated[
+        str | None, Option(metavar="DURATION", help="Keep every change this long; or off.")
+    ] = None,
+    restorable: Annotated[
+        str | None,
+        Option(metavar="DURATION", help="That, and allow restore --at as far back; or off."),
+    ] = None,
+    yes: Yes = False,
 ) -> None:
-    """Change a table's deletion protection, or its reserved cache memory.
+    """Change a table's deletion protection, reserved cache memory or change stream.
 
     Examples:
       ostraca updatetable users deletion-protection=true
       ostraca updatetable users --cache-reservation 64MiB
+      ostraca updatetable users --restorable 7d
+      ostraca updatetable users --change-stream off --yes
     """
-    if protected is None and cache_reservation is None:
-        raise InvalidArgument("say what to change: --deletion-protection or --cache-reservation")
+    if (protected, cache_reservation, change_stream, restorable) == (None,) * 4:
+        raise InvalidArgument(
+            "say what to change: --deletion-protection, --cache-reservation, --change-stream or "
+            "--restorable"
+        )
+    if change_stream is not None and restorable is not None:
+        raise InvalidArgument("give only one of --change-stream and --restorable")
     with target.open() as db:
+        if change_stream is not None or restorable is not None:
+            _set_stream(db.table(table), change_stream, restorable, yes)
         if cache_reservation is not None:
             db.table(table).set_cache_reservation(cache_reservation)
         if protected is not None:
@@ -193,6 +210,15 @@ def renametable(
     """
     with target.open() as db:
         db.rename_table(table, new_name)
+
+
+def _set_stream(table: Table, retention: str | None, restorable: str | None, yes: bool) -> None:
+    if "off" not in (retention, restorable):
+        table.set_change_stream(retention or restorable or "", restorable=bool(restorable) or None)
+    elif (stream := table.change_stream) and (retention or stream.restorable):
+        lost = "changes" if retention else "snapshots"
+        confirm(f"This discards the {lost} that {table.name!r} has kept.", yes)
+        table.set_change_stream(None if retention else stream.retention, restorable=False)
 
 
 def find_family(table: Table, name: str) -> Family:

@@ -3,14 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from ostraca.backend.restore_points import HISTORY, base_name, replay_start
 from ostraca.catalog.catalog import in_batches
-from ostraca.catalog.journal_records import JournalFile, JournalMark, mark_of, raise_mark
+from ostraca.catalog.journal_records import JournalFile, JournalMark, expire_before, mark_of
 from ostraca.catalog.records import (
     FormerFamily,
     Record,
@@ -108,7 +107,7 @@ class StreamRetention:
         end = max((f.last + 1 for f in files if min(f.last, f.file.created) < cutoff), default=0)
         mark = mark_of(self._catalog, stream)
         if end > mark.expired:
-            mark = raise_mark(self._catalog, stream, partial(_expiring, end))
+            mark = expire_before(self._catalog, stream, end)
         return [file for file in files if file.last < mark.expired]
 
     def _bases(self, table: TableEntry) -> list[Snapshot]:
@@ -132,7 +131,3 @@ class StreamRetention:
         taken = max([now, *(t.clock for t in tablets if t.clock < now + STEP_MICROS)])
         size = sum(tablet.size for tablet in tablets)
         admin.store(Snapshot(name, id, table, taken, MAX_TIMESTAMP, size), tablets, ())
-
-
-def _expiring(end: int, mark: JournalMark) -> JournalMark:
-    return replace(mark, expired=max(mark.expired, end))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ostraca.catalog.catalog import Catalog
+from ostraca.catalog.journal_records import JournalFile
 from ostraca.catalog.records import LogEntry, Snapshot, TableEntry, TabletEntry
 from ostraca.catalog.sqlite import SqliteKeyValues
 from ostraca.local import folder_layout as layout
@@ -118,6 +119,10 @@ def files_in(catalog: Catalog) -> dict[str, tuple[StoredFile, str]]:
     for tablet in catalog.scan(TabletEntry):
         for file in tablet.stored_files() if tablet.table in known else ():
             users.setdefault(file, set()).add(known[tablet.table][1])
+    streams = {table.stream_id: table.name for table in catalog.scan(TableEntry)}
+    for journal in catalog.scan(JournalFile):
+        if journal.stream in streams:
+            users[journal.file] = {f"the change stream of table {streams[journal.stream]}"}
     return {info.name: (info, ", ".join(sorted(whose))) for info, whose in users.items()}
 
 

@@ -16,7 +16,7 @@ from ostraca.catalog.sqlite_file import journal_of
 from ostraca.local import folder_layout as layout
 from ostraca.local.check import CheckReport, Progress, WornDisk, files_in, find_damage, locked
 from ostraca.local.rebuild_catalog import rebuild_catalog
-from ostraca.local.salvage import salvage_log, salvage_sstable
+from ostraca.local.salvage import drop_damaged_journals, salvage_log, salvage_sstable
 from ostraca.runtime.world import RealWorld
 from ostraca.storage.disk import RealDisk, refused
 from ostraca.storage.local_files import LocalFiles
@@ -64,6 +64,7 @@ def _salvage(path: Path, catalog: Catalog, found: CheckReport, progress: Progres
         else:
             with closing(SqliteKeyValues(found.catalog)) as whole:
                 catalog.store.commit({}, dict(whole.scan("")))
+        lost += drop_damaged_journals(found.damaged_files, catalog)
         for name, (info, _) in sorted(files_in(catalog).items()):
             needs = info.stored_files() if isinstance(info, FileInfo) else []
             if any(file.name in found.damaged_files for file in needs):

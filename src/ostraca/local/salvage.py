@@ -6,8 +6,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ostraca.catalog.catalog import Catalog
+from ostraca.catalog.journal_records import JournalFile, expire_before
 from ostraca.catalog.records import LogEntry, TabletEntry
 from ostraca.local.check import describe, files_in, owners, read_segment
+from ostraca.model.display import show_time
 from ostraca.model.errors import DataDamaged
 from ostraca.model.limits import MAX_TIMESTAMP
 from ostraca.model.packed_row import BLOB, RANGE_TOMBSTONE, TOMBSTONE
@@ -94,6 +96,19 @@ def _moved(ref: FileRef, file: FileInfo | None) -> FileRef | None:
         if file and bounds
         else None
     )
+
+
+def drop_damaged_journals(damaged: Container[str], catalog: Catalog) -> Iterator[str]:
+    """A stream has no holes, so it starts after the damage. Yields what is lost."""
+    known = files_in(catalog)
+    for journal in catalog.scan(JournalFile):
+        if journal.file.name in damaged:
+            expire_before(catalog, journal.stream, journal.last + 1)
+            catalog.remove([journal])
+            yield (
+                f"{known[journal.file.name][1]}: its changes up to {show_time(journal.last)}. "
+                "Readers that have not passed them are refused. The table has all its rows"
+            )
 
 
 def salvage_log(folder: Path, catalog: Catalog, world: World) -> Iterator[str]:

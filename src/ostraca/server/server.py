@@ -12,6 +12,7 @@ from ostraca.frontends.audit_rules import DESCRIBERS
 from ostraca.frontends.bigtable.admin.app_profiles import routed_cluster
 from ostraca.frontends.bigtable.admin.automated_backups import AutomatedBackups
 from ostraca.frontends.bigtable.admin.methods import admin_methods
+from ostraca.frontends.bigtable.change_streams import change_stream_methods
 from ostraca.frontends.bigtable.data import data_methods
 from ostraca.frontends.bigtable.execute_query import google_query_methods
 from ostraca.frontends.grpc_calls import GrpcCalls
@@ -116,6 +117,7 @@ class Server:
             *admin_methods(host, self.profiles, self.replicator.consistency),
             *replication_methods(self.replicator),
             *backend_methods(self.profiles),
+            *change_stream_methods(self.profiles),
             *stream_methods(self.profiles),
             *view_methods(maintained_views(host)),
             *placement_methods(),

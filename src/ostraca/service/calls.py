@@ -126,6 +126,7 @@ class Call(Context):
         self.failures: dict[int, Error] | None = None  # Rows that a successful answer refuses.
         self.accepted: i64 = 0  # By so many interceptors.
         self.account: Account | None = None  # Most small calls need none.
+        self._charged: i64 = 0
         self._users: i64 = 0
         self._worker = 0  # The thread of its latest step that may wait.
 
@@ -194,6 +195,12 @@ class Call(Context):
             self.budget.take(self._account(), size, True).result()
         else:
             self.budget.adjust(self._account(), size)
+        self._charged += size
+
+    def refund(self) -> None:
+        """Give back all that `charge` has taken. A call that lasts long does so between pages."""
+        if self._charged:
+            self.charge(-self._charged)
 
     def charge_request(self, size: i64, may_queue: bool = True) -> Future[None] | None:
         """For all that a request of `size` bytes becomes. Gives a future unless it is granted."""

@@ -39,7 +39,7 @@ class ProfileCheck:
         """
         if not self._instances:
             return True
-        record = self._instances.get(table.rpartition("/tables/")[0])
+        record = self.instance_of(table)
         return record is None or not _refusal(record, profile, writes, transactional)
 
     def check(self, table: str, profile: str, writes: bool, transactional: bool = False) -> None:
@@ -54,7 +54,7 @@ class ProfileCheck:
     def check_site(self, table: TableEntry, profile: str) -> None:
         """A call is not forwarded to the site of a replicated table that its profile routes to."""
         replication = table.replication
-        record = self._instances.get(table.name.rpartition("/tables/")[0])
+        record = self.instance_of(table.name)
         entry = None if record is None else record.profiles.get(profile or DEFAULT_PROFILE)
         if replication is not None and entry is not None:
             cluster = self._routed_cluster(entry.message)
@@ -64,6 +64,10 @@ class ProfileCheck:
                         f"app profile {profile or DEFAULT_PROFILE!r} routes only to site "
                         f"{cluster}: send its calls to {site.address}"
                     )
+
+    def instance_of(self, table: str) -> InstanceRecord | None:
+        """The record of a table's instance, if anybody has configured that."""
+        return self._instances.get(table.rpartition("/tables/")[0])
 
     def reload(self) -> None:
         """Obey a change that was made here."""

@@ -18,6 +18,7 @@ from ostraca.model.errors import FailedPrecondition
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.layout import Layout
 from ostraca.model.ranges import KeyRange, intersect
+from ostraca.model.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,9 @@ def narrowed(manifest: BackupManifest, rows: WantedRows) -> BackupManifest:
     return replace(manifest, tablets=tablets)
 
 
-def check_fit(manifest: BackupManifest, table: Table) -> None:
+def check_fit(schema: Schema, table: Table) -> None:
     """Raise unless the table can take every cell, so that no row is restored in part."""
-    schema, live = manifest.table.schema, table.schema
+    live = table.schema
     kinds = {family.name: family.aggregate for family in live.families}
     for family in schema.families:
         if family.name not in kinds or kinds[family.name] != family.aggregate:

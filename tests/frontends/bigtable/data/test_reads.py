@@ -217,7 +217,7 @@ def test_samples_are_the_splits_and_then_the_end(api, new_table):
 
 def test_pings_succeed_and_later_features_are_unimplemented(api):
     api.send("PingAndWarm", b"")
-    later = ["ReadChangeStream", "GetClientConfiguration", "Nope"]
-    for rpc in [*later, "GenerateInitialChangeStreamPartitions", "OpenTable"]:
+    later = ["GetClientConfiguration", "Nope"]
+    for rpc in [*later, "OpenTable"]:
         with refused("UNIMPLEMENTED"):
             api.channel.unary_unary(f"/google.bigtable.v2.Bigtable/{rpc}")(b"")

@@ -80,6 +80,7 @@ def delete_instance(admin: AdminContext, request: Proto) -> Proto:
     materialized = maintained_views(admin.host)
     for table in (*tables, *materialized.of(name)):
         table.refuse_if_protected("delete the instance of table")
+        table.refuse_if_streaming("delete the instance of table")
         table.refuse_if_views_protected("delete the instance of table")
     if backups := admin.backend.backups.snapshots(f"{name}/clusters/"):
         raise FailedPrecondition(

@@ -1,8 +1,14 @@
-"""A table's settings that the engine does not read. Each is an attribute of the table."""
+"""A table's settings. Those that the engine does not read are attributes of the table."""
 
 from collections.abc import Collection, Iterable
 
-from ostraca.catalog.records import SetAttribute, SetProtection, TableChange, TableEntry
+from ostraca.catalog.records import (
+    SetAttribute,
+    SetChangeStream,
+    SetProtection,
+    TableChange,
+    TableEntry,
+)
 from ostraca.frontends.bigtable.admin import protos as pb
 from ostraca.frontends.bigtable.admin.fields import DAY, check_span, micros_of, pack
 from ostraca.frontends.bigtable.admin.protos import Proto
@@ -16,6 +22,8 @@ SETTINGS = (
     "tiered_storage_config",
 )
 
+_ATTRIBUTES = ("automated_backup_policy", "restore_info", "row_key_schema", "tiered_storage_config")
+
 _NOT_SCALAR = (None, "aggregate_type", "array_type", "map_type", "struct_type")
 _RESERVED_COLUMNS = ("_key", "_timestamp")
 
@@ -27,7 +35,9 @@ def attribute_of(setting: str) -> str:
 def stored_settings(table: TableEntry) -> Proto:
     """A `Table` message with only the settings, and `restore_info`."""
     message = pb.Table(deletion_protection=table.protected)
-    for field in (*SETTINGS, "restore_info"):
+    if table.stream and not table.stream.implicit:
+        message.change_stream_config.retention_period.FromMicroseconds(table.stream.retention)
+    for field in _ATTRIBUTES:
         if (value := table.attributes.get(attribute_of(field))) is not None:
             getattr(message, field).SetInParent()
             getattr(message, field).MergeFromString(value)
@@ -36,21 +46,24 @@ def stored_settings(table: TableEntry) -> Proto:
 
 def setting_changes(table: Proto, fields: Iterable[str]) -> list[TableChange]:
     """The changes that store these fields of a `Table` message."""
-    return [
-        SetProtection(table.deletion_protection)
-        if field == "deletion_protection"
-        else SetAttribute(
-            attribute_of(field), pack(getattr(table, field)) if table.HasField(field) else None
-        )
-        for field in fields
-    ]
+    return [_change(table, field) for field in fields]
+
+
+def _change(table: Proto, field: str) -> TableChange:
+    if field == "deletion_protection":
+        return SetProtection(table.deletion_protection)
+    value = getattr(table, field) if table.HasField(field) else None
+    if field != "change_stream_config":
+        return SetAttribute(attribute_of(field), None if value is None else pack(value))
+    if value is None:
+        return SetChangeStream(None)
+    # Only when it is set, since our own API allows retentions that Google's does not.
+    check_span("a change stream's retention_period", micros_of(value.retention_period), 24, 7)
+    return SetChangeStream(micros_of(value.retention_period))
 
 
 def settle(table: Proto, families: Collection[str]) -> None:
     """Check the settings in a `Table` message, and fill in their defaults."""
-    if table.HasField("change_stream_config"):
-        retention = micros_of(table.change_stream_config.retention_period)
-        check_span("a change stream's retention_period", retention, 24, 7)
     if table.HasField("automated_backup_policy") and not table.automated_backup_policy.disabled:
         _settle_backup_policy(table.automated_backup_policy)
     cold_age = micros_of(table.tiered_storage_config.infrequent_access.include_if_older_than)
