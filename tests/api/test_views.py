@@ -110,6 +110,15 @@ def test_rows_and_groups_that_fail_are_left_out_and_counted(db, people):
     assert (view.status().left_out, assert_equal_to_query(db, "v", view.query)) == (0, 3)
 
 
+def test_a_row_that_is_too_large_does_not_hold_up_the_others(db, people):
+    sizes = "IF(_key = 'ada', 40, 1)"
+    query = f"""SELECT _key, COUNT(REPEAT(p['city'], 200000 + n)) AS n
+        FROM people, UNNEST(GENERATE_ARRAY(1, {sizes})) AS n GROUP BY _key"""
+    status = db.create_materialized_view("v", query).status()
+    assert (status.left_out, "bytes of a row" in status.reason) == (1, True)
+    assert db.table("v").count() == 3
+
+
 @pytest.mark.parametrize(
     ("query", "words"),
     [

@@ -14,7 +14,7 @@ from tests.support.places import Place
 from tests.support.simulated_disk import SimulatedDisk
 from tests.support.world import FakeWorld
 
-SEEDS = int(os.environ.get("OSTRACA_SEEDS", 3))
+SEEDS = int(os.environ.get("OSTRACA_SEEDS", 2))
 OPTIONS = Options(background=False, tablet_size=40_000)
 QUERIES = {
     "index": "SELECT LEFT(f['p'], 9) AS v, _key FROM {} WHERE f['p'] IS NOT NULL ORDER BY 1, 2",

@@ -7,7 +7,7 @@ from typing import Any, Final, TypeAlias, final
 from msgspec.structs import replace
 from mypy_extensions import i64
 
-from ostraca.model.errors import InvalidArgument
+from ostraca.model.errors import FailedPrecondition, InvalidArgument
 from ostraca.model.filters import Filter
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.layout import FamilyLayout, Layout
@@ -179,8 +179,11 @@ class _Pipeline:
         for stage in self._stages:
             last = stage(last, self.meter)
         out: list[SqlRow] = []
-        while (rows := last.next()) is not None:
-            out += rows
+        try:
+            while (rows := last.next()) is not None:
+                out += rows
+        except FailedPrecondition:  # The meter's advice is for queries, and would not help.
+            raise InvalidArgument(f"the view would make over {_ROW_BYTES} bytes of a row") from None
         return out
 
 
