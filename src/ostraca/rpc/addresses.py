@@ -9,6 +9,8 @@ from pathlib import Path
 from ostraca.model.errors import InvalidArgument
 
 _ADDRESS = re.compile(r"(\[[0-9a-zA-Z:.%]+\]|[-_.0-9a-zA-Z]+):([0-9]{1,5})")
+# A Python that was built for an old C library, as conda's is, lacks the name of Linux's option.
+_TCP_NOTSENT_LOWAT: int = getattr(socket, "TCP_NOTSENT_LOWAT", 25)
 
 
 def join_address(host: str, port: int) -> str:
@@ -79,5 +81,5 @@ def tune(sock: socket.socket) -> socket.socket:
     # So that the connections of machines that have vanished are closed at last.
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     # Bytes in the kernel have lost their chance to let another call's go first.
-    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 256 * 1024)
+    sock.setsockopt(socket.IPPROTO_TCP, _TCP_NOTSENT_LOWAT, 256 * 1024)
     return sock

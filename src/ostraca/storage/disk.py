@@ -14,19 +14,22 @@ if sys.platform == "darwin":
 
     def _sync_data(handle: int) -> None:
         fcntl.fcntl(handle, fcntl.F_FULLFSYNC)  # A plain fsync stops at the drive's cache.
-
-    def read_cached(handle: int, offset: int, length: int) -> bytes | None:
-        return None  # There is no way to ask.
 else:
     _sync_data = os.fdatasync
 
-    def read_cached(handle: int, offset: int, length: int) -> bytes | None:
-        buffer = bytearray(length)
-        try:
-            read = os.preadv(handle, (buffer,), offset, os.RWF_NOWAIT)
-        except OSError:
-            return None
-        return bytes(buffer) if read == length else None
+# macOS has no way to ask, and nor has a Python that was built for an old C library, as conda's is.
+_NO_WAIT: int = getattr(os, "RWF_NOWAIT", 0)
+
+
+def read_cached(handle: int, offset: int, length: int) -> bytes | None:
+    if not _NO_WAIT:
+        return None
+    buffer = bytearray(length)
+    try:
+        read = os.preadv(handle, (buffer,), offset, _NO_WAIT)
+    except OSError:
+        return None
+    return bytes(buffer) if read == length else None
 
 
 @contextmanager
