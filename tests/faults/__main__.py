@@ -18,13 +18,14 @@ def main():
     parser.add_argument("--faults", type=int, default=200, help="how many")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--only", action="append", choices=names, help="repeatable")
+    parser.add_argument("--follow", action="store_true", help="also check a change stream")
     arguments = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Leave no server behind.
     kinds = [names[name] for name in arguments.only or names]
     faults = random.Random(arguments.seed).choices(kinds, k=arguments.faults)
     folder = Path(tempfile.mkdtemp(prefix="ostraca-faults-"))
     print(f"Seed {arguments.seed}. If the run fails, {folder} keeps its logs and history.")
-    history = survive(folder, faults, arguments.seed)
+    history = survive(folder, faults, arguments.seed, arguments.follow)
     unknown = sum(call.unknown for call in history.calls)
     print(
         f"{len(faults)} faults: {len(history.calls) - unknown:,} calls answered, "

@@ -2,7 +2,9 @@
 
 import random
 import time
+from contextlib import ExitStack
 
+from tests.faults.following import followed
 from tests.faults.history import Call, History
 from tests.faults.load import mixed_load
 from tests.faults.rig import PATIENCE, Rig
@@ -12,19 +14,22 @@ _PREFIXES = "abcdef"  # A tablet for each, at first.
 _CALL_SECONDS = 5
 
 
-def survive(folder, faults, seed):
+def survive(folder, faults, seed, follow=False):
     """Gives the history, once the cluster has healed from every fault. The seed fixes the choices
     of each fault and caller, but not how they interleave.
 
     Each fault has fresh rows, which keeps the checker's search short. All are read at the end.
+    With `follow`, the table has a change stream, whose reader is checked too.
     """
     history, rows = History(), []
 
     def insist(client, key, kind, **arguments):
         eventually(lambda: history.record(client, Call(key, kind, **arguments)), PATIENCE)
 
-    with Rig(folder, 3, list(_PREFIXES[1:])) as rig:
+    with Rig(folder, 3, list(_PREFIXES[1:])) as rig, ExitStack() as checks:
         clients = [rig.client(_CALL_SECONDS), *(rig.client_at(n, _CALL_SECONDS) for n in rig.nodes)]
+        if follow:
+            checks.enter_context(followed(history, clients))
         for number, fault in enumerate(faults, 1):
             dice, began = random.Random(f"{seed}/{number}"), time.monotonic()
             keys = [f"{prefix}{number:04}" for prefix in _PREFIXES]

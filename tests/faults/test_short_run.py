@@ -13,6 +13,6 @@ def test_rows_stay_linearizable_through_faults(tmp_path):
         faults.cut_a_node_from_the_store,
         faults.restart_etcd,
     ]
-    history = survive(tmp_path, chosen, seed=1)
+    history = survive(tmp_path, chosen, seed=1, follow=True)
     assert history.violations(tmp_path) == {}
     assert not history.surprises

@@ -22,8 +22,8 @@ class Follower:
         changes = table.changes(self.token)
         for seen, change in enumerate(changes, 1):
             self.apply(change)
+            self.token = change.token
             if seen == most:
-                self.token = change.token
                 return self
         self.token = changes.token
         self.pass_watermark(changes.watermark)
