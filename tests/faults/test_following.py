@@ -3,7 +3,6 @@
 import pytest
 
 import ostraca
-from ostraca.api.arguments import MICROSECOND
 from tests.faults.following import CountingFollower
 from tests.faults.history import FAMILIES, Call, History
 from tests.faults.rig import Client

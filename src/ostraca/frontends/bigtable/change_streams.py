@@ -27,6 +27,7 @@ from ostraca.model.changes import (
     mutations_of,
     position_after,
     position_at,
+    stamp_of,
     time_of,
 )
 from ostraca.model.errors import FailedPrecondition, InvalidArgument, Unavailable
@@ -142,11 +143,12 @@ class _PartitionStream:
     def _data_changes(self, page: ChangePage, position: bytes, change: bytes) -> Iterator[bytes]:
         kinds, time = _Response.DataChange, _timestamp(time_of(position))
         key = self._order.decode(key_of(position))
-        fields: dict[str, object] = {"row_key": key, "commit_timestamp": time}
+        committed, origin = stamp_of(change, time_of(position), 0)
+        fields: dict[str, object] = {"row_key": key, "commit_timestamp": _timestamp(committed)}
         if is_collection(change):
             fields["type_"] = kinds.GARBAGE_COLLECTION
         else:
-            fields |= {"type_": kinds.USER, "source_cluster_id": self._cluster}
+            fields |= {"type_": kinds.USER, "source_cluster_id": self._source(origin)}
         mutations = mutations_of(change, page.families)
         held: list[Chunk] = []
         for chunks in chunk_lists(mutations, page.families.values(), self._counters):
@@ -158,6 +160,14 @@ class _PartitionStream:
             token = self._cursor.token(page.stream, position_after(position))
             fields |= {"done": True, "token": token, "estimated_low_watermark": time}
             yield _encoded(data_change={**fields, "chunks": held})
+
+    def _source(self, origin: int) -> str:
+        """The cluster that made a change. A copy that has since been replaced has only a number."""
+        table = self._call.backend.admin.cached_table(self._table.name) or self._table
+        if not origin:
+            return table.replication.site if table.replication else self._cluster
+        sites = table.replication.sites if table.replication else ()
+        return next((site.name for site in sites if site.origin == origin), f"{origin:016x}")
 
     def _heartbeat_at(self, page: ChangePage) -> StreamStep:
         heartbeat = {
