@@ -4,6 +4,8 @@
 from time import time_ns
 from typing import Any, final
 
+from mypy_extensions import mypyc_attr
+
 from ostraca.backend.data import Data, ReadRequest
 from ostraca.backend.pager import Pager
 from ostraca.model.errors import InvalidArgument
@@ -31,6 +33,7 @@ def start_meter(program: Program, values: dict[str, Any], context: Context, memo
     return Meter(slots, context, memory)
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Feed:
     """Brings input to `inlet`, and closes it with the last. By itself, it has none."""
 
