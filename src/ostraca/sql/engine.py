@@ -3,7 +3,7 @@
 
 from typing import Any, Final, Protocol, final
 
-from msgspec import DecodeError, Struct
+from msgspec import DecodeError
 from msgspec.msgpack import Decoder, Encoder
 
 from ostraca.model.errors import InvalidArgument, QueryExpired
@@ -15,7 +15,7 @@ from ostraca.sql.execution.meter import Meter
 from ostraca.sql.execution.program import Program
 from ostraca.sql.execution.run import Feed, PageFeed, QueryRun, given, start_meter
 from ostraca.sql.limits import MAX_QUERY_TOKENS
-from ostraca.sql.messages import QueryRequest
+from ostraca.sql.messages import QueryRequest, ResumePoint
 from ostraca.sql.planning.explain import describe_plan
 from ostraca.sql.statement import ParameterTypes, SizedCache, Statement, parameter_types
 from ostraca.sql.types import TIMESTAMP
@@ -26,15 +26,8 @@ FINAL_TOKEN: Final = b"\xc0"
 _PLANNING_BYTES: Final = 128  # For each character of a query.
 
 
-class _ResumePoint(Struct, array_like=True):
-    fingerprint: int
-    reached: bytes
-    seen: list[int]  # By each LIMIT.
-    now: int | None
-
-
 _encode: Final = Encoder().encode
-_RESUME_POINTS: Final = Decoder(_ResumePoint)
+_RESUME_POINTS: Final = Decoder(ResumePoint)
 
 
 class Distributor(Protocol):
@@ -65,7 +58,7 @@ class OpenQuery:
             return b""
         seen = [each.seen for each in run.limits]
         fingerprint, now = self.statement.fingerprint, self._values.get("$now")
-        return _encode(_ResumePoint(fingerprint, run.feed.reached, seen, now))
+        return _encode(ResumePoint(fingerprint, run.feed.reached, seen, now))
 
 
 @final
@@ -169,7 +162,7 @@ def _bad_token() -> InvalidArgument:
     return InvalidArgument("the resume token is not one that this query gave")
 
 
-def _resume_point(token: bytes, statement: Statement, resumable: bool) -> _ResumePoint:
+def _resume_point(token: bytes, statement: Statement, resumable: bool) -> ResumePoint:
     try:
         point = _RESUME_POINTS.decode(token)
     except DecodeError:

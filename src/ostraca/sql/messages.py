@@ -33,3 +33,12 @@ class Queries(Protocol):
     def put_view(self, view: LogicalViewRecord, replace: bool) -> None: ...
 
     def delete_view(self, name: str) -> None: ...
+
+
+class ResumePoint(Struct, array_like=True):
+    """What a resume token holds. Compiled code would lose the types that decoding checks."""
+
+    fingerprint: int
+    reached: bytes
+    seen: list[int]  # By each LIMIT.
+    now: int | None

@@ -254,7 +254,7 @@ class _QueryHandlers:
         try:
             handle = msgpack.decode(data, type=_QueryHandle)
             types = {name: _PARAMETER_TYPES[type] for name, type in handle.types.items()}
-        except (DecodeError, KeyError, UnicodeError):
+        except (DecodeError, KeyError, TypeError, UnicodeError):
             raise InvalidArgument("prepared_query is not one that PrepareQuery gave") from None
         if handle.instance != instance:
             raise InvalidArgument("prepared_query belongs to another instance")

@@ -34,7 +34,7 @@ def running(tmp_path_factory):
     with serve_folder(tmp_path_factory.mktemp("queries")) as running:
         with running.connect() as db, db.create_table("t", ["f", "secret"]).batch() as batch:
             for key in KEYS:
-                batch.put(key, {"f:v": key * 2000, "secret:s": "1"}, timestamp=Micros(1000))
+                batch.put(key, {"f:v": key * 4000, "secret:s": "1"}, timestamp=Micros(1000))
         yield running
 
 
@@ -189,7 +189,7 @@ def test_an_unprepared_query_gets_its_metadata_first(cloud):
 @pytest.mark.parametrize("order", ["", "ORDER BY _key DESC"])
 def test_a_query_resumes_from_each_of_its_tokens(cloud, order):
     handle = prepare(cloud, f"SELECT f['v'] FROM t {order} LIMIT 280 OFFSET 5")
-    expected = [key * 2000 for key in KEYS[:: -1 if order else 1][5:285]]
+    expected = [key * 4000 for key in KEYS[:: -1 if order else 1][5:285]]
     parts = releases(responses(cloud, prepared_query=handle))
     assert len(parts) > 2
     so_far = []
@@ -296,7 +296,7 @@ def test_a_query_sees_only_what_its_token_may_read(tmp_path):
             with table.batch() as batch:
                 batch.put("both", {"f:a": "1", "secret:a": "2"})
                 for key in KEYS:
-                    batch.put(key, {"secret:a": key * 2000})
+                    batch.put(key, {"secret:a": key * 4000})
             db.create_view("few", "SELECT secret['a'] AS a FROM t LIMIT 200")
         cloud = Cloud(channel, "local")
         handle = prepare(cloud, "SELECT secret['a'] FROM t", bearer(root))
