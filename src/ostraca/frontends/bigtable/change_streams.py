@@ -117,7 +117,7 @@ class _PartitionStream:
     def steps(self) -> Iterator[StreamStep]:
         began = sent = monotonic()
         fetched: list[ChangePage] = []
-        while monotonic() < began + _CALL_SECONDS:
+        while True:
             yield self._pager.fetch(self._call).then(fetched.append)
             page = fetched.pop()
             if not self._cursor.stream and time_of(page.reached) > page.head + _CALLERS_LEAD_MICROS:
@@ -134,11 +134,12 @@ class _PartitionStream:
             if splits := _splits(self._table, page):
                 yield self._close_for(page, splits)
                 return
+            if monotonic() >= began + _CALL_SECONDS:
+                yield self._heartbeat_at(page)
+                raise Unavailable("the call has lasted its time: resume it from the last token")
             if monotonic() >= sent + self._heartbeat:
                 yield self._heartbeat_at(page)
                 sent = monotonic()
-        yield self._heartbeat_at(page)
-        raise Unavailable("the call has lasted its time: resume it from the last token")
 
     def _data_changes(self, page: ChangePage, position: bytes, change: bytes) -> Iterator[bytes]:
         kinds, time = _Response.DataChange, _timestamp(time_of(position))

@@ -99,3 +99,17 @@ def test_profiles_made_at_the_same_time_are_all_kept(cloud):
         list(pool.map(lambda id: create(cloud, id, ANYWHERE), names))
     found = cloud.instances.list_app_profiles({"parent": cloud.instance, "page_size": 7})
     assert ids(found) == ["default", *names]
+
+
+def test_a_change_stream_needs_a_profile_that_routes_to_one_cluster(cloud):
+    cloud.create_instance("ab")
+    create(cloud, "anywhere", ANYWHERE)
+    create(cloud, "one", routed())
+    settings = {"change_stream_config": {"retention_period": {"seconds": 86_400}}}
+    table = cloud.tables.create_table(parent=cloud.instance, table_id="t", table=settings).name
+    partitions = cloud.data.generate_initial_change_stream_partitions
+    assert len(list(partitions(table_name=table, app_profile_id="one"))) == 1
+    with pytest.raises(FailedPrecondition, match="single-cluster routing"):
+        list(partitions(table_name=table, app_profile_id="anywhere"))
+    with pytest.raises(FailedPrecondition, match="change stream"):
+        cloud.instances.delete_instance(name=cloud.instance)
