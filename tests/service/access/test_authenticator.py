@@ -106,6 +106,15 @@ def test_an_expired_token_is_refused(served):
         db.tables()
 
 
+def test_a_token_that_is_in_use_expires_all_the_same(served):
+    secret = issue(served, "read t", name="brief")
+    with served.connect(token=secret) as db:
+        db.tables()
+        served.server.authenticator.authenticate(secret).expires = 1
+        with pytest.raises(ostraca.Unauthenticated, match="expired"):
+            db.tables()
+
+
 def test_revoking_a_token_ends_its_scans(served):
     with ostraca.Database(served.host).create_table("big", ["f"]).batch() as batch:
         for n in range(400):
