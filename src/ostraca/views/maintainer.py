@@ -1,6 +1,5 @@
 """Keeps one materialized view up to date, a step at a time."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -22,12 +21,11 @@ from ostraca.runtime.future import Future
 from ostraca.views import state as s
 from ostraca.views.evaluator import ViewEvaluator
 from ostraca.views.planning import plan_view
-from ostraca.views.refresh import Refresh, state_rows, view_rows
+from ostraca.views.refresh import Refresh, in_requests, state_rows, view_rows
 
 _STREAM_BYTES = 256 * KIB
 _STEP_ROWS = 4000
 _REDO_BYTES = 32 * MIB
-_WRITE_BYTES = 4 * MIB
 
 # A scan's place is one of these and a key. It first visits the rows that the view knows of, since
 # they may be gone, and then those of the table.
@@ -188,15 +186,10 @@ class Maintainer:
         for write in self._send(table, rows):
             write.result().raise_first()
 
-    def _send(self, table: TableEntry, rows: list[RowWrite]) -> Iterator[Future[Written]]:
+    def _send(self, table: TableEntry, rows: list[RowWrite]) -> list[Future[Written]]:
         """The writes of one step are to different places, so their order does not matter."""
-        first = size = 0
-        for index, row in enumerate(rows, 1):
-            row.token = self._token
-            size += row.size()
-            if size >= _WRITE_BYTES or index == len(rows):
-                yield self._host.data.write(WriteRequest(table, rows[first:index]), BLOCKING)
-                first, size = index, 0
+        parts = in_requests(rows, self._token)
+        return [self._host.data.write(WriteRequest(table, part), BLOCKING) for part in parts]
 
 
 def changes_from(source: TableEntry, checkpoint: s.Checkpoint, budget: int = 1) -> ChangesRequest:

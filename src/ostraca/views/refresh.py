@@ -34,6 +34,7 @@ from ostraca.views.state import (
 )
 
 _READ_BYTES: Final = 4 * MIB
+_WRITE_BYTES: Final = 4 * MIB
 _ABSENT: Final = SourceRow([], 0)
 
 
@@ -183,3 +184,17 @@ def state_rows(writes: dict[bytes, bytes]) -> list[RowWrite]:
         RowWrite(key, [Mutation(SET, FAMILY, b"", 0, value) if value else Mutation(DELETE_ROW)])
         for key, value in writes.items()
     ]
+
+
+def in_requests(rows: list[RowWrite], token: bytes) -> list[list[RowWrite]]:
+    """Gives each row the maintainer's token, and cuts the list into parts of a few megabytes."""
+    parts: list[list[RowWrite]] = []
+    size: i64 = _WRITE_BYTES
+    for row in rows:
+        if size >= _WRITE_BYTES:
+            parts.append([])
+            size = 0
+        row.token = token
+        parts[-1].append(row)
+        size += row.size()
+    return parts
