@@ -108,7 +108,7 @@ def test_a_value_longer_than_the_clients_messages_arrives(execute):
     (row,) = execute(
         f"SELECT CONCAT({', '.join(['v'] * 900)}) FROM (SELECT f['v'] v FROM t) LIMIT 1"
     )
-    assert row[0] == b"0" * 5_400_000
+    assert row[0] == b"0" * 10_800_000
 
 
 @pytest.mark.parametrize(
