@@ -2,10 +2,12 @@
 
 import copy
 import os
+import threading
 from contextlib import closing
 
 import pytest
 
+from ostraca.tabletserver.journal.deletions import RecordedDeletions
 from ostraca.tabletserver.journal.store import JournalStore
 from ostraca.tabletserver.options import Options
 from tests.support.followers import Follower, cells_of, cells_of_model
@@ -66,6 +68,35 @@ class StreamedHistory(History):
         self.moments.clear()
 
 
+class HistoryBesideCollection(StreamedHistory):
+    """GC's deletes are writes, and each takes a microsecond from a clock that here stands still.
+    So a step whose cells get the clock's time has an instant to itself, as the model assumes."""
+
+    def __init__(self, seed, place, monkeypatch):
+        self._stamping, commit = threading.Lock(), RecordedDeletions._commit
+
+        def commit_between_steps(*arguments, **options):
+            with self._stamping:
+                return commit(*arguments, **options)
+
+        monkeypatch.setattr(RecordedDeletions, "_commit", commit_between_steps)
+        super().__init__(seed, place)
+
+    def mutate(self):
+        self._at_an_instant_of_its_own(super().mutate)
+
+    def check_and_mutate(self):
+        self._at_an_instant_of_its_own(super().check_and_mutate)
+
+    def modify(self):
+        self._at_an_instant_of_its_own(super().modify)
+
+    def _at_an_instant_of_its_own(self, step):
+        with self._stamping:
+            self.place.world.advance(STEP)
+            step()
+
+
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_a_reader_that_resumes_from_tokens_rebuilds_the_table(tmp_path, seed):
     way = "connect" if seed % 4 == 3 else "open"
@@ -74,10 +105,12 @@ def test_a_reader_that_resumes_from_tokens_rebuilds_the_table(tmp_path, seed):
 
 
 @pytest.mark.parametrize("seed", range(SEEDS // 4))
-def test_and_while_flushes_compactions_splits_and_merges_go_on_behind_it(tmp_path, seed, caplog):
+def test_and_while_flushes_compactions_splits_and_merges_go_on_behind_it(
+    tmp_path, seed, caplog, monkeypatch
+):
     options = Options(tablet_size=40_000, log_size=100_000, idle=0.02)
     with closing(Place(tmp_path, "open", options, FakeWorld(seed))) as place:
-        StreamedHistory(1000 + seed, place).run(200)
+        HistoryBesideCollection(1000 + seed, place, monkeypatch).run(200)
     assert not caplog.records
 
 
