@@ -9,8 +9,10 @@ from msgspec.structs import replace
 
 import ostraca
 from ostraca.backend.data import WriteRequest
-from ostraca.catalog.records import ReplicaCheckpoint, TabletEntry
+from ostraca.catalog.records import PeerMark, ReplicaCheckpoint, TabletEntry
 from ostraca.model.mutations import ARRIVAL, Mutation, RowWrite
+from ostraca.replication.replica import backlog_start
+from ostraca.replication.seeding import seed_name
 from ostraca.runtime.context import BLOCKING
 from tests.support.clusters import InnerCluster
 from tests.support.sites import cells
@@ -275,3 +277,40 @@ def test_a_cluster_is_a_site_like_any_other_through_the_loss_of_its_master(new_s
         b = new_site("b")
         db.replication.add("t", b.db)
         assert len(in_step(b.db, db, a.db)) == 1000
+
+
+def test_a_paused_site_that_gives_up_on_its_peer_does_not_stop_it_serving(pair):
+    a, b = pair
+    b.db.replication.pause("t")
+    path = a.db.table("t").path
+    b.server.replicator.local.mark_stale(path, a.host.admin.describe(path).replication.origin)
+    a.server.replicator.local.adopt(b.host.admin.describe(path))
+    assert a.db.table("t").row("first")
+    b.db.replication.resume("t")
+    eventually(lambda: a.db.deleted_tables())
+    assert list(in_step(a.db, b.db)) == [b"first"]
+
+
+def test_a_server_that_was_replaced_under_its_name_leaves_when_it_returns(pair, new_site):
+    a, b = pair
+    b.stop()
+    successor = new_site("c")
+    a.db.replication.add("t", successor.db, addresses=(a.way.address, None), names=("a", "b"))
+    in_step(a.db, successor.db)
+    b.start()
+    eventually(lambda: not b.db.replication.statuses())
+    assert list(in_step(a.db, successor.db)) == list(cells(b.db.table("t"))) == [b"first"]
+    assert not successor.db.deleted_tables()
+
+
+def test_a_seed_that_was_superseded_before_its_snapshot_is_deleted(pair):
+    a, _ = pair
+    path = a.db.table("t").path
+    a.host.backups.create_snapshot(path, seed_name(path, 7), a.world.micros() + 10**10, {})
+    eventually(lambda: not a.host.backups.snapshots("seeds/"))
+
+
+def test_a_site_that_is_catching_up_does_not_count_its_own_lag_against_its_peer():
+    behind = ReplicaCheckpoint("t", 1, "", peers=((7, PeerMark(received=10, delivered=90)),))
+    assert backlog_start(behind, 7, reading=True) == 90
+    assert backlog_start(behind, 7, reading=False) == 10

@@ -36,6 +36,7 @@ class Site(Struct, frozen=True, omit_defaults=True):
     tls: bool = False
     ca: str = ""  # PEM. Without it, the authorities that the system trusts.
     read_only: bool = False
+    incarnation: int = 0  # Rises with each server that joins under this name.
     generation: int = 0  # Rises with each copy.
     origin: int = 0  # Names the copy in the stamps of its changes.
     standing: Standing = "stale"
@@ -45,7 +46,7 @@ class Site(Struct, frozen=True, omit_defaults=True):
     def rank(self) -> tuple[int, ...]:
         """Of two entries for a site, the higher holds. So a copy is never taken back."""
         standing = get_args(Standing).index(self.standing)
-        return (self.generation, self.origin, standing, self.version)
+        return (self.incarnation, self.generation, self.origin, standing, self.version)
 
     def with_settings(self, other: "Site") -> Self:
         new = replace(self, address=other.address, tls=other.tls, ca=other.ca)
@@ -87,6 +88,7 @@ class Replication(Struct, frozen=True, omit_defaults=True):
     copied: int = 0
     paused: bool = False
     max_backlog: int = DEFAULT_BACKLOG
+    incarnation: int = 0  # That of this server.
 
     @property
     def own(self) -> Site:
@@ -114,9 +116,14 @@ class Replication(Struct, frozen=True, omit_defaults=True):
         return self.primary.site == self.site
 
     @property
+    def has_left(self) -> bool:
+        """Whether it has been ended for this site, or another server has taken the site's name."""
+        return self.own.standing == "ended" or self.own.incarnation > self.incarnation
+
+    @property
     def is_over(self) -> bool:
         """Whether it has been ended for this site, or for all the others that it had."""
-        return self.own.standing == "ended" or (len(self.sites) > 1 and not self.peers)
+        return self.has_left or (len(self.sites) > 1 and not self.peers)
 
     def named(self, name: str) -> Site:
         """A site may also be given by its address."""

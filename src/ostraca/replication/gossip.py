@@ -10,12 +10,14 @@ def adopted(mine: TableEntry, theirs: TableEntry) -> TableEntry:
     own, other = mine.replication, theirs.replication
     if own is None or other is None or own.group != other.group:
         return mine
-    merged = own.merged(*other.sites)
-    if merged.own.standing == "ended" or own.merged(other.own).counts_on(other.origin, other.site):
+    # A paused site gives no seed, so a copy that it has given up on serves until it resumes.
+    merged = own.merged(*(s for s in other.sites if not (other.paused and s.standing == "stale")))
+    if merged.has_left or own.merged(other.own).counts_on(other.origin, other.site):
         if other.primary > own.primary:
             return with_schema_of(replace(mine, replication=merged), theirs)
         return replace(mine, replication=merged)
-    if not other.counts_on(own.origin, own.site) and _precedence(other) > _precedence(own):
+    given_up = not (other.paused or other.counts_on(own.origin, own.site))
+    if given_up and _precedence(other) > _precedence(own):
         # Each has given up on the other. One must be seeded again, and they agree on which.
         return replace(mine, replication=replace(own, sites=other.sites).merged(merged.own))
     return mine

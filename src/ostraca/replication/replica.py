@@ -45,6 +45,16 @@ def advanced(
     )
 
 
+def backlog_start(checkpoint: ReplicaCheckpoint, origin: int, reading: bool) -> int:
+    """The time from which the journal is kept because of a peer.
+
+    It is also kept until the peer's own changes have arrived. While this site is `reading` those,
+    it is the one that lags, and its journal fills with them: that is not held against the peer.
+    """
+    mark = checkpoint.marks[origin]
+    return max(checkpoint.held, mark.delivered if reading else min(mark.delivered, mark.received))
+
+
 class Replica:
     """It runs on one node at a time. A second would do no harm, since notes tell repeats."""
 
@@ -156,13 +166,13 @@ class Replica:
         seeding = {origin for origin, mark in checkpoint.marks.items() if not mark.settled}
         for snapshot in self._host.backups.snapshots(seed_name(self._name)):
             listed = replication_of(snapshot.table).sites
-            (site,) = (s for s in listed if snapshot.name == seed_name(self._name, s.origin))
-            known = own.merged(site) == own
-            if known and site.origin not in seeding:
+            # There is none if the site had asked again by the time of the snapshot.
+            sites = [s for s in listed if snapshot.name == seed_name(self._name, s.origin)]
+            if all(own.merged(site) == own and site.origin not in seeding for site in sites):
                 self._host.backups.delete_snapshot(snapshot.name)
         for site in own.live_peers:
-            mark = checkpoint.marks[site.origin]
-            since = max(checkpoint.held, min(mark.delivered, mark.received))
+            link = self._links.get(site.name)
+            since = backlog_start(checkpoint, site.origin, link is not None and not link.error)
             if self._journal_bytes(table, since) > own.max_backlog:
                 _logger.warning(
                     "site %s is too far behind on %s, and will be seeded again",

@@ -52,7 +52,8 @@ def grant_seed(local: LocalSite, sender: Sender, site: Site) -> Seed:
     host, table = local.host, local.table_for(sender)
     local.checkpoint(table)
     replication = replication_of(table)
-    if replication.merged(site).named(site.name).standing == "ended":
+    known = replication.merged(site).named(site.name)
+    if known.standing == "ended" or known.incarnation > site.incarnation:
         return Seed(table)
     if not replication.is_ready or replication.paused:
         raise Unavailable(f"site {replication.site} is paused, or is being seeded itself")

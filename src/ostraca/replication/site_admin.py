@@ -86,7 +86,9 @@ class SiteAdmin:
             if old is not None:
                 self._refuse_to_replace(old)
             site = replace(site, generation=site.generation + 1, origin=0, standing="stale")
+            site = replace(site, incarnation=site.incarnation + 1)
             own = Replication(source.group, source.sites, source.primary, site.name)
+            own = replace(own, incarnation=site.incarnation)
             own = replace(own.merged(site), max_backlog=source.max_backlog)
             changes = [SetReplication(own, IMPLICIT_STREAM)]
             model = TableEntry(name, 0, theirs.schema, 0)
