@@ -81,6 +81,7 @@ COMPACTIONS = {
     "ten alike": (group(*alike(10, 8)), "merge 0-9"),
     "ten alike, with some garbage": (group(*alike(10, 8), overlap=0.1), "major 0-9"),
     "ten alike above a large one": (group(*alike(10, 8), file(90)), "merge 0-9"),
+    "ten alike above two halves": (group(*alike(10, 8), *alike(2, 40)), "merge 0-9"),
     "three alike, and idle": (group(*alike(3, 8), idle=True), None),
     "four alike, and idle": (group(*alike(4, 8), file(90), idle=True), "merge 0-3"),
     "four small ones": (group(*alike(4, 0.1), file(90)), "merge 0-3"),

@@ -258,7 +258,7 @@ def _crowded(sizes: Sequence[int], idle: bool) -> tuple[int, int] | None:
         end, total = start + 1, sizes[start]
         while end < len(sizes) and sizes[end] <= max(1.5 * total, _TINY):
             end, total = end + 1, total + sizes[end]
-        while end > start and sizes[end - 1] > max(total / (2 if idle else 4), _TINY):
+        while end > start and sizes[end - 1] > max(total / (2 if idle else 6), _TINY):
             end, total = end - 1, total - sizes[end - 1]
         if end - start >= (_TIER if idle or total <= _SMALL // 2 else _BUSY_TIER):
             return start, end
