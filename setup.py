@@ -60,8 +60,8 @@ if "bdist_wheel" in sys.argv:
     )
     for c_file in Path(scratch, "c").rglob("__native*.c"):
         add_docstrings(c_file, sorted(Path("src/ostraca/api").glob("*.py")))
-    # A function that the library exports could be replaced at run time, so it is never inlined.
+    # GCC's warnings take longer than all else on a generated file of this size.
     for extension in extensions:
-        extension.extra_compile_args = [*extension.extra_compile_args, "-fvisibility=hidden"]
+        extension.extra_compile_args = [*extension.extra_compile_args, "-w"]
 
 setup(ext_modules=extensions, options={"build": {"build_base": scratch}})

@@ -101,7 +101,7 @@ def test_a_key_of_two_columns_and_a_time_from_a_third(shell):
         ("t.csv", "id,a\nk,1\n".encode("utf-16"), "--encoding"),
         ("t.csv", "key,family,qualifier,timestamp,value\nk,f,q,1.8E+15,v\n", "rounded"),
         ("t.csv", "key,family,qualifier,timestamp,value\nk,f,q,1,v\nk,f,q,1,w\n", "line 3"),
-        ("t.csv.gz", gzip.compress(b"id,a\nk,1\n")[:-5], "unreadable"),
+        ("t.csv.gz", gzip.compress(b"id,a\nk,1\n", mtime=0)[:-5], "unreadable"),
         ("t.jsonl", '{"id":"k","a":1}\n\n{"id":"l","a":}\n', "line 3"),
         ("t.jsonl", '{"id":"k","a":1}\n{"a":2}\n', "line 2: there is no 'id'"),
         ("t.jsonl", b'{"id":"k","a":"\xe9"}\n', "line 1: the text is in another encoding"),

@@ -234,7 +234,7 @@ def test_the_inflated_size_is_asked_for_before_anything_is_inflated(loop):
     assert any(b"3000000" in served.feed() for _ in range(100))
 
 
-BOMB = gzip.compress(bytes(30_000_000))
+BOMB = gzip.compress(bytes(30_000_000), mtime=0)
 
 
 @pytest.mark.parametrize(
@@ -243,8 +243,8 @@ BOMB = gzip.compress(bytes(30_000_000))
         (b"\0\xff\xff\xff\xff", "gzip", "3 a request has at most 4194304 bytes"),
         (framed(BOMB, True), "gzip", "3 a request has at most 4194304 bytes"),
         (framed(BOMB[:-4] + b"\x10\0\0\0", True), "gzip", "larger than it says"),
-        (framed(gzip.compress(b"a") * 2, True), "gzip", "goes on after its end"),
-        (framed(gzip.compress(b"a")[:10] + bytes(4), True), "gzip", "cut short"),
+        (framed(gzip.compress(b"a", mtime=0) * 2, True), "gzip", "goes on after its end"),
+        (framed(gzip.compress(b"a", mtime=0)[:10] + bytes(4), True), "gzip", "cut short"),
         (framed(b"", True), "gzip", "cut short"),
         (framed(b"x", True), "snappy", "12 a message may be compressed only with gzip"),
         (framed(b"abc")[:-1], "gzip", "13 the stream ends within a message"),
