@@ -30,10 +30,9 @@ _logger = logging.getLogger(__name__)
 # With this many sorted runs in a locality group, flushing stops to compact.
 _TOO_MANY_RUNS = 24
 _TOO_MANY_FILES = 200  # And with this many files. So does whoever drops a range.
-# During a major compaction a tablet may grow by this share. Past that, flushing waits until the
-# next steps have freed enough. Otherwise overwrites could pile up garbage faster than it is freed.
+# Flushing also waits for a major compaction once the tablet has taken this share of its size.
+# Otherwise overwrites could pile up garbage faster than it is freed.
 _OUTRUN = 0.1
-_STEP_POLL_SECONDS = 0.01
 _DAMAGE_PAUSE_SECONDS = 600
 
 
@@ -74,13 +73,16 @@ class CompactionScheduler:
         self._freed = freed
         self._working = threading.Lock()  # One round at a time. No request takes this.
         self._needs: dict[Tablet, _Needs] = {}
-        self._reclaiming: dict[Tablet, float] = {}  # The size to which it may grow meanwhile.
+        self._reclaiming: dict[Tablet, float] = {}  # What it may flush before its compaction ends.
 
     def before_flush(self, tablet: Tablet) -> None:
-        while tablet.size > self._reclaiming.get(tablet, math.inf):
-            if tablet.compacting.acquire(timeout=_STEP_POLL_SECONDS):
-                tablet.compacting.release()
-                return
+        reclaiming = self._reclaiming
+        if tablet not in reclaiming:
+            return
+        reclaiming[tablet] -= tablet.unflushed
+        if reclaiming[tablet] < 0:
+            with tablet.compacting:
+                pass
 
     def after_flush(self, tablet: Tablet) -> None:
         self.task.wake()
@@ -187,9 +189,7 @@ class CompactionScheduler:
             # Recorded deletions may have caused a flush, and a major compaction finds its inputs.
             if tablet.entry is not entry and not (job.major and tablet.collected):
                 return
-            # A tablet's size leaves out what is dead in blob files, which go only at the end.
-            ceiling = 0 if job.copied else (1 + _OUTRUN) * entry.size
-            self._reclaiming = {tablet: ceiling} if job.reclaims else {}
+            self._reclaiming = {tablet: _OUTRUN * entry.size} if job.reclaims else {}
             try:
                 self._compactor.run(tablet, job, Context())
             finally:
