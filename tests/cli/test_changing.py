@@ -1,6 +1,6 @@
 import pytest
 
-from ostraca.cli.gc_words import explain
+from ostraca.cli.gc_explanation import explain
 from ostraca.model.gc import parse_policy, tightens
 
 

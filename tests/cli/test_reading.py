@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ostraca
+from ostraca.cli.arguments import parse_bytes
 from ostraca.cli.printing import show_column, show_key, show_value
-from ostraca.cli.words import parse_bytes
 
 
 def test_lookup_prints_newest_values_and_counters_as_numbers(users):

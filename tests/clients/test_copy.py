@@ -173,7 +173,7 @@ def test_a_killed_copy_goes_on_where_it_was(shell):
             batch.put(f"k{number:03}", {"all:": bytes([number % 256]) * 50_000}, timestamp=T)
     stalling = (
         "import itertools, threading; from ostraca.cli.main import main;"
-        "from ostraca.integrations.copying.own import OstracaPlace as P; w = P.write;"
+        "from ostraca.integrations.copying.ostraca_place import OstracaPlace as P; w = P.write;"
         "n = itertools.count(); stall = threading.Event().wait;"
         "P.write = lambda *a: (w(*a), next(n) < 2 or stall());"
         "main()"

@@ -8,7 +8,7 @@ import msgspec
 
 from ostraca.api.arguments import mistaken_unit
 from ostraca.api.cell import Cell, to_counter
-from ostraca.api.json_shapes import CellObject, RowObject
+from ostraca.api.json_types import CellObject, RowObject
 from ostraca.model.escapes import escape
 
 _ENCODE: Final[Any] = msgspec.json.Encoder().encode

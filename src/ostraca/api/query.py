@@ -37,7 +37,7 @@ def to_request(
     of_views: Mapping[str, str] | None,
 ) -> "QueryRequest":
     from ostraca.sql.messages import QueryRequest
-    from ostraca.sql.values import to_parameter
+    from ostraca.sql.python_values import to_parameter
 
     of_views = dict(of_views or {})
     if not all(isinstance(each, str) for each in (query, *of_views, *of_views.values())):
@@ -139,7 +139,7 @@ class QueryResult:
         yield from filter(None, batches)
 
     def _pages(self) -> Iterator[list[QueryRow]]:
-        from ostraca.sql.values import to_python
+        from ostraca.sql.python_values import to_python
 
         make = _row_class(tuple(self.columns))
         converters = [to_python(type) for _, type in self._columns]

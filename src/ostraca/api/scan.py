@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-    from ostraca.api.frames.reading import Frame
+    from ostraca.api.frames.reading import FrameReader
 
 FrameLayout: TypeAlias = Literal["wide", "long"]
 # By column, family or "*": bytes, str, int, float, bool, "counter" or a pyarrow type.
@@ -33,7 +33,7 @@ class Scan(PagedRead):
     """
 
     _stepped: RowStream | None = None
-    _stream: "Frame | None" = None
+    _stream: "FrameReader | None" = None
 
     def __iter__(self) -> Iterator[Row]:
         return self._stepped or self._rows()
@@ -87,7 +87,7 @@ class Scan(PagedRead):
 
     def stream(
         self, layout: FrameLayout = "wide", *, types: FrameTypes = None, nulls: FrameNulls = ()
-    ) -> "Frame":
+    ) -> "FrameReader":
         """`to_arrow` a batch at a time, for Polars, DuckDB and any reader of Arrow streams."""
         from ostraca.api.frames.reading import to_frame
 

@@ -30,7 +30,7 @@ _WAIT_SECONDS = 60.0
 def views_of(backend: Backend) -> "MaterializedViews":
     """They need SQL, which takes a while to import."""
     if isinstance(backend, Host):
-        from ostraca.views.upkeep import maintained_views
+        from ostraca.views.maintenance_threads import maintained_views
 
         return maintained_views(backend)
     from ostraca.client.remote import RemoteBackend

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Annotated, Any
 
+from ostraca.cli.arguments import Json, TableName, Yes, parse_bytes
 from ostraca.cli.parameters import Argument, Group, Option
 from ostraca.cli.printing import print_json, print_table
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import confirm
-from ostraca.cli.words import Json, TableName, Yes, parse_bytes
 from ostraca.model.authorized_views import AuthorizedView
 from ostraca.model.escapes import escape
 

@@ -8,13 +8,13 @@ from dataclasses import asdict
 from typing import Annotated, Any
 
 from ostraca.catalog.records import TableChange
+from ostraca.cli.arguments import TIME_FORMS, Json, Yes, parse_time
 from ostraca.cli.backup_choice import TableNames, find_copies
 from ostraca.cli.changes import confirm_rows, restore_moment_into, wanted_rows
 from ostraca.cli.parameters import Argument, Option
 from ostraca.cli.printing import counted, print_json, print_table
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import agrees, progress
-from ostraca.cli.words import TIME_FORMS, Json, Yes, parse_time
 from ostraca.integrations.backups.manifests import BackupManifest
 from ostraca.integrations.backups.media import Medium, open_medium
 from ostraca.integrations.backups.restoring import aged_families, restore_table, without_age_limit

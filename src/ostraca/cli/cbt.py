@@ -19,9 +19,9 @@ from ostraca.api.mutations import add_to_cell, set_cell
 from ostraca.cli.cbt_forms import split_flags, truth
 from ostraca.cli.cbt_output import ValueFormats, show_families
 from ostraca.cli.parameters import Argument
+from ostraca.cli.read_options import Cells, Rows
 from ostraca.cli.reading import print_rows
 from ostraca.cli.schema import parse_family
-from ostraca.cli.selection import Cells, Rows
 from ostraca.cli.target import Target
 from ostraca.integrations.files.fields import Rules
 from ostraca.integrations.files.importing import Import, ImportOptions

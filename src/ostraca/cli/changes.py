@@ -7,11 +7,11 @@ from typing import Annotated
 
 from ostraca.api.change import Change
 from ostraca.api.database import Database
+from ostraca.cli.arguments import TIME_FORMS, Json, TableName, parse_bytes, parse_time
 from ostraca.cli.parameters import Option
 from ostraca.cli.printing import counted, print_json, show_column, show_key, show_time, show_value
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import confirm, progress
-from ostraca.cli.words import TIME_FORMS, Json, TableName, parse_bytes, parse_time
 from ostraca.integrations.backups.row_restoring import WantedRows, check_fit, restore_rows
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.escapes import escape

@@ -8,13 +8,13 @@ from pathlib import Path
 import click
 
 from ostraca.api.database import Database
+from ostraca.cli.arguments import Json
 from ostraca.cli.cluster import repair_cluster
 from ostraca.cli.cluster_options import Services, with_services
 from ostraca.cli.failures import exit_code
 from ostraca.cli.printing import counted, print_json
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import Progress, progress
-from ostraca.cli.words import Json
 from ostraca.integrations.backups.saving import temporary_snapshot
 from ostraca.integrations.backups.stored_files import spans
 from ostraca.local import check as folder_check

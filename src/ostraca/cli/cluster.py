@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 
+from ostraca.cli.arguments import Json
 from ostraca.cli.cluster_options import Services
 from ostraca.cli.parameters import Argument, Group, Option
 from ostraca.cli.printing import counted, print_json, print_table, show_size, show_time
 from ostraca.cli.serve import stop_on_signals
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import progress
-from ostraca.cli.words import Json
 from ostraca.model.errors import FailedPrecondition, NotFound, Unavailable
 from ostraca.runtime.backoff import Backoff
 from ostraca.runtime.world import RealWorld

@@ -6,11 +6,11 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated
 
+from ostraca.cli.arguments import Json
 from ostraca.cli.parameters import Argument, Option
 from ostraca.cli.printing import counted, print_json
 from ostraca.cli.terminal import progress
 from ostraca.cli.transfer import SameMillisecondOption, report_rounding
-from ostraca.cli.words import Json
 from ostraca.integrations.copying.copier import Copied, Copier
 from ostraca.integrations.copying.places import identity, open_place
 from ostraca.integrations.copying.verifying import Compared, compare

@@ -4,12 +4,12 @@ import sys
 from typing import Annotated
 
 from ostraca.api.table import Table
+from ostraca.cli.arguments import FamilyName, RowKey, TableName, Yes, parse_bytes
 from ostraca.cli.parameters import Argument, Option
 from ostraca.cli.printing import counted, show_key, show_size
 from ostraca.cli.schema import find_family
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import confirm, progress
-from ostraca.cli.words import FamilyName, RowKey, TableName, Yes, parse_bytes
 from ostraca.model.errors import InvalidArgument, PermissionDenied
 
 _MOST_COUNTED = 10_000_000

@@ -7,10 +7,10 @@ from msgspec.structs import asdict
 
 from ostraca.api.placement import TabletRates
 from ostraca.backend.placement import Event, Overview
+from ostraca.cli.arguments import Json, RowKey, TableName, parse_bytes
 from ostraca.cli.parameters import Argument, Option
 from ostraca.cli.printing import print_json, print_table, show_key, show_size, show_time
 from ostraca.cli.target import Target, with_target
-from ostraca.cli.words import Json, RowKey, TableName, parse_bytes
 from ostraca.model.errors import InvalidArgument, PermissionDenied
 from ostraca.model.names import split_table_path
 

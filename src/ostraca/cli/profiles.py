@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from msgspec.structs import asdict
 
+from ostraca.cli.arguments import Json, Yes
 from ostraca.cli.parameters import Argument, Group, Option
 from ostraca.cli.printing import print_json, print_table, show_size
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import confirm
-from ostraca.cli.words import Json, Yes
 from ostraca.local.folder import open_folder
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.names import instance_path

@@ -9,13 +9,13 @@ from typing import Annotated, Any
 from ostraca.api.json_rows import key_line, row_line
 from ostraca.api.row import Row
 from ostraca.api.table import Table
+from ostraca.cli.arguments import Json, RowKey, TableName, parse_bytes
 from ostraca.cli.cbt_output import ValueFormats
 from ostraca.cli.parameters import Option
 from ostraca.cli.printing import RowPrinter, print_json, show_key
-from ostraca.cli.selection import Cells, Rows, with_cells, with_rows
+from ostraca.cli.read_options import Cells, Rows, with_cells, with_rows
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import progress
-from ostraca.cli.words import Json, RowKey, TableName, parse_bytes
 from ostraca.model.errors import InvalidArgument, NotFound
 from ostraca.model.filters import KEYS_ONLY, chain
 from ostraca.model.schema import COUNTERS

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 
+from ostraca.cli.arguments import Json, TableName
 from ostraca.cli.parameters import Argument, Group, Option
 from ostraca.cli.printing import print_json, print_table, show_size
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import progress
-from ostraca.cli.words import Json, TableName
 from ostraca.model.errors import Unavailable
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ from ostraca.api.arguments import to_micros
 from ostraca.api.database import DeletedTable
 from ostraca.api.family import Family
 from ostraca.api.table import Table
-from ostraca.cli.gc_words import explain
+from ostraca.cli.arguments import FamilyName, Json, TableName, Yes, parse_bytes, parse_list
+from ostraca.cli.gc_explanation import explain
 from ostraca.cli.parameters import Argument, Option
 from ostraca.cli.printing import print_json, print_table, show_size, show_time
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import confirm
-from ostraca.cli.words import FamilyName, Json, TableName, Yes, parse_bytes, parse_list
 from ostraca.model.errors import FamilyNotFound, InvalidArgument
 from ostraca.model.filters import KEYS_ONLY
 from ostraca.model.gc import parse_policy, tightens

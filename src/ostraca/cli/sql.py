@@ -10,7 +10,7 @@ from ostraca.api.query import QueryResult
 from ostraca.cli.parameters import Argument, Option
 from ostraca.cli.printing import print_json
 from ostraca.cli.target import Target, with_target
-from ostraca.integrations.files.csv_rows import readable_field
+from ostraca.integrations.files.csv_writer import readable_field
 from ostraca.model.errors import InvalidArgument
 from ostraca.sql.display import to_json, to_text
 from ostraca.sql.syntax.lexer import split_statements

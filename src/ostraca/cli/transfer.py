@@ -10,12 +10,12 @@ from typing import IO, Annotated, Any, Literal
 
 from ostraca.api.arguments import to_cell_time
 from ostraca.api.key_parts import KeyParts
+from ostraca.cli.arguments import AllowExpired, Json, TableName, Yes, parse_list, parse_time
 from ostraca.cli.parameters import Argument, Option
 from ostraca.cli.printing import counted, print_json
-from ostraca.cli.selection import Cells, Rows, with_cells, with_rows
+from ostraca.cli.read_options import Cells, Rows, with_cells, with_rows
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import confirm, progress
-from ostraca.cli.words import AllowExpired, Json, TableName, Yes, parse_list, parse_time
 from ostraca.integrations.files.exporting import (
     export_for_dataflow,
     export_rows,

@@ -6,12 +6,12 @@ from typing import Annotated
 
 import ostraca
 from ostraca.api.views import IndexValue
+from ostraca.cli.arguments import Json, TableName, Yes, parse_bytes
 from ostraca.cli.parameters import Argument, Group, Option
 from ostraca.cli.printing import print_json, print_table
 from ostraca.cli.reading import print_rows, row_printer
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import confirm
-from ostraca.cli.words import Json, TableName, Yes, parse_bytes
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.schema import COUNTERS
 

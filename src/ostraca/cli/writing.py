@@ -4,9 +4,16 @@ import re
 from typing import Annotated
 
 from ostraca.api.mutations import add_to_cell, set_cell
+from ostraca.cli.arguments import (
+    TIME_FORMS,
+    AllowExpired,
+    RowKey,
+    TableName,
+    parse_bytes,
+    parse_time,
+)
 from ostraca.cli.parameters import Argument, Option
 from ostraca.cli.target import Target, with_target
-from ostraca.cli.words import TIME_FORMS, AllowExpired, RowKey, TableName, parse_bytes, parse_time
 from ostraca.model.errors import InvalidArgument
 
 _CELL = re.compile(r"([^:=]+:[^=]*)=(.*?)(?:@(-?[0-9]+))?", re.DOTALL)

@@ -8,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from ostraca.console.server_parts import ServerParts
 from ostraca.model.errors import Error
-from ostraca.views.upkeep import maintained_views
+from ostraca.views.maintenance_threads import maintained_views
 
 _LABEL = ["table"]
 

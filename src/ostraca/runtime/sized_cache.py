@@ -1,7 +1,7 @@
 # Compiled by mypyc.
 """A cache that counts bytes, for things that are cheap to make again."""
 
-from collections import deque
+from collections import OrderedDict
 from typing import Any, Final, final
 
 from librt.threading import Lock
@@ -18,7 +18,7 @@ class SizedCache:
         self.capacity = capacity
         self.size: i64 = 0
         self._values: dict[object, object] = {}
-        self._order: deque[tuple[object, int]] = deque()
+        self._sizes: OrderedDict[object, int] = OrderedDict()
         self._lock = Lock()
 
     def get(self, key: object) -> Any:
@@ -29,12 +29,12 @@ class SizedCache:
         """`size` is the most that the key and the value will come to hold."""
         size += _ENTRY_BYTES
         with self._lock:
-            if size > self.capacity or key in self._values:
+            if size > self.capacity:
+                self._values.pop(key, None)
                 return
-            while self.size + size > self.capacity:
-                oldest, freed = self._order.popleft()
-                del self._values[oldest]
+            self.size += size - self._sizes.pop(key, 0)
+            self._values[key], self._sizes[key] = value, size
+            while self.size > self.capacity:
+                oldest, freed = self._sizes.popitem(last=False)
+                self._values.pop(oldest, None)
                 self.size -= freed
-            self._values[key] = value
-            self._order.append((key, size))
-            self.size += size

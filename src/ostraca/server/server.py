@@ -42,7 +42,7 @@ from ostraca.service.memory_budget import MemoryBudget
 from ostraca.service.peers import ClusterPeers
 from ostraca.service.profile_check import ProfileCheck
 from ostraca.service.queries import QueryService
-from ostraca.views.upkeep import maintained_views
+from ostraca.views.maintenance_threads import maintained_views
 
 if TYPE_CHECKING:  # A single server need not load the clients of etcd and object stores.
     from ostraca.frontends.native.cluster import ClusterService

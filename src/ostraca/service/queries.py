@@ -15,11 +15,11 @@ from ostraca.service.access.caller import Caller
 from ostraca.service.admission.admission import Permit
 from ostraca.service.calls import Call, Reply, StreamStep
 from ostraca.service.profile_check import ProfileCheck
-from ostraca.sql.access import QueryAccess
 from ostraca.sql.engine import Distributor, QueryEngine
 from ostraca.sql.execution.evaluator import SqlRow
 from ostraca.sql.execution.run import QueryRun
-from ostraca.sql.views import LogicalViews
+from ostraca.sql.logical_views import LogicalViews
+from ostraca.sql.table_access import QueryAccess
 
 
 @final

@@ -9,7 +9,7 @@ from msgspec.msgpack import Decoder, Encoder
 from ostraca.model.errors import InvalidArgument, QueryExpired
 from ostraca.model.ranges import KeyRange
 from ostraca.runtime.context import Context
-from ostraca.sql.access import QueryAccess
+from ostraca.runtime.sized_cache import SizedCache
 from ostraca.sql.execution.key_ranges import overlap
 from ostraca.sql.execution.meter import Meter
 from ostraca.sql.execution.program import Program
@@ -17,9 +17,10 @@ from ostraca.sql.execution.run import Feed, PageFeed, QueryRun, given, start_met
 from ostraca.sql.limits import MAX_QUERY_TOKENS
 from ostraca.sql.messages import QueryRequest, ResumePoint
 from ostraca.sql.planning.explain import describe_plan
-from ostraca.sql.statement import ParameterTypes, SizedCache, Statement, parameter_types
+from ostraca.sql.python_values import check_parameter
+from ostraca.sql.statement import ParameterTypes, Statement, parameter_types
+from ostraca.sql.table_access import QueryAccess
 from ostraca.sql.types import TIMESTAMP
-from ostraca.sql.values import check_parameter
 
 # Resuming from here gives no more rows.
 FINAL_TOKEN: Final = b"\xc0"
@@ -67,7 +68,7 @@ class QueryEngine:
 
     def __init__(self, memory: int) -> None:
         self.memory = memory
-        self._statements: SizedCache[Statement] = SizedCache(memory // 16)
+        self._statements = SizedCache(memory // 16)
 
     def prepare(
         self,
@@ -80,7 +81,7 @@ class QueryEngine:
     ) -> Statement:
         """May wait."""
         key = (access.instance, text, types, loose, explain)
-        statement = self._statements.get(key)
+        statement: Statement | None = self._statements.get(key)
         if statement is None or not statement.is_current(access.find):
             context.charge(_PLANNING_BYTES * min(len(text), 8 * MAX_QUERY_TOKENS))
             statement = Statement(text, types, access.find, loose, explain)

@@ -6,11 +6,11 @@ from ostraca.backend.interface import Backend
 from ostraca.catalog.records import LogicalViewRecord
 from ostraca.host.host import Host
 from ostraca.runtime.context import BLOCKING, Context
-from ostraca.sql.access import QueryAccess
 from ostraca.sql.engine import QueryEngine
 from ostraca.sql.execution.run import QueryRun
+from ostraca.sql.logical_views import LogicalViews
 from ostraca.sql.messages import Batches, Columns, QueryRequest
-from ostraca.sql.views import LogicalViews
+from ostraca.sql.table_access import QueryAccess
 
 
 class LocalQueries:

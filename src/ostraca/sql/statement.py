@@ -1,10 +1,8 @@
 """Prepares queries, and keeps the latest of them ready."""
 
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from threading import Lock
-from typing import Generic, TypeAlias, TypeVar
+from typing import TypeAlias
 
 import msgspec
 import xxhash
@@ -23,8 +21,6 @@ from ostraca.sql.types import UNTYPED, SqlType
 
 # Names in lower case.
 ParameterTypes: TypeAlias = tuple[tuple[str, SqlType], ...]
-
-T = TypeVar("T")
 
 
 class Statement:
@@ -109,23 +105,3 @@ def parameter_types(types: Mapping[str, SqlType]) -> ParameterTypes:
     if any(name.startswith((":", "$")) for name in lowered):
         raise InvalidArgument("a parameter's name cannot start with ':' or '$'")
     return tuple(sorted(lowered.items()))
-
-
-class SizedCache(Generic[T]):
-    """Holds at most `capacity` bytes, and drops what was put in first. Thread-safe."""
-
-    def __init__(self, capacity: int) -> None:
-        self._lock = Lock()
-        self._room = capacity
-        self._values: dict[Hashable, T] = {}
-        self._sizes: OrderedDict[Hashable, int] = OrderedDict()
-        self.get: Callable[[Hashable], T | None] = self._values.get
-
-    def put(self, key: Hashable, value: T, size: int) -> None:
-        with self._lock:
-            self._room += self._sizes.pop(key, 0) - size
-            self._values[key], self._sizes[key] = value, size
-            while self._room < 0:
-                oldest, freed = self._sizes.popitem(last=False)
-                del self._values[oldest]
-                self._room += freed

@@ -91,20 +91,22 @@ class Maintainer:
         """Done once a step may find a change, or soon in any case."""
         return self._host.streams.wait(changes_from(self._source, self._checkpoint), BLOCKING)
 
-    def _recover(self) -> s.Checkpoint:
+    def _recover(self) -> s.ViewCheckpoint:
         data, revision = self._host.data, self._source.dependents[self._view.name].revision
         if redo := s.read_checkpoint(data, self._state, s.REDO):
             self._apply(s.decode_redo(redo))
         stored = s.read_checkpoint(data, self._state)
-        checkpoint = s.decode_checkpoint(stored) if stored else s.Checkpoint(0, b"", -1, None, 0)
+        checkpoint = (
+            s.decode_checkpoint(stored) if stored else s.ViewCheckpoint(0, b"", -1, None, 0)
+        )
         return checkpoint if checkpoint.revision == revision else self._starting_over(checkpoint)
 
-    def _starting_over(self, old: s.Checkpoint) -> s.Checkpoint:
+    def _starting_over(self, old: s.ViewCheckpoint) -> s.ViewCheckpoint:
         """Follow the stream from now on, and look at every row."""
         request = ChangesRequest(self._source, [EVERYTHING], LATEST)
         page = self._host.streams.read(request, BLOCKING).result()
         revision = self._source.dependents[self._view.name].revision
-        return s.Checkpoint(
+        return s.ViewCheckpoint(
             page.stream, page.reached, revision, _KNOWN_ROWS, page.head, old.left_out, old.reason
         )
 
@@ -192,7 +194,9 @@ class Maintainer:
         return [self._host.data.write(WriteRequest(table, part), BLOCKING) for part in parts]
 
 
-def changes_from(source: TableEntry, checkpoint: s.Checkpoint, budget: int = 1) -> ChangesRequest:
+def changes_from(
+    source: TableEntry, checkpoint: s.ViewCheckpoint, budget: int = 1
+) -> ChangesRequest:
     return ChangesRequest(source, [EVERYTHING], checkpoint.position, checkpoint.stream, 0, budget)
 
 

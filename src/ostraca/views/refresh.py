@@ -23,9 +23,9 @@ from ostraca.views.state import (
     FAMILY,
     LONG_KEY_BYTES,
     SOURCE_ROWS,
-    Checkpoint,
     RedoRecord,
     SourceRow,
+    ViewCheckpoint,
     ViewWrite,
     decode_source_row,
     digest,
@@ -79,7 +79,7 @@ class Refresh:
             give_way()
         return len(keys)
 
-    def record(self, checkpoint: Checkpoint, fired: list[bytes]) -> RedoRecord:
+    def record(self, checkpoint: ViewCheckpoint, fired: list[bytes]) -> RedoRecord:
         """Call it once, after `rows`."""
         for group in self._groups.apply(self._read_state):
             root = group.root

@@ -31,7 +31,7 @@ DIGEST_BYTES: Final = 16
 LONG_KEY_BYTES: Final = MAX_KEY_BYTES - DIGEST_BYTES - 1
 
 
-class Checkpoint(Struct, frozen=True):
+class ViewCheckpoint(Struct, frozen=True):
     """The view is right for every row that has not changed from `position` on, unless a `scan`
     has yet to reach the row, or a timer for it is due."""
 
@@ -78,11 +78,11 @@ class RedoRecord(Struct, array_like=True):
     view: list[ViewWrite]
     state: dict[bytes, bytes]  # An empty value deletes the row.
     fired: list[bytes]  # The keys of timers.
-    checkpoint: Checkpoint
+    checkpoint: ViewCheckpoint
 
 
 encode: Final = Encoder().encode
-decode_checkpoint: Final = Decoder(Checkpoint).decode
+decode_checkpoint: Final = Decoder(ViewCheckpoint).decode
 decode_source_row: Final = Decoder(SourceRow).decode
 decode_node: Final = Decoder(GroupNode).decode
 decode_redo: Final = Decoder(RedoRecord).decode

@@ -15,7 +15,7 @@ from ostraca.model.schema import AddFamily, Schema
 from ostraca.model.view_definition import Dependent, ViewDefinition
 from ostraca.runtime.context import BLOCKING
 from ostraca.runtime.interrupts import uninterrupted
-from ostraca.sql.access import QueryAccess
+from ostraca.sql.table_access import QueryAccess
 from ostraca.views import state as s
 from ostraca.views.evaluator import ViewEvaluator
 from ostraca.views.interface import NewView, ViewProgress
@@ -100,12 +100,12 @@ class StoredViews:
                 with suppress(FailedPrecondition):  # Changes that it needs have expired.
                     return self._following(source, state, checkpoint, until)
             began = time_of(checkpoint.position)
-        latest = s.Checkpoint(0, LATEST, 0, None, 0)
+        latest = s.ViewCheckpoint(0, LATEST, 0, None, 0)
         now = host.streams.read(changes_from(source, latest), BLOCKING).result().head
         return ViewProgress(now, 0, max(now - began, 0), True)
 
     def _following(
-        self, source: TableEntry, state: TableEntry, checkpoint: s.Checkpoint, until: int
+        self, source: TableEntry, state: TableEntry, checkpoint: s.ViewCheckpoint, until: int
     ) -> ViewProgress:
         request = replace(changes_from(source, checkpoint), until=until)
         page = self._host.streams.read(request, BLOCKING).result()

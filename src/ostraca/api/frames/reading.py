@@ -47,7 +47,7 @@ _BATCH_BYTES = 8 * MIB
 _FREE_NULLS = 1 << 27  # A gigabyte of offsets.
 
 
-class Frame:
+class FrameReader:
     """A scan in the shape of a frame. It is read afresh, a batch at a time, for each use."""
 
     def __init__(self, scan: PagedRead, types: object, nulls: FrameNulls) -> None:
@@ -78,7 +78,7 @@ class Frame:
         return reader.__arrow_c_stream__(requested_schema)
 
 
-class LongFrame(Frame):
+class LongFrame(FrameReader):
     """One row for each cell."""
 
     def __init__(self, scan: PagedRead, types: object, nulls: FrameNulls) -> None:
@@ -115,7 +115,7 @@ class LongFrame(Frame):
             yield pa.record_batch(arrays, schema=self.schema)
 
 
-class WideFrame(Frame):
+class WideFrame(FrameReader):
     """One row for each row, with the newest value of each column.
 
     A stream states its columns before its rows. Unless the scan names them all, a first pass
@@ -206,7 +206,7 @@ class WideFrame(Frame):
         }
 
 
-def to_frame(scan: PagedRead, layout: str, types: object, nulls: FrameNulls) -> Frame:
+def to_frame(scan: PagedRead, layout: str, types: object, nulls: FrameNulls) -> FrameReader:
     return (LongFrame if is_long(layout) else WideFrame)(scan, types, nulls)
 
 

@@ -12,7 +12,7 @@ from ostraca.client.backend_rpcs import ReadMessage, WriteMessage
 from ostraca.client.methods import encode
 from ostraca.client.rows import encode_page, encode_written, read_request, row_writes
 from ostraca.client.status import pack_error
-from ostraca.cluster.routing.outbox import BATCH_BYTES
+from ostraca.cluster.routing.call_batching import BATCH_BYTES
 from ostraca.model.errors import Error, NotServing, OutcomeUnknown, Unavailable
 from ostraca.model.mutations import Written
 from ostraca.runtime.context import Context

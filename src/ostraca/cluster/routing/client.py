@@ -14,8 +14,8 @@ from ostraca.client.methods import Rpc
 from ostraca.client.remote import RemoteAdmin, RemoteBackend
 from ostraca.client.status import Unimplemented
 from ostraca.cluster import rpcs
-from ostraca.cluster.routing.fan_out import extend_page
 from ostraca.cluster.routing.locations import Location
+from ostraca.cluster.routing.multi_get import extend_page
 from ostraca.cluster.routing.peers import Peers
 from ostraca.cluster.routing.router import Router
 from ostraca.model.errors import (

@@ -15,7 +15,7 @@ from ostraca.client.connection import Connection
 from ostraca.client.remote import RemoteBackend
 from ostraca.client.rows import read_message, to_page, to_written, write_message
 from ostraca.client.status import unpack_error
-from ostraca.cluster.routing.outbox import Outbox
+from ostraca.cluster.routing.call_batching import Outbox
 from ostraca.cluster.rpcs import READ_MANY, WRITE_MANY
 from ostraca.model.limits import KIB
 from ostraca.model.mutations import Written

@@ -38,13 +38,14 @@ from ostraca.model.protobuf import (
     write_blob,
     write_number,
 )
+from ostraca.runtime.sized_cache import SizedCache
 from ostraca.service.calls import Call, Method, Reply
 from ostraca.service.queries import QueryService, ResultStream, any_table_of
-from ostraca.sql.access import QueryAccess
 from ostraca.sql.engine import FINAL_TOKEN, OpenQuery
 from ostraca.sql.execution.evaluator import SqlRow
 from ostraca.sql.functions.accumulators import weight
-from ostraca.sql.statement import ParameterTypes, SizedCache, Statement, parameter_types
+from ostraca.sql.statement import ParameterTypes, Statement, parameter_types
+from ostraca.sql.table_access import QueryAccess
 from ostraca.sql.types import SCALARS, SqlType, array_of
 
 _PATH: Final = "/google.bigtable.v2.Bigtable/"
@@ -173,14 +174,14 @@ class _QueryHandlers:
     def __init__(self, service: QueryService) -> None:
         self._service = service
         # By a PrepareQuery request, and by a handle.
-        self._requested: SizedCache[_Prepared] = SizedCache(service.engine.memory // 32)
-        self._handled: SizedCache[_Prepared] = SizedCache(service.engine.memory // 32)
+        self._requested = SizedCache(service.engine.memory // 32)
+        self._handled = SizedCache(service.engine.memory // 32)
 
     def _access(self, call: Call, instance: str) -> QueryAccess:
         return self._service.access(call.caller, call.backend, instance)
 
     def prepare(self, call: Call) -> Reply:
-        known = self._requested.get(call.request)
+        known: _Prepared | None = self._requested.get(call.request)
         if known is not None and self._is_ready(call, known, self._access(call, known.instance)):
             return known.response()
         return self._service.deferred(call, partial(self._prepare_afresh, call))
@@ -202,7 +203,7 @@ class _QueryHandlers:
 
     def execute(self, call: Call) -> Reply:
         request = _ExecuteRequest(call.request)
-        known = self._handled.get(request.handle)
+        known: _Prepared | None = self._handled.get(request.handle)
         if known is not None and known.light and known.instance == request.instance:
             access = self._access(call, request.instance)
             if self._is_ready(call, known, access):

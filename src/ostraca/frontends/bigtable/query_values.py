@@ -24,7 +24,7 @@ from ostraca.model.protobuf import (
 from ostraca.sql import types as t
 from ostraca.sql.functions import calendar
 from ostraca.sql.functions.casts import to_float32
-from ostraca.sql.values import check_parameter
+from ostraca.sql.python_values import check_parameter
 
 # The tags of a `Value`'s fields.
 _BYTES: Final = 2 << 3 | SIZED

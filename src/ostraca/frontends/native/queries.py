@@ -12,6 +12,7 @@ from ostraca.frontends.native.backend import serve
 from ostraca.model.errors import OutOfRange
 from ostraca.model.limits import MIB
 from ostraca.model.names import split_view_path
+from ostraca.runtime.sized_cache import SizedCache
 from ostraca.service.calls import Call, Method, Reply
 from ostraca.service.queries import QueryService, ResultStream, any_table_of
 from ostraca.sql import remote
@@ -21,7 +22,6 @@ from ostraca.sql.execution.program import Program
 from ostraca.sql.execution.run import PageFeed, QueryRun, start_meter
 from ostraca.sql.functions.accumulators import weight
 from ostraca.sql.plan import QueryPlan
-from ostraca.sql.statement import SizedCache
 
 # An answer ends at the first place from which it can be resumed after either of these.
 _ANSWER_BYTES: Final = MIB
@@ -77,7 +77,7 @@ def query_methods(service: QueryService) -> list[Method]:
     def ask(call: Call) -> Reply:
         return service.deferred(call, partial(query, call))
 
-    fragment = partial(_fragment, service, SizedCache[Program](service.engine.memory // 32))
+    fragment = partial(_fragment, service, SizedCache(service.engine.memory // 32))
     # Each is a stream of one message, so that its steps take turns with other calls'.
     return [
         Method(remote.QUERY.path, ask, True, True, "read", locate_query),
@@ -123,7 +123,7 @@ class _QueryStream(_BatchStream):
             self.answer(remote.QueryAnswer(columns, self.batches, b"" if self.run.done else token))
 
 
-def _fragment(service: QueryService, programs: SizedCache[Program], call: Call) -> Reply:
+def _fragment(service: QueryService, programs: SizedCache, call: Call) -> Reply:
     def start() -> Reply:
         request = remote.FRAGMENT.request(call.request)
         if request.seconds is not None:

@@ -7,7 +7,14 @@ from typing import Final, Protocol, final
 from mypy_extensions import i64
 
 from ostraca.frontends.thrift.messages import Delimiter, ThriftStruct, arguments
-from ostraca.frontends.thrift.protocols import EXCEPTION, I32, REPLY, STRUCT, CompactWriter, Writer
+from ostraca.frontends.thrift.protocols import (
+    EXCEPTION,
+    I32,
+    REPLY,
+    STRUCT,
+    BinaryWriter,
+    CompactWriter,
+)
 from ostraca.model import errors
 from ostraca.model.errors import Error, FailedPrecondition, InvalidArgument
 from ostraca.model.names import split_table_path, table_path
@@ -85,7 +92,7 @@ class ThriftCall(Call):
     def arguments(self) -> ThriftStruct:
         return arguments(self.request, self._head.compact)
 
-    def reply(self) -> Writer:
+    def reply(self) -> BinaryWriter:
         """The result is its field 0, if there is one. Give it to `ended` afterwards."""
         return _start(self._head, REPLY)
 
@@ -143,12 +150,12 @@ def refusal(head: Delimiter, message: str, unknown_method: bool = False) -> byte
     return ended(out)
 
 
-def ended(out: Writer) -> bytes:
+def ended(out: BinaryWriter) -> bytes:
     out.stop()
     return out.out.getvalue()
 
 
-def _start(head: Delimiter, kind: i64) -> Writer:
-    out = CompactWriter() if head.compact else Writer()
+def _start(head: Delimiter, kind: i64) -> BinaryWriter:
+    out = CompactWriter() if head.compact else BinaryWriter()
     out.message(head.name, kind, head.id)
     return out

@@ -93,7 +93,7 @@ class _OfColumn(HBaseFilter):
 
 
 @final
-class ColumnValue(_OfColumn):
+class ColumnValueFilter(_OfColumn):
     """Only the cells that pass."""
 
     def verdict(self, cell: KeyValue) -> i64:

@@ -178,7 +178,7 @@ class CompactReader(Reader):
         return value - 0x7FFF_FFFF_FFFF_FFFF - 1
 
 
-class Writer:
+class BinaryWriter:
     """Writes the binary protocol. A struct is its fields, and then `stop`."""
 
     def __init__(self) -> None:
@@ -230,7 +230,7 @@ class Writer:
 
 
 @final
-class CompactWriter(Writer):
+class CompactWriter(BinaryWriter):
     """It spells out every field's id, which the protocol allows, and so needs no state."""
 
     def message(self, name: bytes, kind: i64, id: i64) -> None:

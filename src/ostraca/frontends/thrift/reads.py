@@ -9,7 +9,7 @@ from ostraca.backend.pager import Pager
 from ostraca.catalog.records import TableEntry
 from ostraca.frontends.thrift.calls import ThriftCall, ended
 from ostraca.frontends.thrift.messages import ThriftStruct
-from ostraca.frontends.thrift.protocols import LIST, STRUCT, Writer
+from ostraca.frontends.thrift.protocols import LIST, STRUCT, BinaryWriter
 from ostraca.frontends.thrift.results import KeyValue, key_values, write_cells, write_row
 from ostraca.model.errors import FailedPrecondition, InvalidArgument
 from ostraca.model.filters import (
@@ -43,7 +43,7 @@ class RowList:
         self.count = 0
         self._call = call
         self._as_lists = as_lists
-        self._rows: Writer = call.reply()
+        self._rows: BinaryWriter = call.reply()
         self._rows.out.truncate(0)
         self._charged = MIB // 16
 

@@ -5,7 +5,7 @@ from typing import final
 
 from mypy_extensions import i64, mypyc_attr
 
-from ostraca.frontends.thrift.protocols import I64, LIST, MAP, STRING, STRUCT, Writer
+from ostraca.frontends.thrift.protocols import I64, LIST, MAP, STRING, STRUCT, BinaryWriter
 from ostraca.model.packed_row import NEW_FAMILY, PackedRowReader
 
 
@@ -37,7 +37,7 @@ def key_values(packed: bytes, families: dict[int, str]) -> list[KeyValue]:
     return cells if in_order else sorted(cells, key=lambda cell: cell.family)
 
 
-def write_cells(out: Writer, cells: list[KeyValue]) -> None:
+def write_cells(out: BinaryWriter, cells: list[KeyValue]) -> None:
     """As the call's result."""
     out.field(LIST, 0)
     out.items(STRUCT, len(cells))
@@ -45,7 +45,7 @@ def write_cells(out: Writer, cells: list[KeyValue]) -> None:
         _write_cell(out, cell)
 
 
-def write_row(out: Writer, key: bytes, cells: list[KeyValue], as_list: bool) -> None:
+def write_row(out: BinaryWriter, key: bytes, cells: list[KeyValue], as_list: bool) -> None:
     out.string_field(1, key)
     if as_list:
         out.field(LIST, 3)
@@ -68,7 +68,7 @@ def write_row(out: Writer, key: bytes, cells: list[KeyValue], as_list: bool) -> 
     out.stop()
 
 
-def _write_cell(out: Writer, cell: KeyValue) -> None:
+def _write_cell(out: BinaryWriter, cell: KeyValue) -> None:
     out.string_field(1, cell.value)
     out.integer_field(I64, 2, cell.time)
     out.stop()

@@ -9,7 +9,16 @@ from ostraca.backend.admin import Admin, TabletStatus
 from ostraca.catalog.records import SetAttribute, TableEntry
 from ostraca.frontends.thrift.calls import Namespaces, ThriftCall, ended, java_error
 from ostraca.frontends.thrift.gc_limits import limits_of, rule_for
-from ostraca.frontends.thrift.protocols import BYTE, I32, I64, LIST, MAP, STRING, STRUCT, Writer
+from ostraca.frontends.thrift.protocols import (
+    BYTE,
+    I32,
+    I64,
+    LIST,
+    MAP,
+    STRING,
+    STRUCT,
+    BinaryWriter,
+)
 from ostraca.model.errors import Error, InvalidArgument, TableNotFound
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.ranges import before_end
@@ -142,7 +151,7 @@ class ThriftTables:
         self._write_region(out, table, next(it for it in tablets if before_end(key, it.end)))
         return ended(out)
 
-    def _write_region(self, out: Writer, table: TableEntry, tablet: TabletStatus) -> None:
+    def _write_region(self, out: BinaryWriter, table: TableEntry, tablet: TabletStatus) -> None:
         order = KEY_ORDERS[table.schema.key_order]
         start, end = (key and order.decode(key) for key in (tablet.start, tablet.end))
         host, port = split_address(tablet.owner) if tablet.owner else ("localhost", self._port)

@@ -73,7 +73,7 @@ def open_place(text: str, create: bool = False) -> Place:
             f"{name!r} is not a place: write a folder, HOST:PORT, bigtable://PROJECT/INSTANCE "
             "or hbase://HOST:PORT"
         )
-    from ostraca.integrations.copying.own import OstracaPlace
+    from ostraca.integrations.copying.ostraca_place import OstracaPlace
 
     if not _ADDRESSES.fullmatch(name):
         return OstracaPlace(ostraca.open(name, create=create, **_options(query, _NAMES)))

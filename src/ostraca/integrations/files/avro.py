@@ -10,12 +10,12 @@ import msgspec
 from ostraca.integrations.files.dataflow import AVRO_SCHEMA, is_dataflow, row_record
 from ostraca.integrations.files.fields import Mapper
 from ostraca.integrations.files.formats import unreadable
-from ostraca.integrations.files.records import Place, Record
+from ostraca.integrations.files.records import FilePosition, ImportedRow
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.limits import MIB
 
 
-def read_avro(file: IO[bytes], place: Place, mapper: Mapper) -> Iterator[Record]:
+def read_avro(file: IO[bytes], place: FilePosition, mapper: Mapper) -> Iterator[ImportedRow]:
     with unreadable("Avro"):
         reader = fastavro.reader(file)
         schema: Any = reader.writer_schema

@@ -8,7 +8,7 @@ from typing import Final, final
 
 from mypy_extensions import i64, mypyc_attr
 
-from ostraca.integrations.files.records import Place, Record
+from ostraca.integrations.files.records import FilePosition, ImportedRow
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.layout import Layout
 from ostraca.model.limits import MAX_MUTATIONS, MIB
@@ -55,8 +55,8 @@ class Chunker:
 
     def __init__(
         self,
-        records: Iterator[Record],
-        place: Place,
+        records: Iterator[ImportedRow],
+        place: FilePosition,
         layout: Layout,
         first_line: i64,
         allow_expired: bool,
@@ -70,7 +70,7 @@ class Chunker:
         self._first_line = first_line
         self._allow_expired = allow_expired
         self._aggregates = {each.name: each.aggregate for each in layout.families if each.aggregate}
-        self._held: Record | None = None
+        self._held: ImportedRow | None = None
         self._last_key = b""
         self._probe = RowWrite(b"", [Mutation(SET)])
         self._now: i64 = time.time_ns() // 1000
@@ -115,7 +115,7 @@ class Chunker:
         self._held = record
         return chunk if chunk.size else None
 
-    def _note(self, record: Record, chunk: Chunk) -> None:
+    def _note(self, record: ImportedRow, chunk: Chunk) -> None:
         line = self._place.number
         chunk.size += len(record.key) + 1
         if not record.cells:

@@ -8,7 +8,7 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from ostraca.integrations.files.records import Place
+from ostraca.integrations.files.records import FilePosition
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.limits import MAX_VALUE_BYTES
 
@@ -49,7 +49,7 @@ class _Source:
 class CsvLines:
     """Without a `delimiter`, the header shows which it is."""
 
-    def __init__(self, lines: Iterator[str], place: Place, delimiter: str) -> None:
+    def __init__(self, lines: Iterator[str], place: FilePosition, delimiter: str) -> None:
         csv.field_size_limit(4 * MAX_VALUE_BYTES)  # A byte's escape has four characters.
         self._place = place
         self._source = source = _Source(lines, place.number)

@@ -7,9 +7,9 @@ They have one header, `cbt`'s two, or none; or there is a line for each cell.
 from collections.abc import Callable, Iterator
 from typing import Final, TypeAlias
 
-from ostraca.integrations.files.fields import Fields, Mapper, Rules
+from ostraca.integrations.files.fields import FieldMapper, Mapper, Rules
 from ostraca.integrations.files.headers import data_in
-from ostraca.integrations.files.records import CELL_COLUMNS, Place, Record, cell_record
+from ostraca.integrations.files.records import CELL_COLUMNS, FilePosition, ImportedRow, cell_record
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.escapes import unescape
 from ostraca.model.names import check_id
@@ -21,7 +21,9 @@ _NOT_THE_HEADER: Final = "if the header is further down, use --skip-lines"
 _SAMPLE: Final = 20
 
 
-def read_csv(next_line: NextLine, place: Place, mapper: Mapper, trusted: bool) -> Iterator[Record]:
+def read_csv(
+    next_line: NextLine, place: FilePosition, mapper: Mapper, trusted: bool
+) -> Iterator[ImportedRow]:
     """A header that looks like data is refused, unless it is `trusted` or options name it."""
     rules = mapper.rules
     trusted = trusted or bool(rules.key or rules.timestamp_field)
@@ -54,8 +56,8 @@ def read_csv(next_line: NextLine, place: Place, mapper: Mapper, trusted: bool) -
 
 
 def read_headless(
-    next_line: NextLine, place: Place, mapper: Mapper, names: list[str]
-) -> Iterator[Record]:
+    next_line: NextLine, place: FilePosition, mapper: Mapper, names: list[str]
+) -> Iterator[ImportedRow]:
     fields = mapper.fields(names, names[:1])
     while (line := next_line()) is not None:
         if len(line) < len(names) or any(line[len(names) :]):
@@ -78,8 +80,12 @@ def _join_headers(families: list[str], qualifiers: list[str]) -> list[str]:
 
 
 def _rows(
-    held: list[tuple[int, list[str]]], next_line: NextLine, place: Place, fields: Fields, width: int
-) -> Iterator[Record]:
+    held: list[tuple[int, list[str]]],
+    next_line: NextLine,
+    place: FilePosition,
+    fields: FieldMapper,
+    width: int,
+) -> Iterator[ImportedRow]:
     unused = fields.unused()
     while True:
         line: list[str] | None
@@ -98,11 +104,11 @@ def _rows(
         yield _record(line, fields)
 
 
-def _record(line: list[str], fields: Fields) -> Record:
+def _record(line: list[str], fields: FieldMapper) -> ImportedRow:
     return fields.record([text.encode() if text else None for text in line])
 
 
-def _cells(next_line: NextLine, rules: Rules) -> Iterator[Record]:
+def _cells(next_line: NextLine, rules: Rules) -> Iterator[ImportedRow]:
     rules.refuse_for_cells()
     last_key = last_time = family = ""  # Neighbours mostly share these, and then their objects.
     key = b""

@@ -7,7 +7,7 @@ from ostraca.api.arguments import to_bytes, to_cell_time
 from ostraca.api.cell import Cell
 from ostraca.api.micros import Micros
 from ostraca.integrations.files.fields import Rules
-from ostraca.integrations.files.records import Record, whole_row
+from ostraca.integrations.files.records import ImportedRow, whole_row
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.mutations import ADD, SET, Mutation
 
@@ -48,7 +48,7 @@ def is_dataflow(row: dict[str, Any]) -> bool:
     return not cells or (isinstance(cells[0], dict) and set(cells[0]) == _CELL_NAMES)
 
 
-def row_record(row: dict[str, Any], rules: Rules) -> Record:
+def row_record(row: dict[str, Any], rules: Rules) -> ImportedRow:
     rules.refuse_for_cells()
     cells: list[Mutation] = []
     try:

@@ -12,7 +12,7 @@ from typing import IO, Any
 from ostraca.api.cell import Cell
 from ostraca.api.json_rows import flat_line, row_line
 from ostraca.api.table import Table
-from ostraca.integrations.files.csv_rows import cell_lines, wide_header, wide_line
+from ostraca.integrations.files.csv_writer import cell_lines, wide_header, wide_line
 from ostraca.integrations.files.dataflow import row_object
 from ostraca.integrations.files.formats import Format
 from ostraca.integrations.files.inputs import locate

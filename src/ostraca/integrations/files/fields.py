@@ -8,7 +8,7 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from ostraca.api.key_parts import KeyParts, NumberWatch
-from ostraca.integrations.files.records import Record
+from ostraca.integrations.files.records import ImportedRow
 from ostraca.integrations.files.times import TimeReader
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.mutations import NOW, SET, Mutation
@@ -51,18 +51,18 @@ class Mapper:
         self.numbers = self.key and NumberWatch(self.key)
         self.older_versions = 0  # That were left out, since the file does not give their times.
 
-    def fields(self, names: list[str], default_key: list[str]) -> "Fields":
+    def fields(self, names: list[str], default_key: list[str]) -> "FieldMapper":
         """Unless the user chose a key, the first call does: the table's parts, or the default."""
         if self.key is None:
             parts = self._table_key
             if parts is None or not set(parts.names) <= set(names):
                 parts = KeyParts(default_key).following(parts) if all(default_key) else None
             self.key, self.numbers = parts, parts and NumberWatch(parts)
-        return Fields(names, self)
+        return FieldMapper(names, self)
 
 
 @final
-class Fields:
+class FieldMapper:
     """Turns the values of the fields `names` into records. A field with no name is not stored."""
 
     def __init__(self, names: list[str], mapper: Mapper) -> None:
@@ -93,7 +93,7 @@ class Fields:
     def unused(self) -> list[int]:
         return [at for at, name in enumerate(self._names) if not name and at not in self._key]
 
-    def record(self, values: list[bytes | None]) -> Record:
+    def record(self, values: list[bytes | None]) -> ImportedRow:
         rules = self._rules
         if rules.nulls:
             values = [None if value in rules.nulls else value for value in values]
@@ -117,7 +117,7 @@ class Fields:
                 if match := _WITH_TIME.fullmatch(cell.value):
                     cell.value = match[1]
                     cell.timestamp = rules.times.number(int(match[2]))
-        return Record(key, cells, identity, False)
+        return ImportedRow(key, cells, identity, False)
 
     def _needed(self, values: list[bytes | None], index: i64, what: str) -> bytes:
         value = values[index]

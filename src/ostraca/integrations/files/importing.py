@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from ostraca.api.database import Database
 from ostraca.integrations.files.chunks import Chunk, Chunker
+from ostraca.integrations.files.duplicate_keys import Repeats
 from ostraca.integrations.files.fields import Mapper, Rules
 from ostraca.integrations.files.import_target import ImportTarget
-from ostraca.integrations.files.repeats import Repeats
 from ostraca.integrations.files.sources import Source
 from ostraca.model.errors import BatchError, Error, InvalidArgument, OutcomeUnknown
 from ostraca.model.escapes import escape

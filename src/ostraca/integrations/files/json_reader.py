@@ -16,9 +16,9 @@ from typing import Any, Final
 import msgspec
 
 from ostraca.api.arguments import to_count
-from ostraca.api.json_shapes import CellObject, RowObject
-from ostraca.integrations.files.fields import Fields, Mapper, Rules
-from ostraca.integrations.files.records import Place, Record, whole_row
+from ostraca.api.json_types import CellObject, RowObject
+from ostraca.integrations.files.fields import FieldMapper, Mapper, Rules
+from ostraca.integrations.files.records import FilePosition, ImportedRow, whole_row
 from ostraca.integrations.files.times import TimeReader
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.mutations import ADD, SET, Mutation, pack_int
@@ -36,10 +36,10 @@ _REMEMBERED_SHAPES: Final = 1024
 _MICROSECONDS: Final = TimeReader("us")
 
 
-def read_json(objects: Iterator[str], place: Place, mapper: Mapper) -> Iterator[Record]:
+def read_json(objects: Iterator[str], place: FilePosition, mapper: Mapper) -> Iterator[ImportedRow]:
     """The first object decides the file's layout and, unless the rules do, the key's name."""
     layout = ""
-    shapes: dict[tuple[str, ...], Fields] = {}
+    shapes: dict[tuple[str, ...], FieldMapper] = {}
     for line in objects:
         place.number += 1
         if line.isspace():
@@ -117,14 +117,14 @@ def _newest_only(line: str, mapper: Mapper) -> str:
     return json.dumps(json.loads(line, object_pairs_hook=first_of_each))
 
 
-def _nested(key: str, families: dict[str, dict[str, str]], rules: Rules) -> Record:
+def _nested(key: str, families: dict[str, dict[str, str]], rules: Rules) -> ImportedRow:
     cells = [
         Mutation(SET, family, qualifier.encode(), rules.timestamp, value.encode())
         for family, columns in families.items()
         for qualifier, value in columns.items()
         if value.encode() not in rules.nulls
     ]
-    return Record(key.encode(), cells, hash(key.encode()), False)
+    return ImportedRow(key.encode(), cells, hash(key.encode()), False)
 
 
 def _lost_nothing(line: str, found: object) -> bool:
@@ -167,7 +167,9 @@ def _likely_key(names: list[str]) -> str:
     return next((name for name in ["key", "id", "_id"] if name in names), [*names, "key"][0])
 
 
-def _flat(found: dict[str, Any], shapes: dict[tuple[str, ...], Fields], mapper: Mapper) -> Record:
+def _flat(
+    found: dict[str, Any], shapes: dict[tuple[str, ...], FieldMapper], mapper: Mapper
+) -> ImportedRow:
     names = tuple(found)
     fields = shapes.get(names)
     if fields is None:
@@ -189,7 +191,7 @@ def _as_written(source: bytes) -> bytes | None:
     return text.encode()
 
 
-def _row(row: RowObject, rules: Rules) -> Record:
+def _row(row: RowObject, rules: Rules) -> ImportedRow:
     key = _either("key", row.key, row.key_base64)
     return whole_row(key, [_cell(cell, rules) for cell in row.cells])
 

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ostraca.api.frames.types import BYTES, encode, is_binary
-from ostraca.integrations.files.column_records import cell_records, row_records
+from ostraca.integrations.files.arrow_records import cell_records, row_records
 from ostraca.integrations.files.dataflow import is_dataflow, row_record
 from ostraca.integrations.files.fields import Mapper, Rules
 from ostraca.integrations.files.formats import unreadable
-from ostraca.integrations.files.records import CELL_COLUMNS, Place, Record
+from ostraca.integrations.files.records import CELL_COLUMNS, FilePosition, ImportedRow
 from ostraca.integrations.files.times import TimeReader
 from ostraca.model.limits import MIB
 
@@ -20,7 +20,7 @@ _BATCH_BYTES = 4 * MIB
 _BATCH_VALUES = 50_000
 
 
-def read_parquet(file: IO[bytes], place: Place, mapper: Mapper) -> Iterator[Record]:
+def read_parquet(file: IO[bytes], place: FilePosition, mapper: Mapper) -> Iterator[ImportedRow]:
     rules = mapper.rules
     with unreadable("Parquet"):
         source = pq.ParquetFile(file, buffer_size=MIB, page_checksum_verification=True)
@@ -63,7 +63,7 @@ def _batches(source: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
         yield from source.iter_batches(rows, [index], use_threads=False)
 
 
-def _cells(batch: pa.RecordBatch, place: Place, rules: Rules) -> Iterator[Record]:
+def _cells(batch: pa.RecordBatch, place: FilePosition, rules: Rules) -> Iterator[ImportedRow]:
     keys, families, qualifiers, times, values = batch.columns
     reader = rules.times
     if pa.types.is_timestamp(times.type) and times.type.tz:

@@ -14,7 +14,7 @@ CELL_COLUMNS: Final = ["key", "family", "qualifier", "timestamp", "value"]
 
 @final
 @mypyc_attr(acyclic=True)
-class Record:
+class ImportedRow:
     """A cell's kind is ADD if its value is known to be a packed integer, and otherwise SET."""
 
     def __init__(self, key: bytes, cells: list[Mutation], identity: i64, partial: bool) -> None:
@@ -25,7 +25,7 @@ class Record:
 
 
 @final
-class Place:
+class FilePosition:
     """Where in its file a reader is, so that whoever catches an error can name the line."""
 
     def __init__(self, unit: str) -> None:
@@ -35,12 +35,12 @@ class Place:
 
 def cell_record(
     key: bytes, family: str, qualifier: bytes, timestamp: i64, value: bytes, packed: bool
-) -> Record:
+) -> ImportedRow:
     cell = Mutation(ADD if packed else SET, family, qualifier, timestamp, value)
-    return Record(key, [cell], hash((key, family, qualifier, timestamp)), True)
+    return ImportedRow(key, [cell], hash((key, family, qualifier, timestamp)), True)
 
 
-def whole_row(key: bytes, cells: list[Mutation]) -> Record:
+def whole_row(key: bytes, cells: list[Mutation]) -> ImportedRow:
     if len({(cell.family, cell.qualifier, cell.timestamp) for cell in cells}) < len(cells):
         raise InvalidArgument("two cells have the same column and timestamp")
-    return Record(key, cells, hash(key), False)
+    return ImportedRow(key, cells, hash(key), False)

@@ -15,7 +15,7 @@ from ostraca.api.arguments import to_cell_time
 from ostraca.api.micros import Micros
 from ostraca.integrations.files.fields import Rules
 from ostraca.integrations.files.formats import unreadable
-from ostraca.integrations.files.records import Place, Record, whole_row
+from ostraca.integrations.files.records import FilePosition, ImportedRow, whole_row
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.limits import MIB
 from ostraca.model.mutations import ADD, SET, Mutation
@@ -26,7 +26,7 @@ _SYNC_ESCAPE: Final = -1
 _PUT: Final = 4
 
 
-def read_sequence_file(file: IO[bytes], place: Place, rules: Rules) -> Iterator[Record]:
+def read_sequence_file(file: IO[bytes], place: FilePosition, rules: Rules) -> Iterator[ImportedRow]:
     rules.refuse_for_cells()
     with unreadable("a SequenceFile"):
         for value in _values(file):
@@ -60,7 +60,7 @@ def _values(file: IO[bytes]) -> Iterator[bytes]:
                 yield _take(values, _vint(lengths))
 
 
-def _row(value: bytes) -> Record:
+def _row(value: bytes) -> ImportedRow:
     result = Fields(b"\x0a" + value, 0, len(value) + 1)  # With a tag, it is a field like any other.
     result.next()
     result.enter()

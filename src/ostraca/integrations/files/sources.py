@@ -15,7 +15,7 @@ from ostraca.integrations.files.fields import Mapper
 from ostraca.integrations.files.formats import Format, format_of, through_codec, unreadable
 from ostraca.integrations.files.inputs import Input, seekable
 from ostraca.integrations.files.json_reader import array_items, read_json
-from ostraca.integrations.files.records import Place, Record
+from ostraca.integrations.files.records import FilePosition, ImportedRow
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.limits import MIB
 
@@ -60,11 +60,11 @@ class Source:
         self._format = format_of(file.name, dialect.format)
         self._open = ExitStack()
         self._file: IO[bytes] | None = None
-        self.place = Place("line" if self._format in ("csv", "jsonl") else "row")
+        self.place = FilePosition("line" if self._format in ("csv", "jsonl") else "row")
         if dialect.columns and self._format not in ("csv", "xlsx"):
             raise InvalidArgument(f"{self.name} names its own columns: leave out --columns")
 
-    def records(self, mapper: Mapper) -> Iterator[Record]:
+    def records(self, mapper: Mapper) -> Iterator[ImportedRow]:
         self._file = self._open.enter_context(self._input.open())
         file, place, dialect = through_codec(self.name, self._file, "rb"), self.place, self._dialect
         if self._format == "parquet":
@@ -83,7 +83,7 @@ class Source:
             return read_json(self._objects(self._lines(file)), place, mapper)
         next_line: NextLine
         if self._format == "xlsx":
-            from ostraca.integrations.files.sheet_lines import sheet_lines
+            from ostraca.integrations.files.xlsx_reader import sheet_lines
 
             file = self._open.enter_context(seekable(file))
             rows = sheet_lines(file, place, dialect.sheet, dialect.skip_lines)

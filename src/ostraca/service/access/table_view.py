@@ -28,7 +28,7 @@ from ostraca.model.ranges import EVERYTHING, intersect
 from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future, completed
 from ostraca.service.access.rights import TableRights
-from ostraca.service.access.subset import Subset
+from ostraca.service.access.view_subset import Subset
 from ostraca.storage.filter.patterns import literal
 
 

@@ -23,7 +23,7 @@ _FORGOTTEN: Final = 0.01  # Of one request.
 
 
 @final
-class Tally:
+class LoadTally:
     """Either the reads or the writes of a tablet."""
 
     def __init__(self) -> None:
@@ -72,14 +72,14 @@ class Tally:
             self.sample.clear()
         self.sample.roll(cost, KEEP)
 
-    def split(self, key: bytes, left: "Tally", right: "Tally") -> None:
+    def split(self, key: bytes, left: "LoadTally", right: "LoadTally") -> None:
         spots = self.sample.spots()
         below = [spot for spot in spots if spot.key < key]
         share = total_cost(below) / total_cost(spots) if spots else 0.5
         left.take(self, share, below)
         right.take(self, 1 - share, spots[len(below) :])
 
-    def take(self, source: "Tally", share: float, spots: list[Spot]) -> None:
+    def take(self, source: "LoadTally", share: float, spots: list[Spot]) -> None:
         self._requests += round(float(source._requests) * share)
         self._bytes += round(float(source._bytes) * share)
         self._nanos += round(float(source._nanos) * share)
@@ -104,8 +104,8 @@ class LoadMeter:
     whether or not anyone does. It takes no lock, because a lost count does no harm."""
 
     def __init__(self, window: float = 0.0) -> None:
-        self.reads = Tally()
-        self.writes = Tally()
+        self.reads = LoadTally()
+        self.writes = LoadTally()
         self.window = window  # The seconds that the rates stand on, decayed like them.
 
     @property

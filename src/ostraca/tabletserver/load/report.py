@@ -14,7 +14,7 @@ from ostraca.model.key_orders import KeyOrder
 from ostraca.model.limits import MIB
 from ostraca.model.ranges import KeyRange, contains, single_key
 from ostraca.tabletserver.load.bands import joined
-from ostraca.tabletserver.load.meter import LoadMeter, Tally
+from ostraca.tabletserver.load.meter import LoadMeter, LoadTally
 from ostraca.tabletserver.load.sample import total_cost
 from ostraca.tabletserver.load.split_points import find_cuts, find_quantiles
 
@@ -88,7 +88,7 @@ def _in_detail(tablet: Metered, share: float) -> TabletLoad:
     return replace(detail, bands=tuple(bands))
 
 
-def _bands(tally: Tally, written: bool) -> list[Band]:
+def _bands(tally: LoadTally, written: bool) -> list[Band]:
     """One for each sampled key."""
     spots = tally.sample.spots()
     requests, cost = sum(spot.requests for spot in spots), total_cost(spots)

@@ -11,7 +11,7 @@ from ostraca.frontends.bigtable.admin.protos import Proto
 from ostraca.frontends.bigtable.admin.records import PolicyRecord
 from ostraca.model.errors import Conflict, InvalidArgument, NotFound
 from ostraca.model.names import materialized_table, split_table_path
-from ostraca.views.upkeep import maintained_views
+from ostraca.views.maintenance_threads import maintained_views
 
 _ETAG_OF_NO_POLICY = b"\x00\x20\x01"  # Google's.
 _MAX_POLICY_BYTES = 64 * 1024

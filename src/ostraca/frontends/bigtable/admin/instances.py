@@ -12,7 +12,7 @@ from ostraca.frontends.bigtable.admin.instance_store import Instance
 from ostraca.frontends.bigtable.admin.operations import finished
 from ostraca.frontends.bigtable.admin.protos import Proto
 from ostraca.model.errors import AlreadyExists, FailedPrecondition, InvalidArgument
-from ostraca.views.upkeep import maintained_views
+from ostraca.views.maintenance_threads import maintained_views
 
 _LABEL_KEY = r"[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]{0,62}"
 _LABEL_VALUE = r"[\p{Ll}\p{Lo}\p{N}_-]{0,63}"

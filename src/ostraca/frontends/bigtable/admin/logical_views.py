@@ -9,7 +9,7 @@ from ostraca.frontends.bigtable.admin.operations import finished
 from ostraca.frontends.bigtable.admin.paging import page_of
 from ostraca.frontends.bigtable.admin.protos import Proto
 from ostraca.model.names import view_path
-from ostraca.sql.views import LogicalViews
+from ostraca.sql.logical_views import LogicalViews
 
 _UPDATABLE = ("query", "deletion_protection")
 

@@ -11,7 +11,7 @@ from ostraca.frontends.bigtable.admin.protos import Proto
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.names import materialized_path, materialized_table
 from ostraca.views.interface import NewView, await_writes
-from ostraca.views.upkeep import maintained_views
+from ostraca.views.maintenance_threads import maintained_views
 
 # The operation is done when it is returned. A view that takes longer than this is filled later.
 _FILLING_SECONDS = 5.0

@@ -6,15 +6,15 @@ from typing import Any
 
 from mypy_extensions import i64
 
-from ostraca.integrations.files.fields import Fields
-from ostraca.integrations.files.records import Place, Record, cell_record
+from ostraca.integrations.files.fields import FieldMapper
+from ostraca.integrations.files.records import FilePosition, ImportedRow, cell_record
 from ostraca.integrations.files.times import TimeReader
 from ostraca.model.errors import InvalidArgument
 
 
 def row_records(
-    fields: Fields, columns: list[list[bytes | None]], place: Place
-) -> Iterator[Record]:
+    fields: FieldMapper, columns: list[list[bytes | None]], place: FilePosition
+) -> Iterator[ImportedRow]:
     for row in range(len(columns[0])):
         place.number += 1
         yield fields.record([column[row] for column in columns])
@@ -29,8 +29,8 @@ def cell_records(
     binary: bool,
     reader: TimeReader,
     default_time: i64,
-    place: Place,
-) -> Iterator[Record]:
+    place: FilePosition,
+) -> Iterator[ImportedRow]:
     """Times are numbers or text. If the values are `binary`, eight bytes are an integer."""
     for row in range(len(keys)):
         place.number += 1

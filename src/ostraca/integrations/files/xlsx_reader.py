@@ -10,13 +10,13 @@ import openpyxl
 from openpyxl.styles.numbers import is_datetime
 
 from ostraca.integrations.files.formats import unreadable
-from ostraca.integrations.files.records import Place
+from ostraca.integrations.files.records import FilePosition
 from ostraca.model.errors import InvalidArgument
 
 _ZERO_PADDED = re.compile(r"0{2,40}")
 
 
-def sheet_lines(file: IO[bytes], place: Place, name: str, skip: int) -> Iterator[list[str]]:
+def sheet_lines(file: IO[bytes], place: FilePosition, name: str, skip: int) -> Iterator[list[str]]:
     """Those that are not blank, none shorter than the first. A formula gives its saved result."""
     with unreadable("an .xlsx workbook"):
         with warnings.catch_warnings(action="ignore"):  # Of features that it would not save again.

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 from ostraca.api.arguments import Versions
 from ostraca.api.table import Table
+from ostraca.cli.arguments import TIME_FORMS, parse_bytes, parse_list, parse_time
 from ostraca.cli.option_groups import option_group
 from ostraca.cli.parameters import Option
 from ostraca.cli.schema import find_family
-from ostraca.cli.words import TIME_FORMS, parse_bytes, parse_list, parse_time
 from ostraca.model import filters
 from ostraca.model.errors import InvalidArgument
 

@@ -12,8 +12,8 @@ from ostraca.model.errors import (
     NotFound,
 )
 from ostraca.model.names import split_view_path
-from ostraca.sql.access import QueryAccess
 from ostraca.sql.statement import Statement
+from ostraca.sql.table_access import QueryAccess
 
 _MAX_VIEWS = 1000  # In an instance.
 
