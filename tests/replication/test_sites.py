@@ -116,6 +116,7 @@ def test_a_one_way_site_takes_no_writes_until_it_is_promoted(new_site):
     a, b = new_site("a"), new_site("b")
     a.db.create_table("t", "f").put("row", {"f:q": "1"})
     a.share("t", b, one_way=True)
+    a.share("t", b, max_backlog="1GiB")
     for write in (lambda t: t.put("row", {"f:q": "2"}), lambda t: t.delete_prefix("r")):
         with pytest.raises(ostraca.FailedPrecondition, match="only receives"):
             write(b.db.table("t"))

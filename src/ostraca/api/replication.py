@@ -34,7 +34,7 @@ class ReplicationAdmin:
         table: str,
         other: "_Connected",
         *,
-        one_way: bool = False,
+        one_way: bool | None = None,
         addresses: tuple[str | None, str | None] = (None, None),
         names: tuple[str | None, str | None] = (None, None),
         max_backlog: int | str | None = None,
@@ -43,12 +43,15 @@ class ReplicationAdmin:
 
         `addresses` are those at which this site and the other reach each other, if not the ones
         that were connected to. With `one_way`, the other site takes no writes. A site that falls
-        `max_backlog` behind is seeded again. Call it again to change any of these.
+        `max_backlog` behind is seeded again. Call it again to change any of these; the last two
+        stay as they are unless they are given.
         """
         path, remote = self._path(table), other.replication
         if remote._instance != self._instance:
             raise InvalidArgument("a table has the same project and instance at all its sites")
         here = _site(self._connection, addresses[0], names[0], False)
+        if one_way is None:
+            one_way = any(s.read_only for s in remote.statuses() if s.table == path)
         there = _site(remote._connection, addresses[1], names[1], one_way)
         _check_reachable(here, there)
         limit = 0 if max_backlog is None else max(1, parse_size(max_backlog))

@@ -35,7 +35,9 @@ def replicate(
     target: Target,
     table: TableName,
     other: Annotated[str, _other("", "HOST:PORT", "A server, or nodes of a cluster.")],
-    one_way: Annotated[bool, Option("--one-way", help="The other site takes no writes.")] = False,
+    one_way: Annotated[
+        bool | None, Option("--one-way/--two-way", help="Whether the other site only receives.")
+    ] = None,
     name: Annotated[str | None, Option(metavar="ID", help="A name for this site.")] = None,
     advertise: Annotated[
         str | None, Option(metavar="HOST:PORT", help="Where other sites reach this one.")

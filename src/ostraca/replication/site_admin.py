@@ -79,7 +79,7 @@ class SiteAdmin:
                     raise AlreadyExists(f"that server is site {old.replication.site} already")
                 self._local.adopt(theirs)
                 table = self._local.update(
-                    name, lambda r: replace(r, max_backlog=source.max_backlog)
+                    name, lambda r: replace(r.merged(site), max_backlog=source.max_backlog)
                 )
                 self._admit_peers(table)
                 return replication_of(table).own
@@ -118,8 +118,7 @@ class SiteAdmin:
         if len({there.name, own.site, *(site.name for site in own.peers)}) > MAX_SITES:
             raise FailedPrecondition(f"a table has at most {MAX_SITES} sites")
         here = own.own.with_settings(replace(here.checked(), read_only=own.own.read_only))
-        known = [there] if any(site.name == there.name for site in own.peers) else []
-        return replace(table, replication=own.merged(here, *known)).with_needed_stream()
+        return replace(table, replication=own.merged(here)).with_needed_stream()
 
     def _refuse_to_replace(self, old: TableEntry) -> None:
         if old.replication or old.stream or any(t.size for t in self._host.admin.tablets(old)):
@@ -135,9 +134,9 @@ class SiteAdmin:
         self._local.changed()
         return checkpoint.secret
 
-    def pause(self, name: str, paused: bool) -> None:
+    def pause(self, name: str, paused: bool, stores_token: bool) -> None:
         table = self._local.update(name, lambda own: replace(own, paused=paused))
-        if not paused:
+        if stores_token and not paused:
             self._admit_peers(table)
 
     # The primary's role.
@@ -153,6 +152,8 @@ class SiteAdmin:
         if force:
             self._local.change_table(name, self._taken_over)
             return
+        if own.paused:
+            raise FailedPrecondition("replication is paused at this site: resume it first")
         former = own.named(own.primary.awaiting if own.is_primary else own.primary.site)
         try:
             self._catch_up(table, former)  # First, so that the role is vacant only for a moment.
@@ -160,7 +161,8 @@ class SiteAdmin:
             self._catch_up(table, former)
         except Unavailable as error:
             raise FailedPrecondition(
-                f"the primary cannot hand its role over: {error}. If it is dead, add --force"
+                f"the primary cannot hand its role over: {error}. See `ostraca replication`, "
+                "and only if it is dead, add --force"
             ) from error
 
         def taken(own: Replication) -> Replication:

@@ -82,7 +82,9 @@ def replication_methods(replicator: Replicator) -> list[Method]:
         serve(rpcs.INVITE, lambda call, request: sites.invite(*request)),
         serve(rpcs.JOIN, join),
         serve(rpcs.LIST, lambda call, request: sites.list_site(*request)),
-        serve(rpcs.PAUSE, lambda call, r: sites.pause(managed(call, r[0]), r[1])),
+        serve(
+            rpcs.PAUSE, lambda call, r: sites.pause(managed(call, r[0]), r[1], call.caller.is_root)
+        ),
         serve(rpcs.PROMOTE, lambda call, r: sites.promote(managed(call, r[0]), r[1])),
         serve(rpcs.END, lambda call, r: sites.end(managed(call, r[0]), r[1], r[2])),
         serve(rpcs.STATUS, status, "read"),

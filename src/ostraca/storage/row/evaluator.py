@@ -91,7 +91,7 @@ class RowEvaluator:
         self.recorder: ChangeRecorder | None = None  # Is told what the mutations came to.
         # In a replicated table, the time before which every site has every change. Else -1.
         self.settled: i64 = -1
-        self._replaying = False
+        self._resolved = False
         self._unsettled: RecentChanges | None = None
         self._row = row
         self._layout = layout
@@ -122,9 +122,9 @@ class RowEvaluator:
             self.recorder.add(COLLECTED)
         return self._apply_all(mutations)
 
-    def replay(self, mutations: list[Mutation], token: bytes) -> bytes:
+    def apply_resolved(self, mutations: list[Mutation], token: bytes) -> bytes:
         """Like `apply`, for what another site has worked out. Returns the change so far."""
-        self._replaying = True
+        self._resolved = True
         if token:
             self._remember(token)
         return self._apply_all(mutations)
@@ -239,7 +239,7 @@ class RowEvaluator:
             else:
                 self._collect_settled(family, qualifier, newest)
             return
-        if oldest > 0 and family.counted_versions > 0 and not self._replaying:
+        if oldest > 0 and family.counted_versions > 0 and not self._resolved:
             # Versions that the GC rule hides would otherwise move up, and show again.
             self._delete_hidden(family, qualifier, MAX_TIMESTAMP)
         self._delete_times(family, qualifier, newest, oldest)
