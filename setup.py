@@ -60,8 +60,11 @@ if "bdist_wheel" in sys.argv:
     )
     for c_file in Path(scratch, "c").rglob("__native*.c"):
         add_docstrings(c_file, sorted(Path("src/ostraca/api").glob("*.py")))
-    # GCC's warnings take longer than all else on a generated file of this size.
+    # On a generated file of this size, GCC spends three minutes on this one warning.
     for extension in extensions:
-        extension.extra_compile_args = [*extension.extra_compile_args, "-w"]
+        extension.extra_compile_args = [
+            *extension.extra_compile_args,
+            "-Wno-misleading-indentation",
+        ]
 
 setup(ext_modules=extensions, options={"build": {"build_base": scratch}})
