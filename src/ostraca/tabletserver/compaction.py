@@ -20,10 +20,10 @@ from ostraca.storage.sstable.file_ref import FileRef
 from ostraca.storage.sstable.reader import SSTable
 from ostraca.storage.version import Version
 from ostraca.tabletserver.flush import Flusher
-from ostraca.tabletserver.journal.deletions import RecordedDeletions
+from ostraca.tabletserver.journal.deletions import Collection, RecordedDeletions
 from ostraca.tabletserver.manifest import Manifest, SchemaChanged, VersionEdit
 from ostraca.tabletserver.options import Options
-from ostraca.tabletserver.policy import Compaction, file_size, rules_digest
+from ostraca.tabletserver.policy import PROVISIONAL, Compaction, file_size, rules_digest
 from ostraca.tabletserver.registry import TableRules, TabletRegistry
 from ostraca.tabletserver.sstable_store import SSTableStore, narrowed
 from ostraca.tabletserver.tablet import Tablet
@@ -37,6 +37,7 @@ class _Progress:
     files: list[SSTable]  # All that the locality group had at the start, as they are by now.
     inputs: set[SSTable]
     time: int  # The inputs hold the tablet's writes up to this.
+    digest: str = ""  # The `gc_digest` of its output.
 
     def leave_alone(self, ref: FileRef, options: ReadOptions) -> bool:
         """Take a file out of the inputs, if none of the others has a row within its bounds."""
@@ -94,13 +95,17 @@ class Compactor:
 
     def before_major(
         self, tablet: Tablet, groups: Container[int], bounds: KeyRange, context: Context
-    ) -> None:
-        """Call this without the tablet's locks. It matters only to a table with a stream."""
-        if self._registry.table_of(tablet).journal:
-            with self._reading(context):
-                self._deletions.collect(tablet, groups, bounds, context)
+    ) -> Collection | None:
+        """Call this without the tablet's locks. Only a table with a stream has a result, which
+        its major compaction needs."""
+        if not self._registry.table_of(tablet).journal:
+            return None
+        with self._reading(context):
+            return self._deletions.collect(tablet, groups, bounds, context)
 
-    def rewrite(self, tablet: Tablet, group: int, context: Context) -> bool:
+    def rewrite(
+        self, tablet: Tablet, group: int, context: Context, collection: Collection | None
+    ) -> bool:
         """A major compaction of a whole locality group, which copies its large values too."""
         with tablet.lock:
             if not tablet.serving:
@@ -109,10 +114,16 @@ class Compactor:
             refs = tuple(sstable.ref for sstable in tablet.sstables(group))
         blobs = frozenset(blob.file.name for ref in refs for blob in ref.file.blobs)
         job = Compaction(group, refs, refs, major=True, copied=blobs)
-        return not refs or self.run(tablet, job, context)
+        return not refs or self.run(tablet, job, context, collection)
 
-    def run(self, tablet: Tablet, job: Compaction, context: Context) -> bool:
-        progress = self._begin(tablet, job)
+    def run(
+        self,
+        tablet: Tablet,
+        job: Compaction,
+        context: Context,
+        collection: Collection | None = None,
+    ) -> bool:
+        progress = self._begin(tablet, job, collection)
         if progress is None:
             return False
         with self._reading(context) as options:
@@ -148,7 +159,9 @@ class Compactor:
         finally:
             self._running.discard(context)
 
-    def _begin(self, tablet: Tablet, job: Compaction) -> _Progress | None:
+    def _begin(
+        self, tablet: Tablet, job: Compaction, collection: Collection | None
+    ) -> _Progress | None:
         with tablet.lock:
             if not tablet.serving:
                 return None
@@ -158,10 +171,15 @@ class Compactor:
                 # A delete left in the memtable could spare an old version that the files alone
                 # condemn. One that comes later sees what we see, and deletes it too.
                 time = self._flusher.flush_within(tablet, job.bounds)
-                time = min(time, tablet.collected) if rules.entry.stream else time
+                digest = rules_digest(families_of(rules.layout, job.group))
+                if rules.entry.stream:
+                    if collection is None or collection.rules is not rules:
+                        return None
+                    time = min(time, collection.time)
+                    digest += "" if collection.writes == tablet.writes else PROVISIONAL
                 files = tablet.sstables(job.group)
                 inputs = {each for each in files if intersect(each.ref.bounds, job.bounds)}
-                return _Progress(rules, files, inputs, time)
+                return _Progress(rules, files, inputs, time, digest)
             if not set(job.files) <= set(tablet.entry.files):
                 return None
             files = self._sstables.open(served, job.files)
@@ -190,11 +208,10 @@ class Compactor:
             fill = partial(
                 copy_live_rows, version, bounds, rules.compacted, group, time, limit, options
             )
-            digest = rules_digest(families_of(layout, group))
         else:
-            fill, digest = partial(copy_rows, version, [bounds], layout, group, limit, options), ""
+            fill = partial(copy_rows, version, [bounds], layout, group, limit, options)
         output, key = self._sstables.write(
-            served, rules, group, fill, time, digest, inputs, job.copied
+            served, rules, group, fill, time, progress.digest, inputs, job.copied
         )
         left = subtract(EVERYTHING, (job.bounds[0], key or bounds[1]))
         before = {sstable.ref for sstable in progress.files}

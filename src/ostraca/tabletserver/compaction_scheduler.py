@@ -183,15 +183,16 @@ class CompactionScheduler:
                             self._operations.merge(tablet, right)
 
     def _compact(self, tablet: Tablet, job: Compaction, entry: TabletEntry) -> None:
+        collection = None
         if job.major:
-            self._compactor.before_major(tablet, [job.group], job.bounds, Context())
+            collection = self._compactor.before_major(tablet, [job.group], job.bounds, Context())
         with tablet.compacting:
             # Recorded deletions may have caused a flush, and a major compaction finds its inputs.
-            if tablet.entry is not entry and not (job.major and tablet.collected):
+            if tablet.entry is not entry and collection is None:
                 return
             self._reclaiming = {tablet: _OUTRUN * entry.size} if job.reclaims else {}
             try:
-                self._compactor.run(tablet, job, Context())
+                self._compactor.run(tablet, job, Context(), collection)
             finally:
                 self._reclaiming = {}
 

@@ -35,6 +35,8 @@ _BLOB_SHARE, _IDLE_BLOB_SHARE = 1 - _GARBAGE_SHARE, 0.95
 _FLUSHES_PER_ROUND = 16
 # Estimates can miss garbage, so files that may hold any are rewritten at least this often.
 _BACKSTOP_MICROS = 6 * 3600 * 1_000_000
+# Ends the `gc_digest` of a file that may still have a few of the cells which those rules hide.
+PROVISIONAL = "?"
 
 _Files: TypeAlias = tuple[FileRef, ...]
 
@@ -234,8 +236,12 @@ def _is_worth_reclaiming(
     rested = not oldest.gc_digest or abs(state.now - oldest.created) >= state.rest
     # Where time alone has made the garbage, it would do so again straight after a compaction.
     untouched = len(stretch) == 1 and stretch[0].share == 1
-    only_ages = untouched and oldest.gc_digest == rules_digest(state.families)
+    only_ages = untouched and _is_judged(state, oldest)
     return state.idle and rested and (waste > cost / 20 or (cost <= _SMALL and not only_ages))
+
+
+def _is_judged(state: GroupState, file: FileInfo) -> bool:
+    return file.gc_digest.removesuffix(PROVISIONAL) == rules_digest(state.families)
 
 
 def _is_overdue(state: GroupState, created: int) -> bool:
@@ -309,13 +315,18 @@ def _sparse_blob_files(state: GroupState, stretch: _Files) -> tuple[frozenset[st
 
 def _garbage(state: GroupState, ref: FileRef, oldest_run: Sequence[FileRef]) -> float:
     """Roughly the bytes that a major compaction would free for this file. Zero only if none."""
-    families = {family.id: family for family in state.families}
-    file, judged = ref.file, ref.file.gc_digest == rules_digest(state.families)
+    file, families = ref.file, {family.id: family for family in state.families}
+
+    def dead_bytes(judged: bool) -> float:
+        return sum(
+            _dead_bytes(stats, families.get(stats.id), file, judged, state.now)
+            for stats in file.families
+        )
+
     content = sum(stats.bytes for stats in file.families)
-    dead = sum(
-        _dead_bytes(stats, families.get(stats.id), file, judged, state.now)
-        for stats in file.families
-    )
+    dead = dead_bytes(_is_judged(state, file))
+    if file.gc_digest.endswith(PROVISIONAL):  # Just enough for the backstop.
+        dead = max(dead, min(dead_bytes(False), 1))
     waste = ref.size * (dead / content if content else 1)
     if file.tombstones:
         oldest = [each.file for each in oldest_run]

@@ -235,9 +235,12 @@ class TabletServer:
             tablet = self._registry.tablet(table, key)
             with self._unless_gone(table):
                 groups = range(self._registry.served(table).rules.layout.groups)
-                self._compactor.before_major(tablet, groups, EVERYTHING, context)
+                collection = self._compactor.before_major(tablet, groups, EVERYTHING, context)
                 with tablet.compacting:
-                    done = all(self._compactor.rewrite(tablet, each, context) for each in groups)
+                    done = all(
+                        self._compactor.rewrite(tablet, each, context, collection)
+                        for each in groups
+                    )
             if not done:
                 attempts += 1
             elif tablet.end and before_end(tablet.end, bounds[1]):
@@ -333,10 +336,10 @@ class TabletServer:
         self._compactor.set_stopped(True)
         self._committer.stop()
         self.streams.close()
-        self._compactions.task.stop()
         self._flushes.task.stop()
         self._flushes.stall.failure = "the database is closing"
         self._flushes.stall.lift()
+        self._compactions.task.stop()  # Only now: its recorded deletions may have been held.
         self._writer.close()
 
     @contextmanager

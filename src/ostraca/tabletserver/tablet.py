@@ -33,7 +33,6 @@ class Tablet:
         self.empty_ranges = EmptyRangeCache()
         self.serving = False
         self.last_change: i64 = 0  # The latest commit time in its journal, if one was made here.
-        self.collected: i64 = 0  # With a journal: the time at which its GC rules were last applied.
         self.lock = threading.RLock()  # Held to change `entry`, and through a flush.
         self.compacting = threading.RLock()  # Held through a compaction.
 

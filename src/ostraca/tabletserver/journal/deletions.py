@@ -5,6 +5,7 @@ the journal, so both are carried out as writes.
 """
 
 from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass
 
 from ostraca.backend.data import NO_LIMIT, WriteRequest
 from ostraca.catalog.records import TableEntry
@@ -25,10 +26,20 @@ from ostraca.storage.page_reader import PageReader
 from ostraca.storage.read_options import uncached
 from ostraca.tabletserver.clock import Clock
 from ostraca.tabletserver.journal.store import JournalStore
-from ostraca.tabletserver.registry import TabletRegistry
+from ostraca.tabletserver.registry import TableRules, TabletRegistry
 from ostraca.tabletserver.tablet import Tablet
 
 _PAGE = 256 * KIB
+
+
+@dataclass(frozen=True)
+class Collection:
+    """Cells that `rules` hid at `time` have been deleted from a tablet."""
+
+    rules: TableRules
+    time: int
+    # While the tablet's count of writes is this, no such cell is left. None if some may be anyway.
+    writes: int | None
 
 
 class RecordedDeletions:
@@ -55,18 +66,23 @@ class RecordedDeletions:
 
     def collect(
         self, tablet: Tablet, groups: Container[int], bounds: KeyRange, context: Context
-    ) -> None:
+    ) -> Collection:
         """Delete the cells of some locality groups that GC rules hide."""
         served, now = self._registry.table_of(tablet), self._clock.trusted_now()
-        table, layout = served.rules.entry, served.rules.layout
+        rules, writes, deletes = served.rules, tablet.writes, 0
+        table, layout = rules.entry, rules.layout
         agreed = self._journals.read_checkpoint(served)
         names = [f.name for f in layout.families if f.gc and f.group in groups]
         if agreed and names and (rows := intersect(bounds, tablet.entry.bounds)):
             cells = chain(FamilyRegex("|".join(names).replace(".", r"\.")), StripValue())
             for _, page in self._pages(table, rows, cells, context):
-                writes = map(RowWrite, page.keys, (_dead(row, layout, now) for row in page.rows))
-                self._commit(table, [_collecting(row) for row in writes if row.mutations])
-        tablet.collected = now
+                found = map(RowWrite, page.keys, (_dead(row, layout, now) for row in page.rows))
+                dead = [_collecting(row) for row in found if row.mutations]
+                self._commit(table, dead)
+                deletes += len(dead)
+        # A replicated table's deletes spare the cells that other sites may not hide yet.
+        spared = not agreed or (table.replication is not None and deletes > 0)
+        return Collection(rules, now, None if spared else writes + deletes)
 
     def _pages(
         self, table: TableEntry, bounds: KeyRange, filter: Filter, context: Context

@@ -1,5 +1,6 @@
 """Writing, opening and merging journal files, and keeping a journal's mark ahead of its times."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -36,6 +37,8 @@ from ostraca.tabletserver.registry import ServedTable
 from ostraca.tabletserver.sstable_store import JOURNAL_SUFFIX, SSTableStore
 from ostraca.tabletserver.tablet import Tablet
 
+_logger = logging.getLogger(__name__)
+
 _BLOCK = 32 * KIB  # Journals are read in order.
 _FORMAT = Schema(groups=(LocalityGroup("journal", "lz4", _BLOCK),))
 _ALL_POSITIONS = (OLDEST, LATEST)
@@ -55,6 +58,7 @@ class JournalStore:
         self._sstables = sstables
         self._clock = clock
         self._world = world
+        self._unmergeable: set[JournalFile] = set()  # Those of merges that met damage.
 
     def flush(
         self, served: ServedTable, tablet: Tablet, memtables: list[Memtable]
@@ -117,6 +121,7 @@ class JournalStore:
         journal.index.refresh(self.catalog)
         bounds = tablet.entry.bounds
         own = [f for f in journal.index.files([bounds], _ALL_POSITIONS) if _is_within(f, bounds)]
+        own = [each for each in own if each not in self._unmergeable]
         if not (inputs := pick_merge(own, table.stream.retention, self._clock.now())):
             return False
         try:
@@ -125,10 +130,13 @@ class JournalStore:
             changes = JournalIterator([], openers, _ALL_POSITIONS)
             output = self._write(table, journal, tablet, changes, created)
             self.catalog.change(inputs, output)
-        except (Conflict, DataDamaged):
+        except (Conflict, DataDamaged) as error:
             journal.index.invalidate()
             if all(self.catalog.get(JournalFile, each.key()) for each in inputs):
-                raise
+                if isinstance(error, Conflict):
+                    raise
+                _logger.error("cannot merge journal files: %s", error)
+                self._unmergeable.update(inputs)
         else:
             journal.index.replace(inputs, output)
         return True
