@@ -30,6 +30,18 @@ def test_a_running_server_is_checked_through_its_address(tmp_path):
         assert "in use" in shell.fails(f"repair --data {tmp_path / 'data'}", 1)
 
 
+def test_a_running_servers_change_streams_are_checked_too(tmp_path):
+    with ostraca.open(tmp_path / "data") as db:
+        db.create_table("t", ["f"], change_stream="1d").put("r", {"f:": "v"})
+    (file,) = tmp_path.glob("data/sstables/*.journal")
+    file.write_bytes(b"!" * 9 + file.read_bytes()[9:])
+    with serve_folder(tmp_path) as server:
+        checked = Shell().run(f"check --server {server.address}")
+    assert checked.exit_code == 7
+    assert "the change stream of table" in checked.stdout
+    assert file.name in checked.stdout
+
+
 def test_checking_creates_no_folder(tmp_path):
     Shell().fails(f"check --data {tmp_path / 'none'}", 3)
     assert list(tmp_path.iterdir()) == []

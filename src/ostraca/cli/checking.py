@@ -32,7 +32,7 @@ def check(target: Target, json: Json = False) -> None:
     """Read all stored data, and name the files and rows that are damaged.
 
     In a folder that nobody has open it checks everything, and changes nothing. Through a server
-    it checks the SSTables of every table.
+    it checks the SSTables and the change stream of every table.
 
     Examples:
       ostraca check --data data
@@ -128,4 +128,15 @@ def _check_tables(db: Database, show: Progress) -> folder_check.CheckReport:
             files = {file: f"table {table}" for one in tablets for file in one.stored_files()}
             sizes = {file.name: file.size for file in files}
             found.verify(_SnapshotFiles(db, snapshot.name, sizes), files.items(), show)
+        if snapshot.table.stream is not None:
+            _check_stream(db, table, found)
     return found
+
+
+def _check_stream(db: Database, table: str, found: folder_check.CheckReport) -> None:
+    """No snapshot has journal files, so they are read as a stream, up to the first damage."""
+    try:
+        for _ in db.table_at(table).changes().batches():
+            pass
+    except DataDamaged as error:
+        found.note(error, f"the change stream of table {table}")

@@ -1,7 +1,7 @@
 import grpc
 import pytest
 from google.cloud.bigtable_admin_v2 import types as admin
-from google.cloud.bigtable_v2.types import ReadRowsRequest
+from google.cloud.bigtable_v2.types import ReadChangeStreamRequest, ReadRowsRequest
 
 import ostraca
 from ostraca.client.credentials import Credentials
@@ -130,6 +130,26 @@ def test_revoking_a_token_ends_its_scans(served):
         with pytest.raises(grpc.RpcError):
             list(scan)
         assert code_of(channel, path, token, request) == Code.UNAUTHENTICATED
+
+
+def test_revoking_a_token_ends_its_change_streams(served):
+    table = ostraca.Database(served.host).create_table("followed", ["f"], change_stream="1h")
+    request = ReadChangeStreamRequest.pb()(
+        table_name=table.path,
+        partition={"row_range": {"start_key_closed": b"", "end_key_open": b""}},
+        heartbeat_duration={"nanos": 1},
+    )
+    token = bearer(issue(served, "read followed", name="follower"))
+    with served.channel() as channel:
+        read = channel.unary_stream("/google.bigtable.v2.Bigtable/ReadChangeStream")
+        stream = read(request.SerializeToString(), metadata=token, timeout=30)
+        next(stream)
+        served.server.authenticator.tokens.revoke("follower")
+        served.server.authenticator.reload()
+        table.put("secret", {"f:": "v"})
+        with pytest.raises(grpc.RpcError) as ended:
+            assert not any(b"secret" in message for message in stream)
+        assert ended.value.code() == Code.CANCELLED
 
 
 def test_a_gate_that_is_required_stays_shut_without_tokens(tmp_path):
