@@ -34,7 +34,7 @@ from ostraca.model.errors import (
 )
 from ostraca.model.schema import LocalityGroup
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AlreadyExists",

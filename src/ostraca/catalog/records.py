@@ -302,6 +302,9 @@ class LogicalViewRecord(NamedRecord, frozen=True):
     query: str
     protected: bool = False
 
+    def format_level(self) -> int:
+        return 2
+
 
 class PeerMark(Struct, frozen=True, array_like=True):
     """How far a site has come with one of its peers. All but the last are commit times."""

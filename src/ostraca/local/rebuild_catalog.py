@@ -62,7 +62,7 @@ def rebuild_catalog(path: Path, files: FileReader, catalog: Catalog) -> Iterator
     yield (
         "the catalog: tables were rebuilt from their files. Gone are tokens (so the folder is "
         "served without them), app profiles, backups made through Google's API, change "
-        "streams, splits, tables "
+        "streams, replication, the definitions of views and indexes, splits, and tables "
         "and schema changes that had not reached an SSTable. What was deleted or replaced may "
         "be back. A table that was restored or undeleted may lack its older rows: they are in a "
         "table named after the one that it came from"

@@ -36,7 +36,7 @@ class Caller:
         self.expires = expires
         self.profile = profile
         self.is_root = ROOT in grants
-        self._monitors = monitor or self.is_root
+        self.monitors = monitor or self.is_root
         self.rights: Callable[[str], TableRights] = lru_cache(256)(
             partial(TableRights, name, grants)
         )
@@ -68,7 +68,7 @@ class Caller:
             raise refusal(self.name, "admin right to any table")
 
     def require_monitor(self) -> None:
-        if not self._monitors:
+        if not self.monitors:
             raise refusal(self.name, "right to monitor: that takes --monitor or --root")
 
     def require_peer(self, table: str) -> None:
