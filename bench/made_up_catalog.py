@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from ostraca.backend.placement import POOL
-from ostraca.catalog.records import TableEntry, TabletEntry
+from ostraca.catalog.records import TabletEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.cluster.records import Member
 from ostraca.model.schema import AddFamily, Schema
 from ostraca.storage.sstable.file_ref import FamilyStats, FileInfo, FileRef

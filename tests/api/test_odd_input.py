@@ -9,7 +9,7 @@ import pytest
 
 import ostraca
 from ostraca import filters, mutations
-from ostraca.catalog.records import SetAttribute
+from ostraca.catalog.tables import SetAttribute
 from ostraca.model.mutations import SET, Mutation, RowWrite
 from ostraca.model.schema import LocalityGroup
 from tests.support import requests

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from ostraca.catalog.catalog import Catalog, in_batches, key_of
 from ostraca.catalog.etcd_client import EtcdClient
 from ostraca.catalog.etcd_lease import Lease
-from ostraca.catalog.records import NamedRecord, SetProtection, TableEntry, TabletEntry
+from ostraca.catalog.records import NamedRecord, TabletEntry
 from ostraca.catalog.sqlite import SqliteKeyValues
+from ostraca.catalog.tables import SetProtection, TableEntry
 from ostraca.model.errors import Conflict, DataDamaged, FailedPrecondition
 from ostraca.model.gc import MaxAge, MaxVersions
 from ostraca.model.schema import AddFamily, DropFamily, Schema, SetGcRule

@@ -14,7 +14,7 @@ from ostraca.catalog.etcd import EtcdKeyValues
 from ostraca.catalog.etcd_client import EtcdClient, EtcdSettings, is_faulty
 from ostraca.catalog.etcd_lease import Lease
 from ostraca.catalog.etcd_watch import Watch
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.cluster import trial
 from ostraca.model.errors import (
     Conflict,

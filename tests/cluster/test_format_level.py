@@ -8,7 +8,8 @@ import pytest
 from ostraca.catalog.catalog import Catalog, encode, key_of
 from ostraca.catalog.etcd_client import EtcdClient
 from ostraca.catalog.etcd_lease import Lease
-from ostraca.catalog.records import FORMAT_LEVEL, SetAttribute
+from ostraca.catalog.records import FORMAT_LEVEL
+from ostraca.catalog.tables import SetAttribute
 from ostraca.cluster.catalog_recovery import checkpoints
 from ostraca.cluster.catalog_recovery.repair import repair
 from ostraca.cluster.catalog_recovery.rollback_detection import serials

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 import ostraca
-from ostraca.catalog.records import Snapshot
+from ostraca.catalog.tables import Snapshot
 from ostraca.local.folder import open_folder
 from ostraca.tabletserver.options import Options
 from tests.support.world import DAY, FakeWorld

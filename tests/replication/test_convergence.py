@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 import ostraca
-from ostraca.catalog.records import PeerMark, ReplicaCheckpoint
+from ostraca.catalog.replica_records import PeerMark, ReplicaCheckpoint
 from ostraca.client.replication import PullRequest
 from ostraca.model.changes import position_at, time_of
 from ostraca.model.packed_row import NOTE_FAMILY

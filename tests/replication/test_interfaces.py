@@ -12,7 +12,7 @@ from google.api_core import exceptions
 from google.cloud.bigtable_admin_v2.types import Table
 
 import ostraca
-from ostraca.catalog.records import ReplicaCheckpoint
+from ostraca.catalog.replica_records import ReplicaCheckpoint
 from ostraca.client import replication as rpcs
 from ostraca.cluster.trial import free_port
 from ostraca.replication.local_site import sender_of

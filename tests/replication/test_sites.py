@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 import ostraca
 from ostraca.backend.data import WriteRequest
-from ostraca.catalog.records import PeerMark, ReplicaCheckpoint, TabletEntry
+from ostraca.catalog.records import TabletEntry
+from ostraca.catalog.replica_records import PeerMark, ReplicaCheckpoint
 from ostraca.model.mutations import ARRIVAL, Mutation, RowWrite
 from ostraca.replication.replica import backlog_start
 from ostraca.replication.seeding import seed_name

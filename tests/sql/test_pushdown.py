@@ -6,7 +6,7 @@ import pytest
 from google.cloud.bigtable_admin_v2.types import Type
 
 from ostraca import Micros, OutOfRange
-from ostraca.catalog.records import SetAttribute
+from ostraca.catalog.tables import SetAttribute
 from ostraca.sql import statement
 from ostraca.sql.key_schema import key_schema, ordered_code
 

@@ -15,7 +15,7 @@ from ostraca.api.key_parts import KeyParts
 from ostraca.api.mutations import set_cells
 from ostraca.api.point_reads import only_row, only_value, row_request, value_filter
 from ostraca.api.table import Columns, write_request
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.filters import Filter
 from ostraca.model.schema import Schema
 

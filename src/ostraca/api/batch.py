@@ -9,7 +9,7 @@ from ostraca.api.arguments import to_bytes
 from ostraca.api.mutations import add_to_cell, delete_columns, set_cells, to_mutations
 from ostraca.backend.data import WriteRequest
 from ostraca.backend.interface import Backend
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.errors import BatchError, Error, FailedPrecondition, InvalidArgument
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.limits import MIB

@@ -9,7 +9,7 @@ from typing import Self
 from ostraca.api.arguments import EPOCH, MICROSECOND, Time, to_micros
 from ostraca.api.change import Change, changes_in
 from ostraca.backend.streams import ChangePager, ChangesRequest, Streams
-from ostraca.catalog.records import SetChangeStream, TableEntry
+from ostraca.catalog.tables import SetChangeStream, TableEntry
 from ostraca.model.changes import LATEST, OLDEST, position_at, time_of
 from ostraca.model.gc import parse_duration
 from ostraca.model.key_orders import KEY_ORDERS

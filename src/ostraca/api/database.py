@@ -27,7 +27,8 @@ from ostraca.api.views import Index, MaterializedView, views_of
 from ostraca.backend.backups import Backups
 from ostraca.backend.interface import Backend
 from ostraca.backend.restore_points import restore_to_moment
-from ostraca.catalog.records import LogicalViewRecord, SetProtection
+from ostraca.catalog.records import LogicalViewRecord
+from ostraca.catalog.tables import SetProtection
 from ostraca.model.errors import AlreadyExists, InvalidArgument
 from ostraca.model.gc import clauses
 from ostraca.model.key_orders import KEY_ORDERS

@@ -10,7 +10,7 @@ from ostraca.api.row import Row
 from ostraca.backend.data import NO_LIMIT, Data, ReadRequest
 from ostraca.backend.interface import Backend
 from ostraca.backend.pager import Pager
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.errors import InvalidArgument, NotFound
 from ostraca.model.filters import PASS_ALL, Filter
 from ostraca.model.key_orders import KEY_ORDERS

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple, final
 
 from librt.strings import BytesWriter
 
-from ostraca.catalog.records import KEY_WIDTHS, ROW_KEY_SCHEMA
+from ostraca.catalog.tables import KEY_WIDTHS, ROW_KEY_SCHEMA
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.protobuf import SIZED, fields_of, write_blob
 

@@ -5,7 +5,7 @@ from typing import Self
 
 from ostraca.backend.interface import Backend
 from ostraca.backend.pager import Pager
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.filters import PASS_ALL, Filter, chain
 from ostraca.model.page import Page
 from ostraca.model.ranges import EVERYTHING, KeyRange, intersect

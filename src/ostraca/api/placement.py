@@ -7,7 +7,7 @@ from ostraca.api.arguments import Text, to_bytes
 from ostraca.api.table_admin import TableAdmin
 from ostraca.backend.interface import Backend
 from ostraca.backend.placement import POOL, Frame, HotRow, Overview, TabletLoad
-from ostraca.catalog.records import SetAttribute, TableEntry
+from ostraca.catalog.tables import SetAttribute, TableEntry
 from ostraca.model.errors import FailedPrecondition
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.names import check_id

@@ -9,7 +9,7 @@ from ostraca.api.row_stream import RowStream
 from ostraca.backend.data import ReadRequest
 from ostraca.backend.interface import Backend
 from ostraca.backend.pager import Pager
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.filters import Filter
 from ostraca.model.key_orders import KEY_ORDERS, KeyOrder
 from ostraca.model.page import Page

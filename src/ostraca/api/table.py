@@ -25,7 +25,7 @@ from ostraca.api.scan import FrameLayout, FrameTypes, Scan
 from ostraca.api.table_admin import TableAdmin
 from ostraca.backend.data import NO_LIMIT, WriteRequest
 from ostraca.backend.prefix_deletion import delete_prefix
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.filters import KEYS_ONLY, PASS_ALL, Filter, KeyPrefix, chain
 from ostraca.model.key_orders import KEY_ORDERS

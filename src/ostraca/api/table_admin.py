@@ -10,7 +10,7 @@ from ostraca.api.changes import ChangeStreamInfo, describe_stream, to_stream_cha
 from ostraca.api.family import Family, FamilySpec, describe_family, to_addition
 from ostraca.api.key_parts import KeyParts, stored_parts
 from ostraca.backend.interface import Backend
-from ostraca.catalog.records import (
+from ostraca.catalog.tables import (
     KEY_WIDTHS,
     ROW_KEY_SCHEMA,
     AllowLooserGc,

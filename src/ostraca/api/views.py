@@ -10,7 +10,7 @@ from ostraca.api.arguments import Text, to_bytes
 from ostraca.api.index_reads import IndexAccess
 from ostraca.api.row import Row
 from ostraca.backend.interface import Backend
-from ostraca.catalog.records import SetProtection
+from ostraca.catalog.tables import SetProtection
 from ostraca.host.host import Host
 from ostraca.model.errors import DeadlineExceeded, InvalidArgument, NotFound, TableNotFound
 from ostraca.model.names import short_name

@@ -6,7 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from ostraca.backend.placement import Placement
-from ostraca.catalog.records import Snapshot, TableChange, TableEntry
+from ostraca.catalog.tables import Snapshot, TableChange, TableEntry
 from ostraca.model.ranges import KeyRange
 from ostraca.model.schema import Schema
 

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from ostraca.catalog.records import Snapshot, TableChange, TableEntry, TabletEntry
+from ostraca.catalog.records import TabletEntry
+from ostraca.catalog.tables import Snapshot, TableChange, TableEntry
 
 
 class Backups(Protocol):

@@ -5,7 +5,7 @@ from typing import Final, Protocol, final
 
 from mypy_extensions import i64, mypyc_attr
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.filters import Filter
 from ostraca.model.mutations import RowWrite, Written
 from ostraca.model.page import Page

@@ -4,7 +4,7 @@ from ostraca.backend.admin import Admin
 from ostraca.backend.backups import Backups
 from ostraca.backend.data import Data
 from ostraca.backend.streams import Streams
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 
 
 class Backend:

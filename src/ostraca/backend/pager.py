@@ -4,7 +4,7 @@
 from typing import Final, final
 
 from ostraca.backend.data import NO_LIMIT, Data, ReadRequest
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.filters import Filter
 from ostraca.model.limits import KIB, MIB
 from ostraca.model.page import Page

@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 from msgspec import Struct
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 
 # The attribute of a table that names the pool of nodes on which to keep it.
 POOL = "pool"

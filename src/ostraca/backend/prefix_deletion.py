@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ostraca.backend.data import WriteRequest
 from ostraca.backend.interface import Backend
 from ostraca.backend.pager import Pager
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.errors import PARTLY_DROPPED, run_steps
 from ostraca.model.filters import KEYS_ONLY, KeyPrefix, chain
 from ostraca.model.key_orders import KEY_ORDERS

@@ -7,7 +7,7 @@ from secrets import token_hex
 from ostraca.backend.data import WriteRequest
 from ostraca.backend.interface import Backend
 from ostraca.backend.streams import ChangePager, ChangesRequest
-from ostraca.catalog.records import Snapshot, TableChange, TableEntry
+from ostraca.catalog.tables import Snapshot, TableChange, TableEntry
 from ostraca.model.changes import LATEST, ChangePage, key_of, mutations_of, position_at
 from ostraca.model.display import show_time
 from ostraca.model.errors import AlreadyExists, Error, FailedPrecondition, TableNotFound

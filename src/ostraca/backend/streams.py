@@ -6,7 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.changes import ChangePage, time_of
 from ostraca.model.limits import MIB
 from ostraca.model.ranges import KeyRange

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from typing import Annotated, Any
 
-from ostraca.catalog.records import TableChange
+from ostraca.catalog.tables import TableChange
 from ostraca.cli.arguments import TIME_FORMS, Json, Yes, parse_time
 from ostraca.cli.backup_choice import TableNames, find_copies
 from ostraca.cli.changes import confirm_rows, restore_moment_into, wanted_rows

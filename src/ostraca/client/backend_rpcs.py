@@ -9,7 +9,8 @@ from typing import Annotated, Final, TypeAlias
 from msgspec import Meta, Struct
 
 from ostraca.backend.admin import TabletStatus
-from ostraca.catalog.records import Snapshot, TableChange, TableEntry, TabletEntry
+from ostraca.catalog.records import TabletEntry
+from ostraca.catalog.tables import Snapshot, TableChange, TableEntry
 from ostraca.client.methods import MAX_RANGES, Rpc
 from ostraca.model.limits import KIB, MAX_MUTATIONS, MIB
 from ostraca.model.ranges import KeyRange

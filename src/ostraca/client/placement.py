@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ostraca.backend.placement import Frame, Overview, TabletLoad
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.backend_rpcs import Name, TableRef
 from ostraca.client.connection import Connection
 from ostraca.client.methods import Rpc

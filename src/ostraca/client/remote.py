@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from ostraca.backend.admin import TabletStatus
 from ostraca.backend.interface import Backend
-from ostraca.catalog.records import Snapshot, TableChange, TableEntry, TabletEntry
+from ostraca.catalog.records import TabletEntry
+from ostraca.catalog.tables import Snapshot, TableChange, TableEntry
 from ostraca.client import backend_rpcs as rpcs
 from ostraca.client.connection import Connection
 from ostraca.client.placement import RemotePlacement

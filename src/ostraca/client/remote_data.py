@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, final
 
 from ostraca.backend.data import ReadRequest, WriteRequest
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.backend_rpcs import READ, WRITE, TableRef
 from ostraca.client.connection import Connection
 from ostraca.client.methods import Rpc

@@ -4,7 +4,8 @@ from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
-from ostraca.catalog.records import TableEntry, TabletEntry
+from ostraca.catalog.records import TabletEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.backend_rpcs import Int64, Name
 from ostraca.client.methods import Rpc
 from ostraca.model.limits import KIB, MAX_TIMESTAMP

@@ -7,7 +7,7 @@ from msgspec.msgpack import Decoder
 from mypy_extensions import i64
 
 from ostraca.backend.data import NO_LIMIT, ReadRequest
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.backend_rpcs import ReadAnswer, ReadMessage, TableRef, WriteAnswer, WriteMessage
 from ostraca.client.methods import decode, encode
 from ostraca.client.status import pack_error, unpack_error

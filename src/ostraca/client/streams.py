@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from ostraca.backend.streams import ChangesRequest
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.backend_rpcs import DataRequest, TableRef
 from ostraca.client.connection import Connection
 from ostraca.client.methods import MAX_RANGES, Rpc

@@ -8,7 +8,8 @@ from ostraca.backend.admin import TabletStatus
 from ostraca.backend.placement import Placement
 from ostraca.catalog.catalog import Catalog, encode, key_of
 from ostraca.catalog.key_values import Expected, Stored
-from ostraca.catalog.records import Record, SetReplication, TableChange, TableEntry, TabletEntry
+from ostraca.catalog.records import Record, TabletEntry
+from ostraca.catalog.tables import SetReplication, TableChange, TableEntry
 from ostraca.cluster.member.lifecycle import Lifecycle
 from ostraca.cluster.member.session import Session
 from ostraca.cluster.records import ADMIN_LOCK, TableClosing

@@ -9,17 +9,8 @@ from msgspec.structs import replace
 
 from ostraca.backend.admin import Admin
 from ostraca.catalog.catalog import Catalog, in_batches, key_of
-from ostraca.catalog.records import (
-    LogicalViewRecord,
-    Record,
-    SetProtection,
-    SetReplication,
-    Snapshot,
-    TableChange,
-    TableEntry,
-    TabletEntry,
-    copies,
-)
+from ostraca.catalog.records import LogicalViewRecord, Record, TabletEntry, copies
+from ostraca.catalog.tables import SetProtection, SetReplication, Snapshot, TableChange, TableEntry
 from ostraca.host.stream_retention import StreamRetention
 from ostraca.model.errors import (
     AlreadyExists,

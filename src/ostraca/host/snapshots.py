@@ -4,15 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from ostraca.catalog.records import (
-    NamedRecord,
-    SetReplication,
-    Snapshot,
-    TableChange,
-    TableEntry,
-    TabletEntry,
-    copies,
-)
+from ostraca.catalog.records import NamedRecord, TabletEntry, copies
+from ostraca.catalog.tables import SetReplication, Snapshot, TableChange, TableEntry
 from ostraca.host.admin import DELETED, CatalogAdmin
 from ostraca.host.uploads import Uploads
 from ostraca.model.errors import AlreadyExists, InvalidArgument, NotFound

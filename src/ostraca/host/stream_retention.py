@@ -10,14 +10,9 @@ from msgspec.structs import replace
 from ostraca.backend.restore_points import HISTORY, base_name, replay_start
 from ostraca.catalog.catalog import in_batches
 from ostraca.catalog.journal_records import JournalFile, JournalMark, expire_before, mark_of
-from ostraca.catalog.records import (
-    FormerFamily,
-    Record,
-    ReplicaCheckpoint,
-    Snapshot,
-    TableEntry,
-    copies,
-)
+from ostraca.catalog.records import Record, copies
+from ostraca.catalog.replica_records import ReplicaCheckpoint
+from ostraca.catalog.tables import FormerFamily, Snapshot, TableEntry
 from ostraca.model.limits import MAX_RETENTION_MICROS, MAX_TIMESTAMP
 from ostraca.tabletserver.clock import STEP_MICROS
 

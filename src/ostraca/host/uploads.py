@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from ostraca.catalog.records import TableEntry, TabletEntry
+from ostraca.catalog.records import TabletEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.errors import InvalidArgument, NotFound
 from ostraca.model.ranges import before_end, intersect
 from ostraca.runtime.world import World

@@ -10,7 +10,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from ostraca.catalog.records import Snapshot
+from ostraca.catalog.tables import Snapshot
 from ostraca.frontends.bigtable.admin.records import forget_everything
 from ostraca.local.folder import Folder, open_folder
 from ostraca.server.server import Server

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from ostraca.backend.admin import TabletStatus
 from ostraca.catalog.catalog import Catalog
-from ostraca.catalog.records import TableEntry, TabletEntry
+from ostraca.catalog.records import TabletEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.host.admin import CatalogAdmin
 from ostraca.local.placement import SingleServerPlacement
 from ostraca.model.errors import PARTLY_DROPPED, Error, FailedPrecondition, TableNotFound, run_steps

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.journal_records import JournalFile
-from ostraca.catalog.records import LogEntry, Snapshot, TableEntry, TabletEntry
+from ostraca.catalog.records import LogEntry, TabletEntry
 from ostraca.catalog.sqlite import SqliteKeyValues
+from ostraca.catalog.tables import Snapshot, TableEntry
 from ostraca.local import folder_layout as layout
 from ostraca.model.errors import DataDamaged
 from ostraca.storage.disk import RealDisk, refused

@@ -8,8 +8,9 @@ from pathlib import Path
 from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.journal_records import JournalFile
 from ostraca.catalog.key_values import KeyValues
-from ostraca.catalog.records import ClockEntry, LogEntry, TableEntry, TabletEntry
+from ostraca.catalog.records import ClockEntry, LogEntry, TabletEntry
 from ostraca.catalog.sqlite import CommitInDoubt, SqliteKeyValues
+from ostraca.catalog.tables import TableEntry
 from ostraca.host.host import Host
 from ostraca.host.snapshots import Snapshots
 from ostraca.host.uploads import Uploads

@@ -3,7 +3,7 @@
 from operator import attrgetter
 
 from ostraca.backend.placement import Frame, NodeLoad, Overview, TabletLoad
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.errors import FailedPrecondition
 from ostraca.runtime.world import World
 from ostraca.tabletserver.load.history import LoadHistory

@@ -7,7 +7,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ostraca.catalog.catalog import Catalog
-from ostraca.catalog.records import LogEntry, TableEntry, TabletEntry
+from ostraca.catalog.records import LogEntry, TabletEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.local import folder_layout as layout
 from ostraca.model.errors import DataDamaged
 from ostraca.model.names import split_table_path, table_path

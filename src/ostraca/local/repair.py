@@ -10,9 +10,9 @@ from tempfile import mkdtemp
 from msgspec.structs import replace
 
 from ostraca.catalog.catalog import Catalog
-from ostraca.catalog.records import TableEntry
 from ostraca.catalog.sqlite import SqliteKeyValues
 from ostraca.catalog.sqlite_file import journal_of
+from ostraca.catalog.tables import TableEntry
 from ostraca.local import folder_layout as layout
 from ostraca.local.check import CheckReport, Progress, WornDisk, files_in, find_damage, locked
 from ostraca.local.rebuild_catalog import rebuild_catalog

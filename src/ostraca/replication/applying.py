@@ -5,7 +5,7 @@ from typing import Final
 
 from ostraca.backend.data import WriteRequest
 from ostraca.backend.interface import Backend
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.mutations import ARRIVAL, Mutation, RowWrite
 from ostraca.runtime.context import BLOCKING
 

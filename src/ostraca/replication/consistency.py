@@ -6,7 +6,7 @@ The moment is given by *heads*: for each copy, a commit time later than all its 
 from collections.abc import Callable
 from contextlib import suppress
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.replication import HEAD, PROGRESS, ReplicationStatus, Sender, SiteProgress
 from ostraca.model.errors import Error, Unavailable
 from ostraca.model.sites import Site

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from ostraca.catalog.records import TableEntry, is_schema_attribute
+from ostraca.catalog.tables import TableEntry, is_schema_attribute
 from ostraca.model.sites import Replication
 
 

@@ -8,7 +8,8 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from ostraca.backend.streams import ChangePager, ChangesRequest
-from ostraca.catalog.records import ReplicaCheckpoint, TableEntry
+from ostraca.catalog.replica_records import ReplicaCheckpoint
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.connection import Connection
 from ostraca.client.credentials import Credentials
 from ostraca.client.methods import Rpc

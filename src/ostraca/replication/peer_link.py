@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from ostraca.catalog.records import PeerMark, TableEntry
+from ostraca.catalog.replica_records import PeerMark
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.replication import PROGRESS, PULL, PullAnswer, PullRequest, SiteProgress
 from ostraca.model.changes import position_at, time_of
 from ostraca.model.errors import Error, FailedPrecondition

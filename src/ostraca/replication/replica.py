@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from ostraca.backend.streams import ChangesRequest
 from ostraca.catalog.journal_records import JournalFile
-from ostraca.catalog.records import PeerMark, ReplicaCheckpoint, TableEntry
+from ostraca.catalog.replica_records import PeerMark, ReplicaCheckpoint
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.replication import CopyState, PeerStatus, ReplicationStatus, SiteProgress
 from ostraca.model.changes import is_collection, position_at, stamp_of
 from ostraca.model.errors import Error, Unavailable

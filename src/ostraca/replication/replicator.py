@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from ostraca.catalog.records import ReplicaCheckpoint
+from ostraca.catalog.replica_records import ReplicaCheckpoint
 from ostraca.client.methods import Rpc, encode
 from ostraca.client.replication import PROGRESS, STATUS, ReplicationStatus, Sender, SiteProgress
 from ostraca.host.host import Host

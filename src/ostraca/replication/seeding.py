@@ -15,13 +15,8 @@ from itertools import islice
 from msgspec.structs import replace
 
 from ostraca.backend.streams import ChangePager, ChangesRequest
-from ostraca.catalog.records import (
-    ReplicaCheckpoint,
-    SetProtection,
-    SetReplication,
-    TableChange,
-    TableEntry,
-)
+from ostraca.catalog.replica_records import ReplicaCheckpoint
+from ostraca.catalog.tables import SetProtection, SetReplication, TableChange, TableEntry
 from ostraca.client.connection import Connection
 from ostraca.client.replication import READ_SEED, SEED, Seed, Sender
 from ostraca.model.changes import is_collection, position_at, stamp_of

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Final
 
 from ostraca.backend.streams import ChangesRequest
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.replication import PullAnswer, PullRequest, Sender
 from ostraca.model.changes import (
     ChangePage,

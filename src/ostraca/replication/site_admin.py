@@ -5,13 +5,9 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from ostraca.catalog.records import (
-    IMPLICIT_STREAM,
-    ReplicaCheckpoint,
-    SetReplication,
-    TableEntry,
-    TabletEntry,
-)
+from ostraca.catalog.records import TabletEntry
+from ostraca.catalog.replica_records import ReplicaCheckpoint
+from ostraca.catalog.tables import IMPLICIT_STREAM, SetReplication, TableEntry
 from ostraca.client.credentials import new_secret
 from ostraca.client.replication import END_SITE, HAND_OVER, HEAD, Invitation, Sender
 from ostraca.model.errors import (

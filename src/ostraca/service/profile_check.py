@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 
 from ostraca.catalog.catalog import Catalog
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.errors import Error, FailedPrecondition, NotFound, NotPrimary
 from ostraca.service.instances import DEFAULT_PROFILE, InstanceRecord
 from ostraca.service.peers import ClusterPeers

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ostraca.backend.interface import Backend
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.backend_rpcs import TableRef
 from ostraca.model.errors import TableNotFound
 from ostraca.model.names import AUTHORIZED_VIEWS

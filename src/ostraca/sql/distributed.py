@@ -13,7 +13,7 @@ from typing import Any, Final
 
 from msgspec import Struct
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.status import Unimplemented
 from ostraca.cluster.host import ClusterHost
 from ostraca.cluster.routing.forwarding import connection_to, entries_in

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ostraca.catalog.records import ROW_KEY_SCHEMA, TableEntry
+from ostraca.catalog.tables import ROW_KEY_SCHEMA, TableEntry
 from ostraca.model.errors import InvalidArgument, OutOfRange
 from ostraca.model.mutations import pack_int, unpack_int
 from ostraca.model.ordered_keys import SEPARATOR, escape_zeros, key_part, ordered_code, split_key

@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 
-from ostraca.catalog.records import LogicalViewRecord, TableEntry
+from ostraca.catalog.records import LogicalViewRecord
+from ostraca.catalog.tables import TableEntry
 from ostraca.host.host import Host
 from ostraca.model.errors import (
     AlreadyExists,

@@ -6,7 +6,8 @@ from msgspec import Struct
 from msgspec.msgpack import Decoder
 from msgspec.structs import replace
 
-from ostraca.catalog.records import LogicalViewRecord, TableEntry
+from ostraca.catalog.records import LogicalViewRecord
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.connection import Connection
 from ostraca.client.methods import Rpc
 from ostraca.model.ranges import KeyRange

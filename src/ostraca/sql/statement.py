@@ -7,7 +7,7 @@ from typing import TypeAlias
 import msgspec
 import xxhash
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.errors import InvalidArgument, NotFound
 from ostraca.sql import plan as p
 from ostraca.sql.analysis.analyzer import Finder, analyze

@@ -6,7 +6,8 @@ from typing import final
 
 from ostraca.backend.interface import Backend
 from ostraca.catalog.catalog import Catalog
-from ostraca.catalog.records import LogicalViewRecord, TableEntry
+from ostraca.catalog.records import LogicalViewRecord
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.errors import NotFound, PermissionDenied
 from ostraca.model.names import AUTHORIZED_VIEWS, split_rows_path
 

@@ -10,7 +10,8 @@ from typing import TypeVar
 
 from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.journal_records import JournalFile
-from ostraca.catalog.records import TableEntry, TabletEntry
+from ostraca.catalog.records import TabletEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.errors import Conflict, Error, OutcomeUnknown
 from ostraca.model.layout import Expiries
 from ostraca.runtime.sized_cache import SizedCache

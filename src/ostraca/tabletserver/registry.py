@@ -7,7 +7,7 @@ from typing import final
 
 from mypy_extensions import i64
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.errors import Error, FailedPrecondition
 from ostraca.model.filters import Filter
 from ostraca.model.layout import NOTES, TOKENS, Expiries, Layout

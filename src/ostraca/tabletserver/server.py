@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from ostraca.backend.data import WriteRequest
 from ostraca.catalog.catalog import Catalog
-from ostraca.catalog.records import ClockEntry, TableEntry, TabletEntry
+from ostraca.catalog.records import ClockEntry, TabletEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.errors import Conflict, Error
 from ostraca.model.limits import MIB
 from ostraca.model.mutations import Written

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.runtime.backoff import Backoff
 
 

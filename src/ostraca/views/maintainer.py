@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ostraca.backend.data import WriteRequest
 from ostraca.backend.pager import Pager
 from ostraca.backend.streams import ChangesRequest
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.host.host import Host
 from ostraca.model.changes import LATEST, TIME_BYTES, ChangePage, touches
 from ostraca.model.errors import FailedPrecondition, TableNotFound

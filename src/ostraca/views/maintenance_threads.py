@@ -4,7 +4,7 @@ import threading
 import time
 from contextlib import suppress
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.host.host import Host
 from ostraca.model.errors import Error
 from ostraca.runtime.tasks import PeriodicTask

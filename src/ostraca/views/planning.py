@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from ostraca.catalog.records import ROW_KEY_SCHEMA, TableEntry
+from ostraca.catalog.tables import ROW_KEY_SCHEMA, TableEntry
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.names import check_family_id
 from ostraca.model.view_definition import DEFAULT_FAMILY, KEY, TIMESTAMP, ViewColumn

@@ -9,7 +9,7 @@ from mypy_extensions import i64
 
 from ostraca.backend.data import Data
 from ostraca.backend.pager import Pager
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.errors import Conflict, Error
 from ostraca.model.filters import PASS_ALL
 from ostraca.model.limits import MIB

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.connection import Connection
 from ostraca.client.methods import Rpc
 from ostraca.views.interface import NewView, ViewProgress

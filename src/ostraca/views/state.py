@@ -8,7 +8,7 @@ from msgspec.msgpack import Decoder, Encoder
 
 from ostraca.backend.data import Data
 from ostraca.backend.pager import Pager
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.changes import position_at
 from ostraca.model.filters import PASS_ALL, ColumnRange
 from ostraca.model.limits import MAX_KEY_BYTES

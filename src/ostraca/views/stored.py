@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from ostraca.catalog.records import SetProtection, TableEntry
+from ostraca.catalog.tables import SetProtection, TableEntry
 from ostraca.host.host import Host
 from ostraca.model.changes import LATEST, time_of
 from ostraca.model.errors import FailedPrecondition, InvalidArgument, NotFound, TableNotFound

@@ -8,7 +8,8 @@ import pytest
 from msgspec.structs import replace
 
 from ostraca.catalog.catalog import encode, key_of
-from ostraca.catalog.records import TableEntry, TabletEntry
+from ostraca.catalog.records import TabletEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.cluster.master.balancer import Balancer, BalancingPaused
 from ostraca.cluster.master.catalog_view import CatalogView
 from ostraca.cluster.orders import MergeAction, MoveAction, SplitAction

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.cluster.routing.locations import Location, Locations
 from ostraca.cluster.routing.router import Router
 from ostraca.model.errors import InvalidArgument, NotServing, OutcomeUnknown, Unavailable

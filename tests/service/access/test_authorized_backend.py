@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 import ostraca
-from ostraca.catalog.records import SetAttribute
+from ostraca.catalog.tables import SetAttribute
 from ostraca.local.folder import open_folder
 from ostraca.model.filters import PASS_ALL
 from ostraca.model.ranges import EVERYTHING

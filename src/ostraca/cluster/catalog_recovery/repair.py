@@ -9,7 +9,7 @@ from ostraca.catalog.catalog import encode, key_of
 from ostraca.catalog.etcd import COUNTER, EtcdKeyValues
 from ostraca.catalog.etcd_client import EtcdClient, EtcdSettings
 from ostraca.catalog.etcd_lease import SECONDS, Lease
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.cluster.catalog_recovery import checkpoints
 from ostraca.cluster.catalog_recovery.checkpoints import CHECKPOINTS, Checkpoint
 from ostraca.cluster.catalog_recovery.rollback_detection import (

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from ostraca.catalog.catalog import decode, key_of
-from ostraca.catalog.records import Record, TableEntry, TabletEntry
+from ostraca.catalog.records import Record, TabletEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.cluster.orders import Order
 from ostraca.cluster.records import LogMark, Member, MemberLevel
 from ostraca.model.errors import DataDamaged

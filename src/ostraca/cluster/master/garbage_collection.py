@@ -16,7 +16,8 @@ from msgspec.structs import replace
 from ostraca.catalog.catalog import Catalog, in_batches
 from ostraca.catalog.etcd import EtcdKeyValues
 from ostraca.catalog.journal_records import JournalFile
-from ostraca.catalog.records import Snapshot, TableEntry, TabletEntry
+from ostraca.catalog.records import TabletEntry
+from ostraca.catalog.tables import Snapshot, TableEntry
 from ostraca.cluster import rpcs
 from ostraca.cluster.catalog_recovery.checkpoints import Checkpoint, Checkpointer
 from ostraca.cluster.catalog_recovery.rollback_detection import CatalogLost, WatermarkedKeyValues

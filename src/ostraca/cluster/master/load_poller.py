@@ -7,7 +7,8 @@ from operator import attrgetter
 
 from ostraca.backend.placement import Frame, NodeLoad, Overview, TabletLoad
 from ostraca.catalog.catalog import encode, key_of
-from ostraca.catalog.records import TableEntry, TabletEntry
+from ostraca.catalog.records import TabletEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.methods import Rpc
 from ostraca.cluster.master.balancer import BalancingPaused, wanted_pools
 from ostraca.cluster.master.master import Master

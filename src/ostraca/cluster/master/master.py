@@ -15,7 +15,8 @@ from msgspec.structs import replace
 
 from ostraca.catalog.catalog import Catalog, encode, in_batches, key_of
 from ostraca.catalog.etcd_watch import Changes
-from ostraca.catalog.records import Record, TableEntry, TabletEntry
+from ostraca.catalog.records import Record, TabletEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.cluster.catalog_recovery.rollback_detection import WatermarkedKeyValues
 from ostraca.cluster.master.balancer import Balancer
 from ostraca.cluster.master.catalog_view import CatalogView

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from ostraca.backend.admin import TabletStatus
-from ostraca.catalog.records import TableEntry, TabletEntry
+from ostraca.catalog.records import TabletEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.cluster.member.membership import Membership
 from ostraca.cluster.member.table_cache import TableCache
 from ostraca.cluster.rpcs import TabletOperation

@@ -17,7 +17,8 @@ from ostraca.catalog.catalog import Catalog, decode, encode, key_of
 from ostraca.catalog.etcd_client import EtcdClient
 from ostraca.catalog.etcd_lease import Lease
 from ostraca.catalog.etcd_watch import Changes, Watch
-from ostraca.catalog.records import FORMAT_LEVEL, ClockEntry, Record, TableEntry
+from ostraca.catalog.records import FORMAT_LEVEL, ClockEntry, Record
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.credentials import new_secret
 from ostraca.cluster.catalog_recovery.rollback_detection import WatermarkedKeyValues, establish
 from ostraca.cluster.member.settings import NodeSettings

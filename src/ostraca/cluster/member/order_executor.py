@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from ostraca.catalog.catalog import Catalog, decode, in_batches
 from ostraca.catalog.etcd_watch import Changes
-from ostraca.catalog.records import TableEntry, TabletEntry
+from ostraca.catalog.records import TabletEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.cluster.member.local_tablets import UPLOADS, LocalTablets
 from ostraca.cluster.member.membership import Membership
 from ostraca.cluster.orders import LoadAction, MergeAction, MoveAction, Order, SplitAction, assign

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ostraca.catalog.catalog import decode
 from ostraca.catalog.etcd_watch import Changes
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.cluster.records import TableClosing
 from ostraca.model.errors import Unavailable
 

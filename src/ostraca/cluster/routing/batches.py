@@ -7,7 +7,7 @@ from typing import TypeVar, final
 from msgspec import Raw
 
 from ostraca.backend.data import Data, WriteRequest
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.backend_rpcs import ReadMessage, WriteMessage
 from ostraca.client.methods import encode
 from ostraca.client.rows import encode_page, encode_written, read_request, row_writes

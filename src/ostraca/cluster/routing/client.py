@@ -7,7 +7,7 @@ from itertools import islice
 from typing import TypeVar
 
 from ostraca.backend.data import Data, ReadRequest, WriteRequest
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.backend_rpcs import TableRef
 from ostraca.client.connection import Connection
 from ostraca.client.methods import Rpc

@@ -3,7 +3,8 @@
 
 from ostraca.backend.data import Data, ReadRequest, WriteRequest
 from ostraca.catalog.catalog import decode
-from ostraca.catalog.records import TableEntry, TabletEntry
+from ostraca.catalog.records import TabletEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.connection import Connection
 from ostraca.cluster.member.lifecycle import Lifecycle
 from ostraca.cluster.member.session import Session

@@ -5,7 +5,7 @@ import threading
 from bisect import bisect_left
 from typing import Final, Protocol, final
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.errors import Unavailable
 from ostraca.model.ranges import before_end, locate
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 
 from ostraca.backend.admin import TabletStatus
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.backend_rpcs import TableRef
 from ostraca.cluster import rpcs
 from ostraca.cluster.member.session import Session

@@ -8,7 +8,7 @@ from google.cloud.bigtable_v2 import types
 from google.rpc.code_pb2 import OK, OUT_OF_RANGE
 
 from ostraca.backend.streams import ChangePager, ChangesRequest
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.frontends.bigtable.admin import protos as pb
 from ostraca.frontends.bigtable.admin.protos import Proto
 from ostraca.frontends.bigtable.messages.data_changes import Chunk, chunk_lists

@@ -8,7 +8,7 @@ from typing import Final, final
 from google.cloud.bigtable_v2.types import SampleRowKeysResponse
 
 from ostraca.backend.data import WriteRequest
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.status import inviting_retry
 from ostraca.frontends.bigtable.messages import requests
 from ostraca.frontends.bigtable.messages.answers import changed_row, entry_results, predicate_result

@@ -13,7 +13,7 @@ from mypy_extensions import i64
 
 from ostraca.backend.data import NO_LIMIT, ReadRequest
 from ostraca.backend.pager import Pager
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.frontends.bigtable.messages.chunks import ChunkWriter
 from ostraca.frontends.bigtable.messages.requests import ReadRowsRequest
 from ostraca.model.errors import FailedPrecondition, NotFound

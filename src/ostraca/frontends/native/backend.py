@@ -9,7 +9,8 @@ from msgspec.msgpack import Decoder
 from ostraca.backend.admin import TabletStatus
 from ostraca.backend.data import WriteRequest
 from ostraca.backend.interface import Backend
-from ostraca.catalog.records import TableChange, TableEntry, TabletEntry
+from ostraca.catalog.records import TabletEntry
+from ostraca.catalog.tables import TableChange, TableEntry
 from ostraca.client import backend_rpcs as rpcs
 from ostraca.client import placement
 from ostraca.client.backend_rpcs import DataRequest, ReadMessage, TableRef

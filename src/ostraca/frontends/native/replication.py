@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.client import replication as rpcs
 from ostraca.client.credentials import digest_of
 from ostraca.client.methods import Rpc, encode

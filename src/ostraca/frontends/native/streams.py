@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ostraca.backend.streams import ChangesRequest
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.client.methods import encode
 from ostraca.client.streams import AWAIT_CHANGES, READ_CHANGES, ChangesAnswer
 from ostraca.frontends.native.backend import locate

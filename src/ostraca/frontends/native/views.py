@@ -1,6 +1,6 @@
 """Materialized views in `ostraca.v1`."""
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.frontends.native.backend import serve
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.limits import MAX_TIMESTAMP

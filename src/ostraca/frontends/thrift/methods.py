@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final, final
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.frontends.thrift import reads, writes
 from ostraca.frontends.thrift.calls import SERVICE, Namespaces, ThriftCall
 from ostraca.frontends.thrift.messages import subject

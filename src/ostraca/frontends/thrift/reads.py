@@ -6,7 +6,7 @@ from typing import Final, final
 
 from ostraca.backend.data import ReadRequest
 from ostraca.backend.pager import Pager
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.frontends.thrift.calls import ThriftCall, ended
 from ostraca.frontends.thrift.messages import ThriftStruct
 from ostraca.frontends.thrift.protocols import LIST, STRUCT, BinaryWriter

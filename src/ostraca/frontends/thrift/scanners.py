@@ -9,7 +9,7 @@ from typing import Final, final
 
 from ostraca.backend.data import NO_LIMIT
 from ostraca.backend.pager import Pager
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.frontends.thrift.calls import ThriftCall, ended
 from ostraca.frontends.thrift.filter_language import parse_filter
 from ostraca.frontends.thrift.filters import ScanFilter

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 
 from ostraca.backend.admin import Admin, TabletStatus
-from ostraca.catalog.records import SetAttribute, TableEntry
+from ostraca.catalog.tables import SetAttribute, TableEntry
 from ostraca.frontends.thrift.calls import Namespaces, ThriftCall, ended, java_error
 from ostraca.frontends.thrift.gc_limits import limits_of, rule_for
 from ostraca.frontends.thrift.protocols import (

@@ -8,7 +8,7 @@ from typing import Final
 from mypy_extensions import i64
 
 from ostraca.backend.data import ReadRequest, WriteRequest
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.frontends.thrift.calls import Namespaces, ThriftCall, ended
 from ostraca.frontends.thrift.messages import ThriftStruct
 from ostraca.frontends.thrift.protocols import I64

@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Struct
 from xxhash import xxh3_128_hexdigest
 
-from ostraca.catalog.records import FORMAT_LEVEL, TableEntry, TabletEntry
+from ostraca.catalog.records import FORMAT_LEVEL, TabletEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.integrations.backups.media import MANIFESTS, Medium
 from ostraca.model.errors import DataDamaged, FailedPrecondition
 from ostraca.storage.sstable.file_ref import StoredFile

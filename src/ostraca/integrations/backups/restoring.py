@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ostraca.api.database import Database
-from ostraca.catalog.records import SetProtection, TableChange, TableEntry
+from ostraca.catalog.tables import SetProtection, TableChange, TableEntry
 from ostraca.integrations.backups.manifests import BackupManifest
 from ostraca.integrations.backups.media import Medium
 from ostraca.integrations.backups.stored_files import Advance, read_parts

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from xxhash import xxh3_128
 
 from ostraca.api.database import Database
-from ostraca.catalog.records import Snapshot
+from ostraca.catalog.tables import Snapshot
 from ostraca.integrations.backups.manifests import (
     BackupManifest,
     Entry,

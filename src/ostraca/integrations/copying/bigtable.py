@@ -16,7 +16,7 @@ from google.rpc.status_pb2 import Status
 
 from ostraca.api.cell import Cell
 from ostraca.api.key_parts import stored_parts
-from ostraca.catalog.records import ROW_KEY_SCHEMA
+from ostraca.catalog.tables import ROW_KEY_SCHEMA
 from ostraca.client.credentials import read_token
 from ostraca.client.status import from_status
 from ostraca.frontends.bigtable.admin import protos as admin

@@ -8,14 +8,14 @@ from ostraca.backend.admin import Admin, TabletStatus
 from ostraca.backend.backups import Backups
 from ostraca.backend.interface import Backend
 from ostraca.backend.placement import Placement
-from ostraca.catalog.records import (
+from ostraca.catalog.records import TabletEntry
+from ostraca.catalog.tables import (
     FAMILY_ATTRIBUTE,
     AllowLooserGc,
     SetAttribute,
     Snapshot,
     TableChange,
     TableEntry,
-    TabletEntry,
 )
 from ostraca.model.errors import InvalidArgument, NotFound, PermissionDenied, TableNotFound
 from ostraca.model.names import split_rows_path, split_table_path

@@ -7,7 +7,7 @@ from typing import TypeVar, final
 
 from ostraca.backend.admin import Admin
 from ostraca.backend.data import Data, ReadRequest, WriteRequest
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.mutations import Written
 from ostraca.model.names import split_rows_path
 from ostraca.model.page import Page

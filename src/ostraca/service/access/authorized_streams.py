@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ostraca.backend.streams import ChangesRequest, Streams
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.changes import LATEST, TIME_BYTES, ChangePage, narrowed, position_after
 from ostraca.model.errors import PermissionDenied
 from ostraca.runtime.context import Context

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from typing import Final, final
 
 from ostraca.backend.interface import Backend
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.limits import MIB
 from ostraca.model.names import AUTHORIZED_VIEWS
 from ostraca.runtime.sized_cache import SizedCache

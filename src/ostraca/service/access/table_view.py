@@ -7,7 +7,7 @@ from typing import final
 from msgspec.structs import replace
 
 from ostraca.backend.data import Data, ReadRequest, WriteRequest
-from ostraca.catalog.records import FAMILY_ATTRIBUTE, TableEntry
+from ostraca.catalog.tables import FAMILY_ATTRIBUTE, TableEntry
 from ostraca.model.errors import Error, PermissionDenied
 from ostraca.model.filters import (
     KEYS_ONLY,

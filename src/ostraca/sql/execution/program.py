@@ -5,7 +5,7 @@ from functools import partial
 from operator import itemgetter
 from typing import Any, Final, TypeAlias
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.key_orders import KEY_ORDERS, KeyOrder
 from ostraca.sql import plan as p
 from ostraca.sql import types as t

@@ -3,7 +3,7 @@
 
 from typing import Final, final
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model import filters as f
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.key_orders import KEY_ORDERS

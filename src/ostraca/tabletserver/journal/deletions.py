@@ -8,7 +8,7 @@ from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 
 from ostraca.backend.data import NO_LIMIT, WriteRequest
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.filters import KEYS_ONLY, FamilyRegex, Filter, StripValue, chain
 from ostraca.model.layout import Layout
 from ostraca.model.limits import KIB

@@ -7,7 +7,7 @@ from librt.threading import Lock
 from mypy_extensions import i64
 
 from ostraca.catalog.journal_records import JournalMark
-from ostraca.catalog.records import ChangeStream
+from ostraca.catalog.tables import ChangeStream
 from ostraca.runtime.future import Future
 from ostraca.tabletserver.clock import Clock
 from ostraca.tabletserver.journal.index import JournalIndex

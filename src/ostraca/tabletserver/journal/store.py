@@ -14,7 +14,8 @@ from ostraca.catalog.journal_records import (
     mark_of,
     raise_mark,
 )
-from ostraca.catalog.records import ReplicaCheckpoint, TableEntry
+from ostraca.catalog.replica_records import ReplicaCheckpoint
+from ostraca.catalog.tables import TableEntry
 from ostraca.model.changes import LATEST, OLDEST, position_after, time_of
 from ostraca.model.errors import Conflict, DataDamaged
 from ostraca.model.limits import KIB, MIB

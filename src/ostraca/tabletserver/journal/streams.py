@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ostraca.backend.streams import WAIT_SECONDS, ChangesRequest
-from ostraca.catalog.records import ChangeStream
+from ostraca.catalog.tables import ChangeStream
 from ostraca.model.changes import LATEST, OLDEST, ChangePage, position_at, time_of
 from ostraca.model.display import show_time
 from ostraca.model.errors import DataDamaged, FailedPrecondition

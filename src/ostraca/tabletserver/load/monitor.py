@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.runtime.world import World
 from ostraca.tabletserver.load.report import LoadReport, Metered, roll_and_report
 from ostraca.tabletserver.registry import TabletRegistry

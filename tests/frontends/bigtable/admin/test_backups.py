@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from google.api_core.exceptions import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound
 
-from ostraca.catalog.records import SetAttribute
+from ostraca.catalog.tables import SetAttribute
 from ostraca.frontends.bigtable.admin.automated_backups import AutomatedBackups
 from tests.support.admin import from_now, ids, mask
 

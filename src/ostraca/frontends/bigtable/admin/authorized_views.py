@@ -1,6 +1,6 @@
 """The authorized view RPCs."""
 
-from ostraca.catalog.records import SetAuthorizedView
+from ostraca.catalog.tables import SetAuthorizedView
 from ostraca.frontends.bigtable.admin import iam, paths
 from ostraca.frontends.bigtable.admin import protos as pb
 from ostraca.frontends.bigtable.admin.context import AdminContext

@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.frontends.bigtable.admin import instance_store, paths
 from ostraca.frontends.bigtable.admin import protos as pb
 from ostraca.frontends.bigtable.admin.backup_store import attributes_of

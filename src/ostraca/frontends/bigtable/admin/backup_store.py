@@ -1,6 +1,6 @@
 """Google-style backups are snapshots, with the rest of their `Backup` message as an attribute."""
 
-from ostraca.catalog.records import Snapshot
+from ostraca.catalog.tables import Snapshot
 from ostraca.frontends.bigtable.admin import paths
 from ostraca.frontends.bigtable.admin import protos as pb
 from ostraca.frontends.bigtable.admin.context import AdminContext

@@ -1,6 +1,6 @@
 """Google's backup RPCs. A backup shares its table's files, so none of these copies data."""
 
-from ostraca.catalog.records import Snapshot, TableChange
+from ostraca.catalog.tables import Snapshot, TableChange
 from ostraca.frontends.bigtable.admin import iam, instance_store, paths
 from ostraca.frontends.bigtable.admin import protos as pb
 from ostraca.frontends.bigtable.admin.backup_query import parse_filter, parse_order, value_of

@@ -1,6 +1,6 @@
 """Column families and their GC rules, to and from Google's messages."""
 
-from ostraca.catalog.records import FAMILY_ATTRIBUTE, SetAttribute, TableChange, TableEntry
+from ostraca.catalog.tables import FAMILY_ATTRIBUTE, SetAttribute, TableChange, TableEntry
 from ostraca.frontends.bigtable.admin import protos as pb
 from ostraca.frontends.bigtable.admin.fields import masked_fields, micros_of, pack, timestamp
 from ostraca.frontends.bigtable.admin.protos import Proto

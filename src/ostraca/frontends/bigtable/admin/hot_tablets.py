@@ -8,7 +8,7 @@ from hashlib import sha256
 from itertools import groupby
 from statistics import fmean
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.frontends.bigtable.admin import instance_store, paths
 from ostraca.frontends.bigtable.admin import protos as pb
 from ostraca.frontends.bigtable.admin.context import AdminContext

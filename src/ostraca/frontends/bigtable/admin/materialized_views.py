@@ -1,6 +1,6 @@
 """The materialized view RPCs."""
 
-from ostraca.catalog.records import SetProtection, TableEntry
+from ostraca.catalog.tables import SetProtection, TableEntry
 from ostraca.frontends.bigtable.admin import iam, paths
 from ostraca.frontends.bigtable.admin import protos as pb
 from ostraca.frontends.bigtable.admin.context import AdminContext

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from ostraca.catalog.records import (
+from ostraca.catalog.tables import (
     SetAttribute,
     SetChangeStream,
     SetProtection,

@@ -1,6 +1,6 @@
 """Tables as Google's `Table` message, in each of its views."""
 
-from ostraca.catalog.records import TableEntry
+from ostraca.catalog.tables import TableEntry
 from ostraca.frontends.bigtable.admin import instance_store
 from ostraca.frontends.bigtable.admin import protos as pb
 from ostraca.frontends.bigtable.admin.context import AdminCall

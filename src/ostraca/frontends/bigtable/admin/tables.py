@@ -4,7 +4,7 @@ import re
 from itertools import chain
 
 from ostraca.backend.prefix_deletion import delete_prefix
-from ostraca.catalog.records import AllowLooserGc, TableChange, TableEntry
+from ostraca.catalog.tables import AllowLooserGc, TableChange, TableEntry
 from ostraca.client.status import Unimplemented
 from ostraca.frontends.bigtable.admin import families, iam, instance_store, paths
 from ostraca.frontends.bigtable.admin import protos as pb
