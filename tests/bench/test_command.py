@@ -32,7 +32,9 @@ def test_servers_are_compared_under_one_driver(tmp_path):
     workloads = ["bulk-load", "scan-regex", "scan-reversed", "multi-get", "point-write", "counters"]
     text, cases = bench(tmp_path, "server", "--states", "churned", "-w", ",".join(workloads))
     assert cases == {(s, "churned", w) for s in ("ostraca", "emulator") for w in workloads}
-    assert "not measured" not in next(line for line in text.splitlines() if "Bulk load" in line)
+    assert "not measured" not in next(
+        line for line in text.splitlines() if "Loading ten-cell" in line
+    )
 
 
 def test_libraries_are_compared_and_the_page_is_updated(tmp_path):

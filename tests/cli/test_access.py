@@ -61,7 +61,7 @@ def test_a_secret_s_file_is_private_and_never_overwritten(operator):
 
 
 @pytest.mark.parametrize(
-    "options", ["", "--read t:", "--root --read t", "--read t --expires soon", "--read a/b"]
+    "options", ["", "--read t:", "--root --read t", "--read t --expires soon", "--read a/b/c"]
 )
 def test_a_doubtful_token_is_not_made(shell, options):
     shell.fails(f"token create app {options}", 2)

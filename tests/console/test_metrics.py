@@ -146,8 +146,9 @@ def test_slow_requests_are_logged_without_their_data(served, db, caplog):
     served.stats.slow_seconds = 0
     with caplog.at_level(logging.WARNING, "ostraca.slow"):
         table.put("private-key", {"f:": "private-value"})
-        eventually(lambda: any(record.method == "Ostraca/Write" for record in caplog.records))
-    record = caplog.records[-1]
+        (record,) = eventually(
+            lambda: [r for r in caplog.records if getattr(r, "method", "") == "Ostraca/Write"]
+        )
     assert (record.table, record.code) == (table.path, "OK")
     assert "private" not in repr(vars(record))
     assert "Ostraca/Write" in served.get("/requests")[1]

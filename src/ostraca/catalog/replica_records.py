@@ -1,6 +1,5 @@
 """What a site keeps in its catalog about the progress of a replicated table."""
 
-
 from msgspec import Struct
 
 from ostraca.catalog.records import NamedRecord

@@ -65,23 +65,27 @@ class Consistency:
 
     def wait(self, table: TableEntry, site: Site, heads: dict[int, int], patience: float) -> None:
         """Return once one site has passed `heads`, or raise `Unavailable`."""
-        backoff, replication = Backoff(patience, shortest=0.02), replication_of(table)
-        names = {each.origin: each.name for each in replication.sites}
-        while True:
-            if site.name == replication.site:
-                progress = self._progress(sender_of(table))
-            else:
-                progress = self._local.ask(table, site, PROGRESS, sender_of(table))
-            received = progress.received
-            lacking = [o for o in heads if o != site.origin and received.get(o, 0) < heads[o]]
-            if not progress.ready or progress.origin != site.origin:
-                reason = "is being seeded"
-            elif lacking:
-                reason = f"lacks writes from site {names[lacking[0]]}"
-            else:
-                return
+        backoff = Backoff(patience, shortest=0.02)
+        while reason := self._lacking(table, site, heads):
             if not backoff.pause():
                 raise Unavailable(f"site {site.name} {reason}")
+
+    def _lacking(self, table: TableEntry, site: Site, heads: dict[int, int]) -> str:
+        replication, sender = replication_of(table), sender_of(table)
+        try:
+            if site.name == replication.site:
+                progress = self._progress(sender)
+            else:
+                progress = self._local.ask(table, site, PROGRESS, sender)
+        except Unavailable as error:  # As while a cluster's new master starts its replicas.
+            return f"does not say how far it is: {error}"
+        if not progress.ready or progress.origin != site.origin:
+            return "is being seeded"
+        for other in replication.sites:
+            received = progress.received.get(other.origin, 0)
+            if other.origin != site.origin and received < heads.get(other.origin, 0):
+                return f"lacks writes from site {other.name}"
+        return ""
 
     def _head_of(self, table: TableEntry, site: Site) -> int:
         if site.name == replication_of(table).site:

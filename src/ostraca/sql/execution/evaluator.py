@@ -247,6 +247,10 @@ class LambdaValue(Evaluator):
         def call(element: Any, offset: int) -> Any:
             meter.spend(ROW_WORK)
             extended[-2], extended[-1] = element, offset
-            return body.value(extended, meter)
+            made = meter.made
+            result = body.value(extended, meter)
+            if result is None or isinstance(result, int | float):  # It keeps none of that alive.
+                meter.made = made
+            return result
 
         return call

@@ -33,12 +33,12 @@ class Meter:
         self._most = most
         self.work: i64 = 0  # In this step.
         self._next_check: i64 = _CHECK_EVERY
-        self._made: i64 = 0
+        self.made: i64 = 0  # In this step. Whoever knows that some of it is gone lowers it.
         self.kept: i64 = 0
         self._charged: i64 = _CHARGE_UNIT  # The first are too few to be worth asking for.
 
     def begin_step(self) -> None:
-        self.work = self._made = 0
+        self.work = self.made = 0
         self._next_check = _CHECK_EVERY
 
     def spend(self, work: i64) -> None:
@@ -53,16 +53,16 @@ class Meter:
         return self.work + STEP_WORK
 
     def make(self, size: i64) -> None:
-        self._made += size
+        self.made += size
         self.keep(0)
         self.spend(size)
 
     def keep(self, size: i64) -> None:
         """A negative size lets go."""
         self.kept += size
-        short = self.kept + self._made - self._charged
+        short = self.kept + self.made - self._charged
         if short > 0:
-            if self.kept + self._made > self._most:
+            if self.kept + self.made > self._most:
                 raise FailedPrecondition(
                     f"the query needs over {show_size(self._most)} of memory: select fewer rows "
                     "or columns, add a LIMIT to its ORDER BY, or give Ostraca more memory"

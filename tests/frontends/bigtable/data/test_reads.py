@@ -184,8 +184,10 @@ def test_a_filtered_scan_tells_how_far_it_is_only_to_clients_that_ask(api):
     flags = FeatureFlags.pb()(last_scanned_row_responses=True).SerializeToString()
     asking = [("bigtable-features", base64.urlsafe_b64encode(flags).decode())]
     only_x = {"value_regex_filter": b"x"}
-    for reverse in (False, True):
-        responses = api.call("ReadRows", asking, filter=only_x, reversed=reverse)
+    # Each has a pattern of its own, or it would skip the rows that the one before found nothing in.
+    for reverse, pattern in ((False, b"[x]"), (True, b"x+")):
+        wanted = {"value_regex_filter": pattern}
+        responses = api.call("ReadRows", asking, filter=wanted, reversed=reverse)
         assert not any(each.last_scanned_row_key and each.chunks for each in responses)
         keys = [each.last_scanned_row_key or each.chunks[0].row_key for each in responses]
         assert len(keys) > 2

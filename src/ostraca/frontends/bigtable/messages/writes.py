@@ -162,8 +162,19 @@ def _check_mutations(mutations: list[Mutation], layout: Layout) -> None:
         if mutation.family is not well_formed and mutation.kind != DELETE_ROW:
             check_family_id(mutation.family)
             well_formed = mutation.family
+        if mutation.kind == ADD and len(mutation.value) > 8:
+            _check_takes_sketches(mutation.family, layout)
     if size > _MAX_ROW_BYTES:
         raise InvalidArgument(f"a write to one row has at most {_MAX_ROW_BYTES} bytes, not {size}")
+
+
+def _check_takes_sketches(name: str, layout: Layout) -> None:
+    for family in layout.families:
+        if family.name == name and family.aggregate != "hll":
+            raise InvalidArgument(
+                f"Column family type mismatch: {name!r} is no HLL aggregate, so AddToCell takes "
+                "an int_value, and MergeToCell 8-byte integers"
+            )
 
 
 def _too_many() -> InvalidArgument:
