@@ -13,8 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from statistics import quantiles
 
-from msgspec.structs import replace
-
 import ostraca
 from bench.distance import Distance
 from bench.driver import drive
@@ -63,7 +61,7 @@ def run(plan: Plan) -> Iterator[Reading]:
         yield Reading("Median local write, against no replication", shared.p50 / alone.p50, "x")
         yield Reading("Its CPU, likewise", shared.cpu_each / alone.cpu_each, "x", at_most=1.6)
         with ThreadPoolExecutor(1) as pool:
-            writing = pool.submit(driver.run, (shape, replace(WRITES), 3 * seconds))
+            writing = pool.submit(driver.run, (shape, WRITES, 3 * seconds))
             lags = _lags(here.table(shape.name), there.table(shape.name), 3 * seconds)
             [timing] = writing.result()
         yield Reading("Writes a second meanwhile", timing.count / timing.seconds, at_least=4900)
@@ -74,7 +72,7 @@ def run(plan: Plan) -> Iterator[Reading]:
 
 def _lags(here: ostraca.Table, there: ostraca.Table, seconds: float) -> list[float]:
     """A probe is written every 10 ms, whether or not the earlier ones have arrived."""
-    family, end = next(iter(here.families())), time.monotonic() + seconds
+    family, end = next(iter(here.families)), time.monotonic() + seconds
     sent: list[float] = []
     lags: list[float] = []
     while time.monotonic() < end or len(lags) < len(sent):

@@ -4,6 +4,7 @@ import logging
 import math
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -30,9 +31,10 @@ _logger = logging.getLogger(__name__)
 # With this many sorted runs in a locality group, flushing stops to compact.
 _TOO_MANY_RUNS = 24
 _TOO_MANY_FILES = 200  # And with this many files. So does whoever drops a range.
-# Flushing also waits for a major compaction once the tablet has taken this share of its size.
-# Otherwise overwrites could pile up garbage faster than it is freed.
-_OUTRUN = 0.1
+# During a major compaction, a tablet may flush this share of its size, and that share of what the
+# compaction has freed so far. Otherwise overwrites could pile up garbage faster than it is freed.
+_OUTRUN, _REFILL = 0.05, 0.35
+_PACING_SECONDS = 0.01
 _DAMAGE_PAUSE_SECONDS = 600
 
 
@@ -45,6 +47,19 @@ class _Needs:
     split_key: bytes | None = None
     compactions: list[Compaction] = field(default_factory=list)
     overlaps: dict[FileRef, float] = field(default_factory=dict)  # Finding one reads files.
+
+
+@dataclass
+class _Reclaiming:
+    """A major compaction that is under way, to which its tablet's flushes are paced."""
+
+    tablet: Tablet
+    size: int  # Of the tablet's files, at the start.
+    flushed: int = 0
+
+    def allows(self, size: int) -> bool:
+        freed = max(0, self.size + self.flushed - self.tablet.entry.size)
+        return self.flushed + size <= _OUTRUN * self.size + _REFILL * freed
 
 
 class CompactionScheduler:
@@ -73,18 +88,19 @@ class CompactionScheduler:
         self._freed = freed
         self._working = threading.Lock()  # One round at a time. No request takes this.
         self._needs: dict[Tablet, _Needs] = {}
-        self._reclaiming: dict[Tablet, float] = {}  # What it may flush before its compaction ends.
+        self._reclaiming: _Reclaiming | None = None
 
     def before_flush(self, tablet: Tablet) -> None:
         reclaiming = self._reclaiming
-        if tablet not in reclaiming:
+        if reclaiming is None or reclaiming.tablet is not tablet:
             return
-        reclaiming[tablet] -= tablet.unflushed
-        if reclaiming[tablet] < 0:
-            with tablet.compacting:
-                pass
+        while self._reclaiming is reclaiming and not reclaiming.allows(tablet.unflushed):
+            time.sleep(_PACING_SECONDS)
 
-    def after_flush(self, tablet: Tablet) -> None:
+    def after_flush(self, tablet: Tablet, size: int) -> None:
+        """The flush has written `size` bytes."""
+        if (reclaiming := self._reclaiming) and reclaiming.tablet is tablet:
+            reclaiming.flushed += size
         self.task.wake()
         if self._options.background:
             self.limit_files(tablet, _TOO_MANY_RUNS, _TOO_MANY_FILES, self._options.tablet_size)
@@ -190,11 +206,11 @@ class CompactionScheduler:
             # Recorded deletions may have caused a flush, and a major compaction finds its inputs.
             if tablet.entry is not entry and collection is None:
                 return
-            self._reclaiming = {tablet: _OUTRUN * entry.size} if job.reclaims else {}
+            self._reclaiming = _Reclaiming(tablet, entry.size) if job.reclaims else None
             try:
                 self._compactor.run(tablet, job, Context(), collection)
             finally:
-                self._reclaiming = {}
+                self._reclaiming = None
 
     def _needs_of(self, tablet: Tablet) -> _Needs:
         needs, entry = self._needs.get(tablet), tablet.entry

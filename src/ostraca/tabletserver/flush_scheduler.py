@@ -31,7 +31,7 @@ class FlushScheduler:
         options: Options,
         world: World,
         before: Callable[[Tablet], None],
-        after: Callable[[Tablet], None],
+        after: Callable[[Tablet, int], None],
     ) -> None:
         self.task = PeriodicTask("flush", self._work, min(1.0, options.idle / 2), world)
         self.stall = WriteStall(registry, options, self.task.wake)
@@ -102,6 +102,7 @@ class FlushScheduler:
         if not tablet.lock.acquire(timeout=_LOCK_SECONDS):
             self._locked.add(tablet)
             return
+        before = tablet.entry.size
         try:
             if tablet.serving:
                 self._flusher.flush(tablet)
@@ -110,6 +111,7 @@ class FlushScheduler:
             _logger.error("cannot flush a tablet: %s", error)
             self._damaged[tablet] = self._world.monotonic() + _DAMAGE_PAUSE_SECONDS
         finally:
+            written = tablet.entry.size - before
             tablet.lock.release()
         self.stall.note_flush()
-        self._after(tablet)
+        self._after(tablet, written)

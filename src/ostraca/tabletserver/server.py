@@ -115,7 +115,7 @@ class TabletServer:
             options,
             world,
             lambda tablet: self._compactions.before_flush(tablet),
-            lambda tablet: self._compactions.after_flush(tablet),
+            lambda tablet, size: self._compactions.after_flush(tablet, size),
         )
         self._committer = Committer(
             registry, log, clock, world, check, self._flushes.note_growth, options
