@@ -93,6 +93,9 @@ class Committer:
         self.failure = ""  # Why the last append failed, if it did.
         self.failures: i64 = 0  # Rises once changes that others may have seen are given up.
         self.recent = RecentTimestamps()
+        # Writes that may yet be replayed, and so hold their journals' watermarks until the log has
+        # taken another record. It does that only once it has disowned theirs.
+        self._in_doubt: list[tuple[Journal, int]] = []
         self._registry = registry
         self._log = log
         self._clock = clock
@@ -222,8 +225,11 @@ class Committer:
         for write in writes:
             write.table.latches.settle(write)
             if write.journal is not None:
-                write.journal.settle(write.commit_time, size > 0, False)
+                write.journal.settle(write.commit_time)
         if size > 0:
+            while len(self._in_doubt) > 0:
+                journal, commit_time = self._in_doubt.pop()
+                journal.settle(commit_time)
             self._applied(size)
 
     def _append(self, writes: list[PendingWrite]) -> None:
@@ -276,8 +282,10 @@ class Committer:
     def _give_up(self, write: PendingWrite, error: Exception) -> None:
         write.error = error
         write.table.latches.settle(write)
-        if write.journal is not None:
-            write.journal.settle(write.commit_time, False, isinstance(error, OutcomeUnknown))
+        if write.journal is not None and isinstance(error, OutcomeUnknown):
+            self._in_doubt.append((write.journal, write.commit_time))
+        elif write.journal is not None:
+            write.journal.settle(write.commit_time)
         if write.size > 0:
             self.failures += 1  # Only now: whoever has read the new count sees none of its changes.
 

@@ -1,15 +1,18 @@
 """Background work in a table with a change stream, where GC is carried out as writes."""
 
+import errno
 import threading
 from contextlib import closing
 
 import pytest
 
+import ostraca
 from ostraca.tabletserver.journal.deletions import RecordedDeletions
 from ostraca.tabletserver.journal.store import JournalStore
 from ostraca.tabletserver.options import Options
 from tests.support.followers import Follower, cells_of
 from tests.support.places import Place
+from tests.support.simulated_disk import SimulatedDisk
 from tests.support.waiting import eventually
 from tests.support.world import DAY, FakeWorld
 
@@ -107,3 +110,27 @@ def test_a_damaged_journal_file_does_not_keep_others_from_being_merged(place):
     place.tidy()
     assert len(list(place.path.glob("sstables/*.journal"))) == 8 + 1
     assert len(list(sound.changes())) == 8
+
+
+def test_a_write_in_doubt_holds_the_watermark_only_until_the_log_takes_any_record():
+    disk = SimulatedDisk()
+
+    def refuse_syncs(name, path):
+        if name == "sync":
+            raise OSError(errno.EIO, "the disk is failing")
+
+    with ostraca.Database(disk.open_folder(Options(background=False), FakeWorld())) as db:
+        table, other = db.create_table("t", "f", change_stream="1d"), db.create_table("u", "f")
+        table.put("kept", {"f:": "v"})
+        changes = table.changes(follow=True)
+        batches, sound, disk.before_call = changes.batches(), disk.before_call, refuse_syncs
+        with pytest.raises(ostraca.OutcomeUnknown):
+            table.put("doubtful", {"f:": "v"})
+        disk.before_call = sound
+        assert [change.key for change in next(batches)] == [b"kept"]
+        assert next(batches) == []
+        held = changes.watermark
+        assert (next(batches), changes.watermark) == ([], held)
+        other.put("any", {"f:": "v"})
+        assert next(batches) == []
+        assert changes.watermark > held

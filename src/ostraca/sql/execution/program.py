@@ -23,7 +23,7 @@ from ostraca.sql.execution.meter import ROW_WORK, Meter
 from ostraca.sql.execution.reads import ScanProgram
 from ostraca.sql.execution.sorting import SortKeyValue, SortOperator
 from ostraca.sql.execution.windows import WindowFunction, WindowOperator, WindowOrder
-from ostraca.sql.functions.accumulators import Accumulator, Collection, DistinctValues
+from ostraca.sql.functions.accumulators import Accumulator, CollectedValues, DistinctValues
 from ostraca.sql.functions.aggregates import in_order
 from ostraca.sql.functions.comparisons import identity
 from ostraca.sql.functions.patterns import LikePattern
@@ -146,7 +146,7 @@ class Program:
             if not rearranged:
                 return DistinctValues(inner, nested) if aggregation.distinct else inner
             count = o.row_count(limit, meter) if limit else None
-            return Collection(partial(_rearranged, inner, aggregation, count))
+            return CollectedValues(partial(_rearranged, inner, aggregation, count))
 
         if states is not None:
             return Aggregator(call.name, self._value(states), False, start)

@@ -238,7 +238,7 @@ class Moments(Accumulator):
 
 
 @final
-class Collection(Accumulator):
+class CollectedValues(Accumulator):
     """Keeps every value. `finish` gets them all, if there are any."""
 
     def __init__(self, finish: Callable[[list[Any]], Any]) -> None:

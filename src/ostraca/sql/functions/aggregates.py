@@ -56,7 +56,7 @@ def _string_agg(separator: Any = ...) -> a.Accumulator:
 
     if separator is None:
         raise ValueError("the separator must not be NULL")
-    return a.Collection(finish)
+    return a.CollectedValues(finish)
 
 
 def _array_concat(values: list[SqlValue]) -> SqlValue:
@@ -111,8 +111,8 @@ for _name, _combine in (("AND", operator.and_), ("OR", operator.or_), ("XOR", op
     define(f"BIT_{_name}(INT64) -> INT64", partial(a.Fold, _combine))
 define("LOGICAL_AND(BOOL) -> BOOL", partial(a.Fold, operator.and_))
 define("LOGICAL_OR(BOOL) -> BOOL", partial(a.Fold, operator.or_))
-define("ARRAY_AGG(T) -> ARRAY<T>", partial(a.Collection, list))
-define("ARRAY_CONCAT_AGG(ARRAY<T>) -> ARRAY<T>", partial(a.Collection, _array_concat))
+define("ARRAY_AGG(T) -> ARRAY<T>", partial(a.CollectedValues, list))
+define("ARRAY_CONCAT_AGG(ARRAY<T>) -> ARRAY<T>", partial(a.CollectedValues, _array_concat))
 define("STRING_AGG(TEXT, CONSTANT<TEXT>?) -> TEXT", _string_agg)
 for _names, _fewest, _finish in (
     ("VAR_POP(FLOAT64)", 1, lambda n, xx, yy, xy: xx / n),

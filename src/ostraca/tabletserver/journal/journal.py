@@ -42,7 +42,6 @@ class Journal:
         self._lock = Lock()  # Guards what follows.
         self._floor: i64 = stream.start  # No commit time will be lower.
         self._unsettled: dict[int, None] = {}  # The first commit time of each write, in order.
-        self._in_doubt: list[int] = []
         self._waiters: list[_Waiter] = []
 
     def reach(self, time: i64) -> None:
@@ -58,19 +57,10 @@ class Journal:
             self._unsettled[commit] = None
             return time, commit
 
-    def settle(self, commit: i64, appended: bool, in_doubt: bool) -> None:
-        """The write is in the memtables, or has failed.
-
-        One that is `in_doubt` may yet be replayed. It holds the watermark until the log has taken
-        another record, which it does only once it has disowned the first.
-        """
+    def settle(self, commit: i64) -> None:
+        """The write is in the memtables, or never will be."""
         with self._lock:
-            if in_doubt:
-                self._in_doubt.append(commit)
-                return
             del self._unsettled[commit]
-            while appended and self._in_doubt:
-                del self._unsettled[self._in_doubt.pop()]
             if not self._waiters:
                 return
             watermark, waiters = self._watermark(), self._waiters
