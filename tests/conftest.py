@@ -16,6 +16,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_unconfigure():
-    """A thread or an exit handler that never ends must not keep the run from ending."""
-    faulthandler.dump_traceback_later(120, exit=True, file=sys.__stderr__)
+def pytest_unconfigure(config):
+    """A thread or an exit handler that never ends must not keep the run from ending.
+
+    A worker of xdist waits here for the others, and is ended by its controller.
+    """
+    if not hasattr(config, "workerinput"):
+        faulthandler.dump_traceback_later(120, exit=True, file=sys.__stderr__)
