@@ -17,7 +17,7 @@ from ostraca.replication.local_site import LocalSite, replication_of, sender_of
 from ostraca.runtime.future import Future
 from ostraca.runtime.tasks import PeriodicTask
 
-_GATHER_SECONDS = 0.02  # Between two pulls, so that a busy site's changes come in batches.
+_GATHER_SECONDS = 0.02  # At least, from one pull to the next, so that changes come in batches.
 _RETRY_SECONDS = 0.5
 _REPORT_SECONDS = 0.5
 _TIMEOUT_SECONDS = 120.0  # A silent peer is noticed sooner, by the transport's pings.
@@ -77,7 +77,7 @@ class PeerLink:
 
     def _round(self) -> bool:
         self._task.period = _RETRY_SECONDS
-        report = self._next_report()
+        began, report = self._world.monotonic(), self._next_report()
         sender, sent = sender_of(self._table), self._world.micros()
         request = PullRequest(sender, self._start, self._received(), self._caught_up, self._known)
         answer = self._connection.call(PULL, request)
@@ -94,7 +94,7 @@ class PeerLink:
             (passed, _), self._awaited = self._awaited, None
             has = min(passed.received.values(), default=0)
             self.mark = replace(self.mark, has=has, primary=passed.primary)
-        self._task.period = _GATHER_SECONDS
+        self._task.period = max(0.001, began + _GATHER_SECONDS - self._world.monotonic())
         return answer.full
 
     def _adopt(self, answer: PullAnswer) -> str:
