@@ -45,7 +45,7 @@ def run(plan: Plan) -> Iterator[Figure]:
             ]
             with ostraca.open(folder) as db:
                 for name, size in (("one", 1), ("rows", count + 1)):
-                    rows = Rows(text_file(plan.folder), size)
+                    rows = Rows(text_file(plan.folder).read_bytes(), size)
                     with db.create_table(name, ["f"], granularity="millis").batch() as batch:
                         for row in range(size):
                             batch.put(*rows.row(row), timestamp=_TIME)

@@ -43,7 +43,10 @@ def run(plan: Plan) -> Iterator[Figure]:
 def _through_happybase(plan: Plan, names: list[str]) -> Iterator[Figure]:
     import happybase
 
-    port, rows = free_port(), Rows(text_file(plan.folder), plan.cached.size // ROW_BYTES)
+    port, rows = (
+        free_port(),
+        Rows(text_file(plan.folder).read_bytes(), plan.cached.size // ROW_BYTES),
+    )
     fresh = count(rows.count)
 
     def read(table: Any) -> int:
