@@ -15,7 +15,7 @@ import ostraca
 from bench.figures import OSTRACA, Figure, Target, timing
 from bench.plan import DEFAULT_MEMORY, Plan
 from bench.process import Failure, children_cpu, environment
-from bench.rows import Rows
+from bench.rows import ROW_BYTES, Rows
 from bench.servers import start_emulator, start_ostraca
 from bench.text import text_file
 
@@ -45,7 +45,7 @@ def run(plan: Plan) -> Iterator[Figure]:
             ]
             with ostraca.open(folder) as db:
                 for name, size in (("one", 1), ("rows", count + 1)):
-                    rows = Rows(text_file(plan.folder).read_bytes(), size)
+                    rows = Rows(text_file(plan.folder).read_bytes(), size * ROW_BYTES)
                     with db.create_table(name, ["f"], granularity="millis").batch() as batch:
                         for row in range(size):
                             batch.put(*rows.row(row), timestamp=_TIME)
