@@ -58,7 +58,8 @@ def run(plan: Plan) -> Iterator[Reading]:
         yield Reading("Seeding's rate, against a backup's", rate, "x", at_least=0.5)
 
         shared = driver.measure(CACHED, shape, WRITES, seconds)
-        yield Reading("Median local write, against no replication", shared.p50 / alone.p50, "x")
+        slower = shared.p50 / alone.p50  # It should be unchanged; a tenth is allowed for noise.
+        yield Reading("Median local write, against no replication", slower, "x", at_most=1.1)
         yield Reading("Its CPU, likewise", shared.cpu_each / alone.cpu_each, "x", at_most=1.6)
         with ThreadPoolExecutor(1) as pool:
             writing = pool.submit(driver.run, (shape, WRITES, 3 * seconds))
