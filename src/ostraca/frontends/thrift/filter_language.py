@@ -240,7 +240,7 @@ _FILTERS: dict[bytes, Callable[..., HBaseFilter]] = {
     b"Timestamps": _timestamps,
     b"SingleColumnValue": _single_column(False),
     b"SingleColumnValueExclude": _single_column(True),
-    b"ColumnValueFilter": lambda family, qualifier, *test: c.ColumnValueFilter(
+    b"ColumnValue": lambda family, qualifier, *test: c.ColumnValueFilter(
         _column(family, qualifier), _test(*test)
     ),
     b"DependentColumn": _dependent,
