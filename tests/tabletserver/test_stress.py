@@ -1,6 +1,6 @@
 """Threads write, read and reshape one table while tiny tablets flush, compact, split and merge.
 
-`OSTRACA_SEEDS=50 pytest tests/node/test_stress.py` is the long run.
+`OSTRACA_SEEDS=50 pytest tests/tabletserver/test_stress.py` is the long run.
 """
 
 import logging

@@ -118,7 +118,7 @@ def restore(
     start: Annotated[str | None, _of_rows("KEY", "Rows from this key on.")] = None,
     end: Annotated[str | None, _of_rows("KEY", "Rows before this key.")] = None,
     replacing: Annotated[
-        bool, Option("--replace", help="Drop those rows' newer cells.", panel="Some rows")
+        bool, Option("--replace", help="First empty each restored row.", panel="Some rows")
     ] = False,
     yes: Yes = False,
     at: Annotated[

@@ -32,7 +32,7 @@ Id = Annotated[str, Argument(metavar="ID", help="What clients give as their app 
 def set_(
     target: Target,
     id: Id,
-    priority: Annotated[Priority | None, Option(help="At first, high.")] = None,
+    priority: Annotated[Priority | None, Option(help="A new profile's is high.")] = None,
     share: Annotated[
         str | None, Option(metavar="PERCENT", help="Reserve this much of each node.")
     ] = None,

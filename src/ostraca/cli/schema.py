@@ -29,8 +29,8 @@ _TYPES: dict[str, Aggregate | None] = {
 _TYPES["stringutf8bytes"] = None  # cbt's name for text, which is stored as any bytes are.
 _FAMILY_FORM = "NAME:POLICY:TYPE:GROUP"
 _FAMILY_HELP = (
-    "All but NAME is optional. POLICY is as for setgcpolicy, TYPE is intsum, intmin or intmax, "
-    "and GROUP is a locality group."
+    "All but NAME is optional. POLICY is as for setgcpolicy, TYPE is intsum, intmin, intmax or "
+    "inthll, and GROUP is a locality group."
 )
 
 

@@ -47,7 +47,7 @@ class Target:
     app_profile: Annotated[str, _security("app-profile", "For data calls.", "ID")] = "default"
     # No option takes the token itself, for other users can see a process's arguments.
     token_file: Annotated[Path | None, _security("token-file", "Or set OSTRACA_TOKEN.")] = None
-    tls: Annotated[bool, _security("tls", "Use TLS, trusting public CAs.", None)] = False
+    tls: Annotated[bool, _security("tls", "Use TLS, trusting the system's CAs.", None)] = False
     tls_ca: Annotated[Path | None, _security("tls-ca", "Use TLS, trusting this CA.")] = None
     tls_cert: Annotated[Path | None, _security("tls-cert", "A client certificate.")] = None
     tls_key: Annotated[Path | None, _security("tls-key", "Its key.")] = None

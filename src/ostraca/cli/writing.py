@@ -61,7 +61,7 @@ def addtocell(
     timestamp: Timestamp = None,
     allow_expired: AllowExpired = False,
 ) -> None:
-    """Fold whole numbers into cells of a sum, min or max family.
+    """Fold whole numbers into cells of a sum, min, max or hll family.
 
     Each timestamp is a cell of its own. Without one, the cell at timestamp 0 keeps a running total.
 
