@@ -129,6 +129,12 @@ class Call(Context):
         self._charged: i64 = 0
         self._users: i64 = 0
         self._worker = 0  # The thread of its latest step that may wait.
+        self.check_caller: Callable[[], object] | None = None  # Raises once its token has expired.
+
+    def check(self) -> None:
+        super().check()
+        if self.check_caller is not None:
+            self.check_caller()
 
     def note_rows(self, rows: list[RowWrite]) -> None:
         self.rows = len(rows)

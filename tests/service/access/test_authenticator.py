@@ -152,6 +152,26 @@ def test_revoking_a_token_ends_its_change_streams(served):
         assert ended.value.code() == Code.CANCELLED
 
 
+def test_a_change_stream_ends_when_its_token_expires(served):
+    table = ostraca.Database(served.host).create_table("quiet", ["f"], change_stream="1h")
+    request = ReadChangeStreamRequest.pb()(
+        table_name=table.path,
+        partition={"row_range": {"start_key_closed": b"", "end_key_open": b""}},
+        heartbeat_duration={"nanos": 1},
+    )
+    secret = issue(served, "read quiet", expires=2**62)
+    with served.channel() as channel:
+        read = channel.unary_stream("/google.bigtable.v2.Bigtable/ReadChangeStream")
+        stream = read(request.SerializeToString(), metadata=bearer(secret), timeout=5)
+        next(stream)
+        served.server.authenticator.authenticate(secret).expires = 1
+        table.put("secret", {"f:": "v"})
+        with pytest.raises(grpc.RpcError) as ended:
+            assert not any(b"secret" in message for message in stream)
+        assert ended.value.code() == Code.UNAUTHENTICATED
+        assert "has expired" in ended.value.details()
+
+
 def test_a_gate_that_is_required_stays_shut_without_tokens(tmp_path):
     with serve_folder(tmp_path) as running, running.connect() as db:
         authenticator, catalog = running.server.authenticator, running.host.catalog

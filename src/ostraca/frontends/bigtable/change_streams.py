@@ -48,7 +48,7 @@ _Partition = types.GenerateInitialChangeStreamPartitionsResponse.pb()
 _PAGE_BYTES = 256 * KIB
 _HEARTBEAT_SECONDS = 5.0
 _CALLERS_LEAD_MICROS = 10_000_000  # By this much, a caller's "now" may be ahead of ours.
-# A token's expiry is checked as a call begins, so no call may last for ever. Clients resume.
+# A call that began while access control was off must not last for ever. Clients resume.
 _CALL_SECONDS = 600.0
 
 

@@ -123,6 +123,8 @@ class Authenticator:
                 rule(caller, call)
         if access == "read" and caller is not NODE and caller is not ANYONE:
             self._streams.add(call)
+            if caller.expires:
+                call.check_caller = partial(self._unexpired, caller)
 
     def end(self, call: Call, error: Error | None) -> None:
         self._streams.discard(call)
