@@ -175,3 +175,39 @@ def test_pages_join_up_to_the_whole_scan(db, reverse):
         pages.append([(row.key, row["f:"]) for row in rows])
     assert [len(page) for page in pages] == [4, 4, 2]
     assert [row for page in pages for row in page] == [(row.key, b"") for row in scan]
+
+
+def test_a_page_starts_at_none_and_refuses_what_is_no_cursor(db):
+    table = db.create_table("cursors", ["f"])
+    for key in "abc":
+        table.put(key, {"f:": "v"})
+    scan = table.scan()
+    rows, cursor = scan.page(2, None, None)
+    assert [row.key for row in rows] == [b"a", b"b"]
+    assert [row.key for row in scan.page(2, bytearray(cursor))[0]] == [b"c"]
+    for wrong in ("c", 3, (rows, cursor)):
+        for bounds in ((wrong,), (None, wrong)):
+            with pytest.raises(TypeError, match="a cursor is the bytes that `page` gave"):
+                scan.page(2, *bounds)
+    with pytest.raises(ostraca.InvalidArgument, match="too long to be a cursor"):
+        scan.page(2, b"x" * 100_000)
+    with pytest.raises(TypeError, match="integer"):
+        scan.page(2.5)
+
+
+@pytest.mark.parametrize("order", ["bytewise", "descending", "natural", "url"])
+def test_a_cursor_that_was_tampered_with_stays_within_the_scan(db, order):
+    table = db.create_table(f"tampered-{order}", ["f"], key_order=order)
+    own = [b"a1", b"a2", b"a" + b"0\0" * 2047]
+    for key in (*own, b"b1"):
+        table.put(key, {"f:": "v"})
+    for reverse in (False, True):
+        scan, side = table.scan(prefix="a", reverse=reverse), "end" if reverse else "start"
+        for cursor in (
+            b"\0",
+            b"zz\xff",
+            b"a1\0\0x",
+            b"\xff" * 9,
+            *(scan.page(n)[1] for n in (1, 2)),
+        ):
+            assert {row.key for row in scan.page(5, **{side: cursor})[0]} <= set(own)

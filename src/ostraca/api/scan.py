@@ -1,6 +1,7 @@
 """A read of many rows."""
 
 import math
+import operator
 import time
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -13,6 +14,7 @@ from ostraca.api.row_stream import RowStream
 from ostraca.model.errors import InvalidArgument
 from ostraca.model.filters import Filter, FirstCells
 from ostraca.model.key_orders import KEY_ORDERS
+from ostraca.model.limits import MAX_KEY_BYTES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 FrameLayout: TypeAlias = Literal["wide", "long"]
 # By column, family or "*": bytes, str, int, float, bool, "counter" or a pyarrow type.
 FrameTypes: TypeAlias = Mapping[Any, object] | type | str | None
+
+_CURSOR_BYTES = 8 * MAX_KEY_BYTES  # No key order stores a key in more.
 
 
 class Scan(PagedRead):
@@ -48,18 +52,23 @@ class Scan(PagedRead):
         return self._narrowed(then=filter)
 
     def page(
-        self, size: int, start: bytes = b"", end: bytes = b"", *, seconds: float = math.inf
+        self,
+        size: int,
+        start: bytes | None = None,
+        end: bytes | None = None,
+        *,
+        seconds: float = math.inf,
     ) -> tuple[list[Row], bytes | None]:
         """Up to `size` rows between two cursors, and the cursor at which there may be more.
 
-        That is the next `start`, or in reverse the next `end`. After `seconds`, it returns with
-        the rows that it has.
+        That is the next `start`, or in reverse the next `end`. A cursor of None is the scan's own
+        start or end. After `seconds`, it returns with the rows that it has.
         """
-        if size < 1:
+        if operator.index(size) < 1:
             raise InvalidArgument(f"a page has at least one row, not {size}")
         order, deadline = KEY_ORDERS[self._table.schema.key_order], time.monotonic() + seconds
         rows: list[Row] = []
-        for page in self._narrowed((start, end))._pages():
+        for page in self._narrowed((_bound(start), _bound(end)))._pages():
             for key, packed in zip(page.keys, page.rows, strict=True):
                 if len(rows) == size:
                     return rows, order.stored(rows[-1].key) if self._reverse else key
@@ -117,3 +126,17 @@ class Scan(PagedRead):
 
     def _rows(self) -> RowStream:
         return RowStream(self._pager(), KEY_ORDERS[self._table.schema.key_order])
+
+
+def _bound(cursor: object) -> bytes:
+    """Any bytes are some place in the table's order, so a cursor needs no other check."""
+    if cursor is None:
+        return b""
+    if not isinstance(cursor, bytes | bytearray | memoryview):
+        raise TypeError(
+            f"a cursor is the bytes that `page` gave, or None, not {type(cursor).__name__}. To "
+            "carry one as text, use cursor.hex() and bytes.fromhex()"
+        )
+    if len(bound := bytes(cursor)) > _CURSOR_BYTES:
+        raise InvalidArgument(f"{len(bound)} bytes are too long to be a cursor that `page` gave")
+    return bound
