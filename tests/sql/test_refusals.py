@@ -2,11 +2,15 @@
 
 import re
 from random import Random
+from unittest.mock import Mock
 
 import pytest
 
 import ostraca
 from ostraca import FailedPrecondition, InvalidArgument
+from ostraca.model.errors import Cancelled
+from ostraca.runtime.context import Context
+from ostraca.sql.engine import QueryEngine
 from tests.sql.evaluation import REFUSED, outcome
 from tests.sql.generation import LITERALS, ROUNDS, Generator
 
@@ -174,3 +178,39 @@ def test_a_query_stays_within_the_memory_that_it_is_given(tmp_path, query):
         with pytest.raises(FailedPrecondition, match=r"needs over 16.0 MiB of memory"):
             db.sql(query)
         assert list(db.sql(f"SELECT a, b FROM {MANY} LIMIT 1 OFFSET 16001")) == [(2, 2)]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "FORMAT({})",
+        "FORMAT_DATE({}, CURRENT_DATE())",
+        "FORMAT_TIMESTAMP({}, CURRENT_TIMESTAMP())",
+        "PARSE_DATE({}, REPEAT('%', 5000))",
+        "PARSE_TIMESTAMP({}, REPEAT('%', 5000))",
+    ],
+)
+def test_a_format_string_has_a_limit(db, call):
+    longest = "REPEAT('%%', 5000)"
+    assert len(list(db.sql(f"SELECT {call.format(longest)}"))) == 1
+    with pytest.raises(ostraca.OutOfRange, match="at most 10000 characters"):
+        list(db.sql(f"SELECT {call.format(longest + ' || CHR(32)')}"))
+
+
+def test_the_widest_number_is_grouped(db):
+    (row,) = db.sql("""SELECT FORMAT("%'.1000000d", 1234) AS text""")
+    assert row.text == "0" + ",000" * 333_331 + ",001,234"
+
+
+@pytest.mark.parametrize("checks", [0, 5, 10])
+def test_planning_stops_once_nobody_wants_the_result(checks):
+    class Impatient(Context):
+        left = checks
+
+        def check(self):
+            self.cancelled, self.left = self.left == 0, self.left - 1
+            super().check()
+
+    query = f"SELECT [{', '.join(['1 + 1'] * 2000)}]"
+    with pytest.raises(Cancelled):
+        QueryEngine(1 << 24).prepare(query, (), Mock(), Impatient())

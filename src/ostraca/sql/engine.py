@@ -84,7 +84,7 @@ class QueryEngine:
         statement: Statement | None = self._statements.get(key)
         if statement is None or not statement.is_current(access.find):
             context.charge(_PLANNING_BYTES * min(len(text), 8 * MAX_QUERY_TOKENS))
-            statement = Statement(text, types, access.find, loose, explain)
+            statement = Statement(text, types, access.find, loose, explain, context=context)
             self._statements.put(key, statement, statement.size)
         return statement
 

@@ -1,4 +1,4 @@
-"""What one query may ask for. All but the last three are checked before it runs."""
+"""What one query may ask for. All but the last four are checked before it runs."""
 
 from typing import Final
 
@@ -16,5 +16,7 @@ MAX_TYPE_SIZE: Final = 1_000
 # These two are GoogleSQL's own.
 MAX_GENERATED_BYTES: Final = MIB
 MAX_GENERATED_ELEMENTS: Final = 16_000
+# Of a format string, whose elements are worked through without a look at the deadline.
+MAX_FORMAT_CHARACTERS: Final = 10_000
 # A pattern's compiled size times its subject's length, which bounds the time of one match.
 MAX_MATCH_WORK: Final = 1 << 28

@@ -9,6 +9,7 @@ import xxhash
 
 from ostraca.catalog.tables import TableEntry
 from ostraca.model.errors import InvalidArgument, NotFound
+from ostraca.runtime.context import BLOCKING, Context
 from ostraca.sql import plan as p
 from ostraca.sql.analysis.analyzer import Finder, analyze
 from ostraca.sql.execution.program import Program
@@ -27,7 +28,8 @@ class Statement:
     """A checked query, for the tables and views that `find` gave when it was made.
 
     With `loose`, a parameter converts as a literal would, so that text can stand for bytes.
-    `view` names the view that the query is to define, if any.
+    `view` names the view that the query is to define, if any. `context` is checked for each term,
+    and between the passes over them, each of which the limits on a query keep short.
     """
 
     def __init__(
@@ -38,6 +40,7 @@ class Statement:
         loose: bool = False,
         explain: bool = False,
         view: str = "",
+        context: Context = BLOCKING,
     ) -> None:
         self._found: list[tuple[str, bool, TableEntry | str]] = []
 
@@ -47,13 +50,15 @@ class Statement:
 
         try:
             query = parse(text)
-            plan = analyze(query, {n: _parameter(n, type, loose) for n, type in types}, noted, view)
+            parameters = {name: _parameter(name, type, loose) for name, type in types}
+            plan = analyze(query, parameters, noted, view, context)
         except QueryRefused as fault:
             raise fault.located(text) from None
         table = self._found[-1][2] if self._found else None
         self.table = table if isinstance(table, TableEntry) else None
         self.by_view = len(self._found) > 1  # Whether a view reads the table, with its own rights.
         self.plan = optimize(plan, not self.table or self.table.schema.key_order == "bytewise")
+        context.check()
         self.program = Program(self.plan, self.table)
         self.types = dict(types)
         self.explain = explain or query.explain

@@ -6,6 +6,7 @@ from typing import Any, Final, TypeAlias
 from ostraca.catalog.tables import TableEntry
 from ostraca.model.errors import InvalidArgument, NotFound
 from ostraca.model.schema import COUNTERS
+from ostraca.runtime.context import BLOCKING, Context
 from ostraca.sql import plan as p
 from ostraca.sql import types as t
 from ostraca.sql.analysis.resolver import Resolver, field_of
@@ -27,10 +28,14 @@ _VERSION_ARGUMENTS: Final = dict.fromkeys(
 
 
 def analyze(
-    query: s.QueryTree, parameters: Mapping[str, p.Expression], find: Finder, view: str = ""
+    query: s.QueryTree,
+    parameters: Mapping[str, p.Expression],
+    find: Finder,
+    view: str = "",
+    context: Context = BLOCKING,
 ) -> p.QueryPlan:
     """`view` is the name of the view that the query is to define, if any."""
-    state = AnalysisState(parameters)
+    state = AnalysisState(parameters, context)
     state.views += [view] if view else []
     analyzer = _Analyzer(state, find)
     columns = analyzer.query(query).visible()

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
+from ostraca.runtime.context import Context
 from ostraca.sql.limits import MAX_QUERY_DEPTH, MAX_QUERY_TOKENS
 from ostraca.sql.plan import ColumnRef, Expression
 from ostraca.sql.syntax.lexer import QueryRefused
@@ -54,8 +55,9 @@ class Scope:
 class AnalysisState:
     """Shared by a query and the views that it reads."""
 
-    def __init__(self, parameters: Mapping[str, Expression]) -> None:
+    def __init__(self, parameters: Mapping[str, Expression], context: Context) -> None:
         self.parameters = parameters
+        self._context = context
         self.views: list[str] = []  # Those being expanded, outermost first.
         self._serial = 0
         self._terms = 0
@@ -69,6 +71,7 @@ class AnalysisState:
         return ColumnRef(type, self.serial())
 
     def count(self, terms: int, at: int) -> None:
+        self._context.check()
         self._terms += terms
         if self._terms > MAX_QUERY_TOKENS:
             raise QueryRefused(f"A query expands to at most {MAX_QUERY_TOKENS} terms", at)

@@ -5,23 +5,23 @@ from math import isfinite
 
 from ostraca.model.limits import MAX_VALUE_BYTES
 from ostraca.sql.functions.casts import text_of
-from ostraca.sql.functions.registry import Implementation, Topic, check_size
+from ostraca.sql.functions.registry import Implementation, Topic, check_format, check_size
 from ostraca.sql.functions.strings import join
 from ostraca.sql.limits import MAX_GENERATED_BYTES
 from ostraca.sql.types import SqlType, SqlValue
 
 _SPECIFIER = re.compile(r"%([-+ #0']*+)(\d++|\*)?(?:\.(\d++|\*))?(.?)", re.DOTALL | re.ASCII)
-_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t", "\\": "\\\\"}
+_BYTE_ESCAPES = {n: f"\\x{n:02x}" for n in (*range(32), *range(127, 256))} | {ord("\\"): "\\\\"}
+_TEXT_ESCAPES = {n: escape for n, escape in _BYTE_ESCAPES.items() if n < 128}
+_TEXT_ESCAPES |= {ord("\n"): "\\n", ord("\r"): "\\r", ord("\t"): "\\t"}
 _KINDS = dict.fromkeys("dioxX", ("INT64",)) | dict.fromkeys("fFeEgG", ("FLOAT32", "FLOAT64"))
 _KINDS |= {"s": ("STRING",), "*": ("INT64",)}
 
 
 def _escaped(value: str | bytes) -> str:
     if isinstance(value, bytes):
-        pattern, value, names = r"[^ -\[\]-~]", value.decode("latin-1"), {"\\": "\\\\"}
-    else:
-        pattern, names = r"[\x00-\x1f\x7f\\]", _ESCAPES
-    return re.sub(pattern, lambda match: names.get(match[0], f"\\x{ord(match[0]):02x}"), value)
+        return value.decode("latin-1").translate(_BYTE_ESCAPES)
+    return value.translate(_TEXT_ESCAPES)
 
 
 def written(value: SqlValue, type: SqlType, literal: bool = True) -> str:
@@ -60,7 +60,7 @@ def _grouped(text: str, code: str) -> str:
     size = 4 if code == "o" else size
 
     def group(match: re.Match[str]) -> str:
-        return re.sub(f"(?<=.)(?=(?:.{{{size}}})+$)", separator, match[0])
+        return separator.join(re.findall(f".{{1,{size}}}", match[0][::-1]))[::-1]
 
     return re.sub(f"(?!0[xX]){digits}+", group, text, count=1)
 
@@ -118,6 +118,7 @@ def _format(result: SqlType, _: SqlType, *types: SqlType) -> Implementation:
 
         if pattern is None:
             return None
+        check_format(pattern)
         text = _SPECIFIER.sub(piece, pattern)
         if left:
             raise ValueError("the pattern needs fewer arguments")

@@ -14,6 +14,7 @@ from typing import Any, Final, Literal, TypeAlias
 
 from msgspec import Struct
 
+from ostraca.sql.limits import MAX_FORMAT_CHARACTERS
 from ostraca.sql.types import SqlType
 
 Implementation: TypeAlias = Callable[..., Any]
@@ -93,3 +94,8 @@ def check_size(size: int, limit: int) -> None:
     """Before making a value that could be far larger than the arguments."""
     if size > limit:
         raise ValueError(f"the result exceeds the maximum size of {limit}")
+
+
+def check_format(pattern: str) -> None:
+    if len(pattern) > MAX_FORMAT_CHARACTERS:
+        raise ValueError(f"a format string has at most {MAX_FORMAT_CHARACTERS} characters")

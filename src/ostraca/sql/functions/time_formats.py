@@ -8,8 +8,7 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from ostraca.sql.functions import calendar
-from ostraca.sql.functions.registry import check_size
-from ostraca.sql.limits import MAX_GENERATED_BYTES
+from ostraca.sql.functions.registry import check_format
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _MONTHS = (
@@ -99,7 +98,7 @@ def format_time(pattern: str, civil: datetime, date_only: bool = False) -> str:
             return f"{civil.second:02}.{fraction}".rstrip(".")
         raise ValueError(f"the format element {match[0]} is not supported")
 
-    check_size(len(pattern), MAX_GENERATED_BYTES)
+    check_format(pattern)
     return _ELEMENT.sub(written, pattern)
 
 
@@ -162,6 +161,7 @@ def _read(pattern: str, text: str, at: int, date_only: bool, fields: dict[str, s
 
 def parse_time(pattern: str, text: str, zone: tzinfo = UTC, date_only: bool = False) -> int:
     """Of two elements that say the same thing, the later counts."""
+    check_format(pattern)
     fields: dict[str, str] = {}
     text = text.strip()
     if _read(pattern.strip(), text, 0, date_only, fields) < len(text):
