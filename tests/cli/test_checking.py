@@ -45,3 +45,17 @@ def test_a_running_servers_change_streams_are_checked_too(tmp_path):
 def test_checking_creates_no_folder(tmp_path):
     Shell().fails(f"check --data {tmp_path / 'none'}", 3)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_repair_says_which_views_must_be_filled_again(tmp_path):
+    with ostraca.open(tmp_path) as db:
+        db.create_table("t", ["f"]).put("r", {"f:": "v"})
+    (file,) = tmp_path.glob("sstables/*.sst")
+    with ostraca.open(tmp_path) as db:
+        db.create_index("i", "t", "f:")
+    file.unlink()
+    shell = Shell()
+    assert "tables/i is emptied" in shell(f"repair --data {tmp_path}")
+    shell(f"view wait i --data {tmp_path}")
+    with ostraca.open(tmp_path) as db:
+        assert db.table("i").count() == 0

@@ -42,6 +42,7 @@ def restore_to_moment(
     admin = backend.admin
     table = admin.describe(name)
     base = _base_for(backend, table, moment)
+    assert table.stream is not None
     with suppress(TableNotFound):
         raise AlreadyExists(f"table {admin.describe(new_name).short_name!r} already exists")
     families = _families_at(table, moment)
@@ -53,7 +54,7 @@ def restore_to_moment(
         for outside in subtract(EVERYTHING, bounds):
             admin.drop_range(draft, outside)
         start = position_at(replay_start(base))
-        request = ChangesRequest(table, [bounds], start, table.stream_id, moment)
+        request = ChangesRequest(table, [bounds], start, table.stream.token_id, moment)
         pager, layout = ChangePager(backend.streams, request), Layout(draft.schema)
         names = {family.id: family.name for family in families}
         while not pager.done():
@@ -73,7 +74,7 @@ def _base_for(backend: Backend, table: TableEntry, moment: int) -> Snapshot:
         raise FailedPrecondition(
             f"table {name!r} cannot be restored to a moment: it has no restorable change stream"
         )
-    latest = ChangesRequest(table, [EVERYTHING], LATEST, table.stream.id)
+    latest = ChangesRequest(table, [EVERYTHING], LATEST, table.stream.token_id)
     now = backend.streams.read(latest, BLOCKING).result().head
     if moment > now:
         raise FailedPrecondition(f"{show_time(moment)} is in the future: it is {show_time(now)}")

@@ -26,7 +26,7 @@ class ChangesRequest(Struct, frozen=True):
     table: TableEntry
     ranges: list[KeyRange]
     start: bytes
-    stream: int = 0  # The id of the stream that `start` came from, or 0 if it came from none.
+    stream: int = 0  # The `token_id` of the stream that `start` came from, if any.
     until: int = 0
     budget: int = MIB
     # Between nodes: a commit time that another has given out, for this one to catch up with.

@@ -79,6 +79,12 @@ class ChangeStream(Struct, frozen=True, omit_defaults=True):
     id: int = 0  # New each time that the stream is turned on.
     start: int = 0  # No change has an earlier commit time.
     former: tuple[FormerFamily, ...] = ()  # If it is restorable. The oldest first.
+    repair: int = 0  # New with each repair that loses rows of the table.
+
+    @property
+    def token_id(self) -> int:
+        """What its pages and tokens name it by."""
+        return self.repair or self.id
 
 
 IMPLICIT_STREAM = ChangeStream(MIN_RETENTION_MICROS, implicit=True)

@@ -77,7 +77,7 @@ def repair(target: Target, services: Services, json: Json = False) -> None:
         done = repairing.repair(place, show)
     if json:
         originals = done.originals and str(done.originals)
-        print_json({"problems": done.problems, "lost": done.lost, "originals": originals})
+        print_json(vars(done) | {"originals": originals})
     elif done.originals is None:
         print("No damage was found. Nothing was changed.")
     else:
@@ -85,6 +85,8 @@ def repair(target: Target, services: Services, json: Json = False) -> None:
             print(f"damaged: {problem}")
         for loss in done.lost:
             print(f"lost: {loss}")
+        for effect in done.effects:
+            print(f"{effect}.")
         outcome = "Repaired, with the losses above" if done.lost else "Repaired, with no row lost"
         print(f"{outcome}. The originals are in {done.originals}.")
 

@@ -153,6 +153,8 @@ def repair_cluster(services: Services, json: bool) -> None:
             )
         else:
             print("The catalog had not changed since, so no acknowledged write is missing.")
+        for effect in rebuilt.effects:
+            print(f"{effect}.")
         print("Running nodes rejoin by themselves. Start those that are stopped.")
 
 

@@ -41,7 +41,8 @@ def rebuild_catalog(path: Path, files: FileReader, catalog: Catalog) -> Iterator
         except DataDamaged as error:
             yield f"all rows of SSTable {file.name}, whose table is unknown: {error}"
         else:
-            labels.setdefault(label.origin.id, []).append(label)
+            if not label.origin.derived:  # Without its query, a view could only go out of date.
+                labels.setdefault(label.origin.id, []).append(label)
     for own in labels.values():
         own.sort(key=lambda label: (label.info.created, label.info.gc_digest), reverse=True)
     for id, own in sorted(labels.items(), key=lambda item: -item[1][0].info.created):
@@ -63,7 +64,7 @@ def rebuild_catalog(path: Path, files: FileReader, catalog: Catalog) -> Iterator
     yield (
         "the catalog: tables were rebuilt from their files. Gone are tokens (so the folder is "
         "served without them), app profiles, backups made through Google's API, change "
-        "streams, replication, the definitions of views and indexes, splits, and tables "
+        "streams, replication, views and indexes, splits, and tables "
         "and schema changes that had not reached an SSTable. What was deleted or replaced may "
         "be back. A table that was restored or undeleted may lack its older rows: they are in a "
         "table named after the one that it came from"

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import mkdtemp
 
-from msgspec.structs import replace
-
 from ostraca.catalog.catalog import Catalog
+from ostraca.catalog.journal_records import JournalFile
+from ostraca.catalog.records import TabletEntry
 from ostraca.catalog.sqlite import SqliteKeyValues
 from ostraca.catalog.sqlite_file import journal_of
-from ostraca.catalog.tables import TableEntry
+from ostraca.host.data_loss import reset_followers
 from ostraca.local import folder_layout as layout
 from ostraca.local.check import CheckReport, Progress, WornDisk, files_in, find_damage, locked
 from ostraca.local.rebuild_catalog import rebuild_catalog
@@ -28,6 +28,7 @@ class Repair:
     problems: list[str]
     lost: list[str] = field(default_factory=list)
     originals: Path | None = None  # None if there was nothing to do.
+    effects: list[str] = field(default_factory=list)  # On views, streams and replication.
 
 
 def repair(path: Path, progress: Progress = lambda done, total: None) -> Repair:
@@ -43,7 +44,7 @@ def repair(path: Path, progress: Progress = lambda done, total: None) -> Repair:
         _keep_originals(path, originals, found)
         draft = originals / "repaired.db"
         with closing(SqliteKeyValues(draft, create=True)) as values:
-            lost = _salvage(path, Catalog(values), found, progress)
+            lost, effects = _salvage(path, Catalog(values), found, progress)
         for stale in (journal_of(draft), journal_of(path / layout.CATALOG)):
             stale.unlink(missing_ok=True)
         layout.write_marker(path)  # First, since the new catalog may need the new format.
@@ -51,10 +52,13 @@ def repair(path: Path, progress: Progress = lambda done, total: None) -> Repair:
         RealDisk().sync_folder(path)
         with closing(SqliteKeyValues(path / layout.CATALOG, path / layout.SPARE)) as values:
             values.commit({}, {})  # Brings the spare level.
-        return Repair(found.problems, lost, originals)
+        return Repair(found.problems, lost, originals, effects)
 
 
-def _salvage(path: Path, catalog: Catalog, found: CheckReport, progress: Progress) -> list[str]:
+def _salvage(
+    path: Path, catalog: Catalog, found: CheckReport, progress: Progress
+) -> tuple[list[str], list[str]]:
+    """Returns what is lost, and the effects of that."""
     world = RealWorld()
     lost: list[str] = []
     with closing(LocalFiles(WornDisk(), path / layout.SSTABLES)) as files:
@@ -64,24 +68,24 @@ def _salvage(path: Path, catalog: Catalog, found: CheckReport, progress: Progres
         else:
             with closing(SqliteKeyValues(found.catalog)) as whole:
                 catalog.store.commit({}, dict(whole.scan("")))
-        lost += drop_damaged_journals(found.damaged_files, catalog)
+        damaged, tablets = found.damaged_files, catalog.scan(TabletEntry)
+        streams = {each.stream for each in catalog.scan(JournalFile) if each.file.name in damaged}
+        lost += drop_damaged_journals(damaged, catalog)
+        lossy = set()
         for name, (info, _) in sorted(files_in(catalog).items()):
             needs = info.stored_files() if isinstance(info, FileInfo) else []
-            if any(file.name in found.damaged_files for file in needs):
-                lost += salvage_sstable(name, found.damaged_files, files, catalog, world)
-    if found.damaged_log or found.catalog is None:
-        lost += salvage_log(path / layout.LOG, catalog, world)
-    if lost:
-        _disown_copies(catalog)
-    return lost
-
-
-def _disown_copies(catalog: Catalog) -> None:
-    """The other sites of a replicated table have what is lost, so it is seeded again from them."""
-    for table in catalog.scan(TableEntry):
-        if (own := table.replication) and own.live_peers:
-            stale = own.merged(replace(own.own, standing="stale"))
-            catalog.put(replace(table, replication=stale, version=table.version + 1))
+            if any(file.name in damaged for file in needs) and (
+                rows := list(salvage_sstable(name, damaged, files, catalog, world))
+            ):
+                lost += rows
+                lossy.add(name)
+    tables = {t.table for t in tablets if any(ref.file.name in lossy for ref in t.files)}
+    if (found.damaged_log or found.catalog is None) and (
+        writes := list(salvage_log(path / layout.LOG, catalog, world))
+    ):
+        lost += writes
+        tables = {tablet.table for tablet in tablets}
+    return lost, reset_followers(catalog, world, tables, streams)
 
 
 def _keep_originals(path: Path, originals: Path, found: CheckReport) -> None:

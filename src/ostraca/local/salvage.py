@@ -50,7 +50,7 @@ def salvage_sstable(
     file = files.create(new_name)
     kept = {blob.file.salt: blob.file for blob in info.blobs if blob.file.name not in damaged}
     blobs = BlobWriter(stem + BLOB_SUFFIX, world.new_id(), files.create, kept, _unreadable)
-    origin = Origin(table.name, table.id, table.schema, group)
+    origin = Origin(table.name, table.id, table.schema, group, bool(table.writer))
     out = SSTableWriter(file, origin, world.new_id(), blobs)
     for found in salvage(files, info):
         if isinstance(found, DataDamaged):

@@ -89,7 +89,8 @@ class SSTableStore:
         """
         name, blob_name = self.new_name(SSTABLE_SUFFIX), self.new_name(BLOB_SUFFIX)
         pins = [self.pins.pin(name), self.pins.pin(blob_name)]
-        origin = Origin(rules.entry.name, rules.entry.id, rules.entry.schema, group)
+        table = rules.entry
+        origin = Origin(table.name, table.id, table.schema, group, bool(table.writer))
         blobs = self._blob_writer(blob_name, inputs, copied)
         file = self.files.create(name)
         with ExitStack() as undo:

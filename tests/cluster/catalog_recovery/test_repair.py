@@ -91,3 +91,27 @@ def test_a_store_and_an_etcd_of_different_clusters_are_refused(cluster, tmp_path
                 hurried(repair, cluster.etcd, cluster.store)
     cluster.store = own
     cluster.add_node()
+
+
+def test_views_and_followers_start_over_if_the_checkpoint_may_lack_writes(cluster):
+    table = cluster.db.create_table("t", ["f"], change_stream="1h")
+    for key in ("a", "b"):
+        table.put(key, {"f:": "v"})
+    query = "SELECT f[''] AS value, COUNT(*) AS n FROM t GROUP BY value"
+    cluster.db.create_materialized_view("v", query)
+    garbage_collector = cluster.master.garbage_collector
+    garbage_collector.stop()
+    garbage_collector.checkpointer.save()
+    cluster.db.create_table("late")
+    token = table.changes("now").token
+
+    wipe(cluster.etcd)
+    for node in cluster.nodes:
+        eventually(lambda node=node: "ostraca repair" in node.lifecycle.trouble)
+    rebuilt = hurried(repair, cluster.etcd, cluster.store)
+    assert any("tables/v is emptied" in effect for effect in rebuilt.effects)
+    table.put("c", {"f:": "v"})
+    cluster.db.materialized_view("v").wait(30)
+    assert [row.n for row in cluster.db.sql("SELECT n FROM v")] == [3]
+    with pytest.raises(FailedPrecondition, match="repair"):
+        table.changes(token)

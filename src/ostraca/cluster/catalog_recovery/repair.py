@@ -5,7 +5,7 @@ from queue import SimpleQueue
 
 from msgspec import Struct
 
-from ostraca.catalog.catalog import encode, key_of
+from ostraca.catalog.catalog import Catalog, encode, key_of
 from ostraca.catalog.etcd import COUNTER, EtcdKeyValues
 from ostraca.catalog.etcd_client import EtcdClient, EtcdSettings
 from ostraca.catalog.etcd_lease import SECONDS, Lease
@@ -22,6 +22,7 @@ from ostraca.cluster.catalog_recovery.rollback_detection import (
 )
 from ostraca.cluster.records import REPAIR_LOCK, Identity, LogMark
 from ostraca.cluster.stores import Stores
+from ostraca.host.data_loss import reset_followers
 from ostraca.model.errors import Conflict, DataDamaged, FailedPrecondition
 from ostraca.runtime.world import World
 from ostraca.storage.objects.bucket import Bucket
@@ -35,6 +36,7 @@ class RebuiltCatalog(Struct, frozen=True):
     # How often the catalog changed after the checkpoint. If never, nothing at all is missing.
     lost_changes: int
     damaged: list[str]  # Newer checkpoints that could not be used.
+    effects: list[str]  # Of what may be missing, on views, streams and replication.
 
 
 def repair(settings: EtcdSettings, store: str, world: World) -> RebuiltCatalog | None:
@@ -79,10 +81,11 @@ def _rebuild(keys: EtcdKeyValues, stores: Stores, world: World) -> RebuiltCatalo
             if f"{LogMark.KIND}/{log}" not in restored:  # The next master seals the others.
                 seal(log_store, log, Mark())
     keys.commit_in_batches(dict(checkpoint.pairs))
+    catalog = Catalog(keys)
+    tables = {table.id: table.name for table in catalog.scan_readable(TableEntry)[0]}
+    effects = reset_followers(catalog, world, tables) if lost else []
     keys.commit({}, {key_of(identity): encode(identity)})
-    prefix = f"{TableEntry.KIND}/"
-    tables = [key.removeprefix(prefix) for key, _ in checkpoint.pairs if key.startswith(prefix)]
-    return RebuiltCatalog(checkpoint.time, tables, lost, damaged)
+    return RebuiltCatalog(checkpoint.time, list(tables.values()), lost, damaged, effects)
 
 
 def _newest_checkpoint(bucket: Bucket) -> tuple[CatalogSerial, Checkpoint, list[str]]:

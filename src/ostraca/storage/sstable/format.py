@@ -31,13 +31,14 @@ class Directory(Struct, frozen=True, array_like=True):
     offsets: list[int]  # Of each piece, and of the end of the last.
 
 
-class Origin(Struct, frozen=True):
+class Origin(Struct, frozen=True, omit_defaults=True):
     """Whose rows a file held when it was written. Only a repair needs to know."""
 
     table: str
     id: int
     schema: Schema
     group: int
+    derived: bool = False  # Whether they are a materialized view's, or its state.
 
 
 class SSTableLabel(Struct, frozen=True):

@@ -98,7 +98,7 @@ class JournalStreams:
             watermark, head = journal.advance(self._clock)
             tablets, splits = self._tablets(request)
             end = position_at(min(watermark, request.until or watermark))
-            page = ChangePage(stream.id, served.rules.layout.names, end, head)
+            page = ChangePage(stream.token_id, served.rules.layout.names, end, head)
             page.splits = splits
             if request.start != LATEST:
                 self._fill(page, request, stream, journal, tablets, options)
@@ -158,10 +158,11 @@ class JournalStreams:
         name = request.table.short_name
         if stream is None or journal is None:
             raise FailedPrecondition(f"table {name!r} has no change stream")
-        if request.stream not in (0, stream.id):
+        if request.stream not in (0, stream.token_id):
             raise FailedPrecondition(
                 f"the token is not from the present change stream of table {name!r}, "
                 f"which began at {show_time(stream.start)}"
+                + (", or is from before a repair that lost rows" if stream.repair else "")
             )
         return served, stream, journal
 
