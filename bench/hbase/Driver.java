@@ -41,7 +41,7 @@ public class Driver {
           admin.createTable(TableDescriptorBuilder.newBuilder(name).setColumnFamily(family).build());
         }
         var result = new Driver(job).run(connection, name, job.seconds);
-        admin.flush(name);
+        if (job.workload.mix.containsKey("load") || job.workload.mix.containsKey("insert")) admin.flush(name);
         System.out.println(new Gson().toJson(List.of(result)));
       }
     }
@@ -101,14 +101,20 @@ public class Driver {
         int first = workload.keys.equals("sequential")
             ? cursor.getAndIncrement() % (shape.rows / span) * span
             : random.nextInt(shape.rows - span + 1);
-        var range = new Scan().withStartRow(key(first)).withStopRow(key(first + span));
-        try (var scanner = table.getScanner(range)) {
-          for (int row = first; row < first + span; row++) check(row, scanner.next());
-        }
-        return span;
+        return scan(table, first, span);
+      case "warm":
+        return cursor.getAndIncrement() == 0 ? scan(table, 0, shape.rows) : 0;
       default:
         return 0;
     }
+  }
+
+  int scan(Table table, int first, int span) throws IOException {
+    var range = new Scan().withStartRow(key(first)).withStopRow(key(first + span));
+    try (var scanner = table.getScanner(range)) {
+      for (int row = first; row < first + span; row++) check(row, scanner.next());
+    }
+    return span;
   }
 
   Put put(int row) {

@@ -1,11 +1,11 @@
 """HBase's Thrift API, against HBase standalone.
 
 Ostraca is driven by happybase, from eight threads, and syncs its writes. HBase is driven by its
-own Java client with no Thrift server in between, as in the suite `hbase`. CPU is the server's
-alone. Rows have ten 100-byte cells. This suite needs happybase, and for HBase Java 17 and Maven.
+own Java client, from as many threads and with no Thrift server in between, and is warmed as in
+the suite `hbase`. CPU is the server's alone. Rows have ten 100-byte cells. This suite needs
+happybase, and for HBase Java 17 and Maven.
 """
 
-import dataclasses
 import random
 import time
 from collections.abc import Callable, Iterator
@@ -19,11 +19,12 @@ from msgspec.structs import replace
 from bench.figures import OSTRACA, Figure, Target, timing
 from bench.plan import CACHED, Plan
 from bench.process import HOST, Failure, free_port
-from bench.rows import ROW_BYTES, Rows, key
+from bench.rows import Rows, key
 from bench.servers import start_ostraca
 from bench.stores import FAMILY, TABLE
 from bench.suites import hbase
 from bench.text import text_file
+from bench.workloads import ROWS, TABLES
 
 DEFAULT = False
 TARGETS = [Target("Each workload", 1, peers=[hbase.HBASE])]
@@ -35,18 +36,19 @@ def run(plan: Plan) -> Iterator[Figure]:
     names = [name for name in ("point-read", "scan", "point-write") if plan.wants(name)]
     if plan.includes(OSTRACA):
         yield from _through_happybase(plan, names)
-    if plan.includes(hbase.HBASE):
-        figures = hbase.run(dataclasses.replace(plan, workloads=names, systems=[hbase.HBASE]))
-        yield from (figure for figure in figures if figure.workload in names)
+    workloads = [
+        replace(workload, callers=min(workload.callers, _THREADS))
+        for workload in TABLES[ROWS]
+        if workload.name in names
+    ]
+    figures = hbase.measure_hbase(plan, ROWS.holding(plan.cached.size), workloads)
+    yield from (figure for figure in figures if figure.workload in names)
 
 
 def _through_happybase(plan: Plan, names: list[str]) -> Iterator[Figure]:
     import happybase
 
-    port, rows = (
-        free_port(),
-        Rows(text_file(plan.folder).read_bytes(), plan.cached.size // ROW_BYTES),
-    )
+    port, rows = free_port(), Rows(text_file(plan.folder).read_bytes(), plan.cached.size)
     fresh = count(rows.count)
 
     def read(table: Any) -> int:
@@ -84,7 +86,8 @@ def _through_happybase(plan: Plan, names: list[str]) -> Iterator[Figure]:
             threads, unit = (1, "row") if work is scan else (_THREADS, "call")
             before, began = server.cpu(), time.perf_counter()
             with ThreadPoolExecutor(threads) as pool:
-                jobs = [pool.submit(repeat, work, began + 5 * plan.seconds) for _ in range(threads)]
+                end = began + hbase.LENGTH * plan.seconds
+                jobs = [pool.submit(repeat, work, end) for _ in range(threads)]
                 units, seconds = zip(*(call for job in jobs for call in job.result()), strict=True)
             taken = replace(timing(sum(units), seconds), seconds=time.perf_counter() - began)
             if work is write:
