@@ -1,14 +1,15 @@
 """The cases of the growth suite: `python -m bench.growth FOLDER CASE SIZE` runs one."""
 
 import json
+import os
 import random
-import resource
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import ostraca
+from bench.process import peak_memory
 
 MEMORY = 64 << 20
 _CALLS = 2000
@@ -112,5 +113,4 @@ CASES: dict[str, tuple[Callable[[ostraca.Database, int], None], int]] = {
 if __name__ == "__main__":
     with ostraca.open(sys.argv[1], memory=MEMORY) as database:
         CASES[sys.argv[2]][0](database, int(sys.argv[3]))
-    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    print(json.dumps(_figures | {"memory": memory}))
+    print(json.dumps(_figures | {"memory": peak_memory(os.getpid())}))

@@ -70,6 +70,12 @@ def _total(pid: int, read: Callable[[psutil.Process], float]) -> float:
     return total
 
 
+def peak_memory(pid: int) -> int:
+    """The highest resident size. getrusage(2) would count the parent's, from before the exec."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024
+
+
 def disk_bytes(folder: Path) -> int:
     total = 0
     for path in folder.rglob("*"):

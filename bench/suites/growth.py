@@ -30,7 +30,8 @@ def run(plan: Plan) -> Iterator[Reading]:
     for name, (case, size) in CASES.items():
         if not plan.wants(name):
             continue
-        small, large = measure(name, size // 10), measure(name, size)
+        scaled = min(max(plan.scaled(size), 10), size)
+        small, large = measure(name, scaled // 10), measure(name, scaled)
         title = (case.__doc__ or name).rstrip(".")
         limit = MEMORY / MIB + 150
         yield Reading(f"{title}: memory", large.pop("memory") / MIB, "MiB", at_most=limit)

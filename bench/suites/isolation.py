@@ -7,13 +7,11 @@ slow store and the slow disk add 40 ms to each read, or to each sync, of a file.
 """
 
 import random
-import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -23,7 +21,7 @@ from google.cloud.bigtable_v2 import types
 import ostraca
 from bench.figures import OSTRACA, Reading
 from bench.plan import DEFAULT_MEMORY, MIB, Plan
-from bench.process import Failure, Process
+from bench.process import Failure, Process, peak_memory
 from bench.servers import await_address
 from bench.slow_disk import DELAY
 
@@ -86,8 +84,7 @@ class Trial:
         return median(longest)
 
     def memory(self) -> float:
-        status = Path(f"/proc/{self._process.pid}/status").read_text()
-        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+        return peak_memory(self._process.pid) / MIB
 
 
 def timed(work: Callable[[], object]) -> float:

@@ -7,17 +7,15 @@ its highest resident size, less that of the same node with one empty table.
 
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import ostraca
 from bench.clusters import start_cluster
 from bench.driver import drive
 from bench.figures import OSTRACA, Reading
 from bench.plan import MIB, UNTIL_DONE, Plan
-from bench.process import Failure
+from bench.process import Failure, peak_memory
 from bench.servers import Server
 from bench.workloads import LOAD, ROWS, Workload
-from ostraca.cluster.trial import Process
 
 DEFAULT = False
 MEMORY = 256 * MIB
@@ -32,7 +30,7 @@ def run(plan: Plan) -> Iterator[Reading]:
         (node,) = cluster.nodes
         with drive(plan, Server(OSTRACA, node.address, [])) as driver:
             driver.create(shape)
-            empty = _peak_memory(node)
+            empty = peak_memory(node.child.pid)
             with ostraca.connect(node.address) as db:
                 table = db.table(shape.name)
                 for number in range(1, TABLETS):
@@ -44,7 +42,7 @@ def run(plan: Plan) -> Iterator[Reading]:
             driver.run((shape, EVERY_ROW, UNTIL_DONE))
             yield Reading("Random updates and reads", mixed.count / mixed.seconds, "a second")
             yield Reading("Memory with one empty table", empty / MIB, "MiB")
-            used = (_peak_memory(node) - empty) / MIB
+            used = (peak_memory(node.child.pid) - empty) / MIB
             yield Reading("Memory beyond that", used, "MiB", at_most=MEMORY / MIB)
 
             node.kill()
@@ -56,8 +54,3 @@ def run(plan: Plan) -> Iterator[Reading]:
                 db.table(shape.name).rows(keys)
             yield Reading("From a kill until all are served again", time.monotonic() - began, "s")
             driver.run((shape, EVERY_ROW, UNTIL_DONE))
-
-
-def _peak_memory(node: Process) -> int:
-    status = Path(f"/proc/{node.child.pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) * 1024
