@@ -9,6 +9,7 @@ from pathlib import Path
 from ostraca.catalog.sqlite import SqliteKeyValues
 from ostraca.local.folder import Folder
 from ostraca.model.errors import StorageFailed
+from ostraca.storage.disk import BLOCK
 
 SECTOR = 512
 
@@ -76,6 +77,8 @@ class SimulatedDisk:
             self._files[path] = _File()
             return self._handle(path)
 
+    create_direct = create
+
     def open(self, path):
         with self._call("open", path):
             if path not in self._files:
@@ -87,6 +90,11 @@ class SimulatedDisk:
         with self._call("write", path):
             _put(file.content, offset, data)
             file.unsynced.append((offset, bytes(data)))
+
+    def write_blocks(self, handle, offset, parts):
+        assert offset % BLOCK == 0
+        data = b"".join(parts)
+        self.write(handle, offset, data + bytes(-len(data) % BLOCK))
 
     def read(self, handle, offset, length):
         path, file = self._handles[handle]

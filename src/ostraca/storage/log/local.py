@@ -1,5 +1,6 @@
 """The commit log in a local folder."""
 
+import errno
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -11,12 +12,15 @@ from msgspec.structs import replace
 from ostraca.model.errors import DataDamaged, Error, OutcomeUnknown, StorageFailed
 from ostraca.model.limits import KIB
 from ostraca.runtime.world import World
-from ostraca.storage.disk import Disk, refused
+from ostraca.storage.disk import BLOCK, Disk, refused, whole_blocks
 from ostraca.storage.log.segment import HEADER_SIZE, Segment, frame_header, read_frames
 
 # Syncing bytes that are overwritten is faster than syncing ones that need new blocks, so zeros
 # are written ahead of small frames.
 _PADDING = bytes(256 * KIB)
+_SMALL_RECORD = len(_PADDING) // 8
+# A write that fails in any other way may have reached the disk whole.
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class LogState(Struct, frozen=True):
@@ -27,7 +31,8 @@ class LogState(Struct, frozen=True):
 class LocalLog:
     """`save` must store a state durably. `replay` must be read to its end before any append.
 
-    A segment is appended to only by the process that made it, and never after a failure.
+    A segment is appended to only by the process that made it, and never after a failure. It is
+    read only after a crash, so it is written past the page cache, in whole blocks.
     """
 
     name = "local"
@@ -54,6 +59,7 @@ class LocalLog:
         self._segments = list(state.segments)
         self._handle: int | None = None  # Of the last segment, while it is being appended to.
         self._offset = self._padded = 0
+        self._tail = b""  # What precedes `_offset` in its block.
         self._marked = True
 
     def replay(self) -> Iterator[tuple[int, bytes]]:
@@ -70,22 +76,21 @@ class LocalLog:
             room = len(record) + 2 * HEADER_SIZE  # For the mark too.
             if self._handle is None or self._offset + room > self._segments[-1].size:
                 self._start_segment(room)
-            assert self._handle is not None
-            header = frame_header(self._segments[-1], self.position, record)
-            end = self._offset + len(header) + len(record)
-            small = len(record) < len(_PADDING) // 8
+            handle, segment = self._handle, self._segments[-1]
+            assert handle is not None
+            parts = [self._tail, frame_header(segment, self.position, record), record]
+            end = self._offset + HEADER_SIZE + len(record)
             written = False
             try:
-                if end > self._padded and small:
-                    self._padded = min(end + len(_PADDING), self._segments[-1].size)
-                    self._disk.write(self._handle, end, _PADDING[: self._padded - end])
-                self._disk.write(self._handle, self._offset, header + record if small else header)
-                if not small:  # A second call costs less than a copy.
-                    self._disk.write(self._handle, self._offset + len(header), record)
+                if end > self._padded and len(record) < _SMALL_RECORD:
+                    self._pad(handle, segment.size)
+                self._disk.write_blocks(handle, self._offset - len(self._tail), parts)
                 written = True
-                self._disk.sync(self._handle)
+                self._disk.sync(handle)
             except OSError as error:
-                raise self._give_up(error, written) from error
+                raise self._give_up(error, written or error.errno not in _NO_ROOM) from error
+            last = record if len(record) >= BLOCK else b"".join(parts)
+            self._tail = last[len(last) - end % BLOCK :]
             self._offset = end
             self._marked = False
             self.position += 1
@@ -96,7 +101,8 @@ class LocalLog:
             if self._handle is not None and not self._marked:
                 self._marked = True
                 mark = frame_header(self._segments[-1], self.position, b"")
-                self._disk.write(self._handle, self._offset, mark)
+                start = self._offset - len(self._tail)
+                self._disk.write_blocks(self._handle, start, [self._tail, mark])
 
     def bytes_from(self, position: int) -> int:
         with self._lock:
@@ -148,15 +154,21 @@ class LocalLog:
             finally:
                 self._disk.close(handle)
 
+    def _pad(self, handle: int, size: int) -> None:
+        start = whole_blocks(self._offset)
+        self._padded = min(start + len(_PADDING), size)
+        self._disk.write_blocks(handle, start, [_PADDING[: self._padded - start]])
+
     def _start_segment(self, room: int) -> None:
         """Segments grow for as long as writes keep filling them."""
         grown = min(4 * (self._offset + room), self._segment_size)
         self._seal()
-        segment = Segment(self.position, self._world.new_id(), max(grown, room, len(_PADDING)))
+        size = whole_blocks(max(grown, room, len(_PADDING)))
+        segment = Segment(self.position, self._world.new_id(), size)
         with self._saving, refused("create", self._folder / segment.name):
-            handle = self._disk.create(self._folder / segment.name)
+            handle = self._disk.create_direct(self._folder / segment.name)
             try:
-                self._disk.write(handle, segment.size - 1, b"\0")
+                self._disk.write_blocks(handle, size - BLOCK, [b"\0"])
                 self._disk.sync(handle)
                 self._disk.sync_folder(self._folder)
                 self._store([*self._segments, segment])
@@ -172,7 +184,7 @@ class LocalLog:
         with suppress(OSError):
             self._disk.close(self._handle)
         self._segments[-1] = replace(self._segments[-1], end=self.position)
-        self._handle = None
+        self._handle, self._tail = None, b""
         self._offset = self._padded = 0
 
     def _store(self, segments: list[Segment]) -> None:
