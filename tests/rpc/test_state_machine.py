@@ -207,6 +207,17 @@ def test_a_connection_begins_only_so_many_calls_in_one_turn(loop):
     assert served.echo.held.qsize() == 100
 
 
+@pytest.mark.parametrize("cut", [5, 3000, 60_000])
+def test_no_call_is_lost_or_repeated_where_a_turn_ends_within_a_split_read(loop, cut):
+    served = Served(loop)
+    calls = b"".join(call(stream, "Hold", bytes(100)) for stream in range(1, 1600, 2))
+    for data in (calls[:cut], calls[cut:]):
+        served.run(lambda data=data: served.connection.receive(data, 0.0))
+    while served.connection.behind:
+        served.feed()
+    assert (served.echo.held.qsize(), served.connection.failure) == (800, "")
+
+
 def test_a_request_is_held_back_until_its_bytes_are_granted(loop):
     served = Served(loop)
     served.feed()

@@ -29,6 +29,7 @@ MAX_BLOCK_BYTES: Final = 64 * 1024  # Of one block of headers, as it travels.
 _CONNECTION_WINDOW: Final = 1 << 30
 _SHORTEST_TICK: Final = 0.005
 _CALLS_PER_TURN: Final = 64
+_JOINED_BYTES: Final = HEAD_BYTES + frames.MAX_PAYLOAD
 
 # Pings, resets, settings and all other frames that bring a call no further draw on a credit.
 # Time and real work restore it, and a peer that has used it up is taken to be flooding.
@@ -92,7 +93,17 @@ class Http2:
         if self.failure:
             return
         try:
-            self._read_frames(self._unread + data if self._unread else data)
+            unread = self._unread
+            at: i64 = 0
+            if len(unread) > 0 and len(data) > _JOINED_BYTES:  # Only a split frame is copied.
+                at = self._read_frames(unread + data[:_JOINED_BYTES], 0) - len(unread)
+                if at < 0:
+                    data, at = unread[at:] + data, 0
+            elif len(unread) > 0:
+                data = unread + data
+            if not self.behind:
+                at = self._read_frames(data, at)
+            self._unread = b"" if self.failure else data[at:]
         except ProtocolError as error:
             self.abort(str(error), error.code)
 
@@ -160,8 +171,10 @@ class Http2:
             write_u32_be(streams.out, u32(value))
         streams.write_number(frames.WINDOW_UPDATE, 0, _CONNECTION_WINDOW - frames.DEFAULT_WINDOW)
 
-    def _read_frames(self, data: bytes) -> None:
-        at: i64 = 0 if self.established else self._read_preface(data)
+    def _read_frames(self, data: bytes, at: i64) -> i64:
+        """Returns how far it has read."""
+        if at == 0 and not self.established:
+            at = self._read_preface(data)
         calls: i64 = 0
         while len(data) - at >= HEAD_BYTES and not self.failure:
             first = i64(read_u32_be(data, at))
@@ -188,7 +201,7 @@ class Http2:
                 self.spend_credit()
                 self._read_control(kind, flags, id, data[start:stop])
             at = stop
-        self._unread = data[at:]
+        return at
 
     def _read_preface(self, data: bytes) -> i64:
         """Returns how much of `data` it takes."""

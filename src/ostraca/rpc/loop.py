@@ -56,6 +56,39 @@ def set_current_loop(loop: EventLoop | None) -> None:
 
 
 @final
+class Interest:
+    """Which of a file's two events a loop is to report. The loop is told only of changes."""
+
+    def __init__(self, loop: EventLoop, fd: int, readable: Callback, writable: Callback) -> None:
+        self.reading = False
+        self.writing = False
+        self._loop = loop
+        self._fd = fd
+        self._callbacks: tuple[Callback, Callback] | None = (readable, writable)
+
+    def set(self, reading: bool, writing: bool) -> None:
+        if self._callbacks is None:
+            return
+        if reading != self.reading:
+            self.reading = reading
+            if reading:
+                self._loop.add_reader(self._fd, self._callbacks[0])
+            else:
+                self._loop.remove_reader(self._fd)
+        if writing != self.writing:
+            self.writing = writing
+            if writing:
+                self._loop.add_writer(self._fd, self._callbacks[1])
+            else:
+                self._loop.remove_writer(self._fd)
+
+    def close(self) -> None:
+        """Before the file is. Their owner is then freed without waiting for the collector."""
+        self.set(False, False)
+        self._callbacks = None
+
+
+@final
 class _Watch:
     def __init__(self) -> None:
         self.reader: Callback | None = None

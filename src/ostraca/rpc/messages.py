@@ -95,7 +95,7 @@ class MessageStream(Stream):
                 start += _PREFIX_BYTES
             elif start < stop or self._left == 0:
                 end = min(stop, start + self._left)
-                self._add(data[start:end])
+                self._add(data, start, end)
                 start = end
             else:
                 break
@@ -128,15 +128,17 @@ class MessageStream(Stream):
         elif not self.reserve(size):
             self.paused = True
 
-    def _add(self, piece: bytes) -> None:
-        self._left -= len(piece)
+    def _add(self, data: bytes, start: i64, stop: i64) -> None:
+        self._left -= stop - start
         if self._left or self._body is not None:
             if self._body is None:
                 self._body = BytesIO()
-            self._body.write(piece)
+            self._body.write(memoryview(data)[start:stop])
             if self._left:
                 return
             piece, self._body = self._body.getvalue(), None
+        else:
+            piece = data[start:stop]
         self._left = _BETWEEN_MESSAGES
         if not self._compressed:
             self.on_message(piece)

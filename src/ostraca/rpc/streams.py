@@ -16,6 +16,7 @@ from ostraca.rpc.headers import NO_TABLE, Field
 BURST_BYTES: Final = 256 * 1024
 # A frame of less does too little for a call to count as its work.
 SMALL_FRAME: Final = 256
+_LARGE_PART: Final = 4096
 
 
 class Stream:
@@ -110,7 +111,7 @@ class Stream:
 
     def send_frame(self) -> None:
         """As much of the queue as one frame and both windows allow."""
-        queue, out = self._queue, self.streams.out
+        queue = self._queue
         size = min(min(self.unsent, MAX_PAYLOAD), min(self.send_window, self.streams.send_window))
         if queue is None or size <= 0:
             return
@@ -119,7 +120,7 @@ class Stream:
         while size:
             piece: bytes = queue[0]
             stop = min(self._offset + size, len(piece))
-            out.write(piece[self._offset : stop])
+            self.streams.write_part(piece, self._offset, stop)
             size -= stop - self._offset
             self._offset = stop
             if stop == len(piece):
@@ -157,14 +158,28 @@ class Multiplexer:
         self.notify: Callable[[], None] | None = None
         self.noticed = False
         self._first_block = True
+        # Within `take_output`, what precedes `out`. Large parts wait here, to be copied once.
+        self._parts: list[bytes | memoryview] = []
+        self._parts_size: i64 = 0
 
     def take_output(self) -> bytes:
-        while self.can_send() and len(self.out) < BURST_BYTES:
+        while self.can_send() and self._parts_size + len(self.out) < BURST_BYTES:
             stream = self.ready.pop(next(iter(self.ready)))
             stream.send_frame()
             self.schedule(stream)
         output, self.out = self.out.getvalue(), BytesWriter()
+        if self._parts_size > 0:
+            output = b"".join([*self._parts, output])
+            self._parts, self._parts_size = [], 0
         return output
+
+    def write_part(self, data: bytes, start: i64, stop: i64) -> None:
+        if stop - start < _LARGE_PART:
+            self.out.write(data[start:stop])
+        else:
+            self._parts += [self.out.getvalue(), memoryview(data)[start:stop]]
+            self._parts_size += len(self.out) + stop - start
+            self.out.truncate(0)
 
     def can_send(self) -> bool:
         """Whether there is queued data that flow control would let go."""

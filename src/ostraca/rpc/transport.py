@@ -12,7 +12,7 @@ from typing import Final, final
 
 from ostraca.rpc.frames import INTERNAL_ERROR
 from ostraca.rpc.http2 import NEVER, Http2
-from ostraca.rpc.loop import EventLoop, Loop
+from ostraca.rpc.loop import EventLoop, Interest, Loop
 from ostraca.rpc.streams import BURST_BYTES
 from ostraca.rpc.tls import TlsSession
 
@@ -122,12 +122,10 @@ class LoopDriver:
         self._http2 = transport.http2
         self._loop = loop
         self._on_closed: Callable[[LoopDriver], None] | None = closed
-        self._fd = transport.socket.fileno()
-        self._reading = False
-        self._writing = False
         self._lingering = False
         self._catching_up = False
         self._timer = NEVER  # The earliest that is set.
+        self._interest = Interest(loop, transport.socket.fileno(), self._on_readable, self.flush)
         self._http2.streams.notify = self._flush_soon
         if isinstance(loop, Loop):
             loop.at_close[self] = self.close
@@ -145,8 +143,8 @@ class LoopDriver:
         if not self._lingering and (http2.failure or (http2.finished() and not more)):
             self._linger()
         # A peer that does not read is not read from, so that its answers cannot pile up.
-        self._watch(len(http2.streams.out) <= 2 * BURST_BYTES, more and not self._lingering)
-        if http2.behind and self._reading and not self._catching_up:
+        self._interest.set(len(http2.streams.out) <= 2 * BURST_BYTES, more and not self._lingering)
+        if http2.behind and self._interest.reading and not self._catching_up:
             self._catching_up = True
             self._loop.call_later(0.0, self._catch_up)  # After every other socket's turn.
         if http2.alarm < self._timer:
@@ -157,7 +155,7 @@ class LoopDriver:
         on_closed, self._on_closed = self._on_closed, None
         if on_closed is not None:
             self._http2.streams.notify = None
-            self._watch(False, False)
+            self._interest.close()
             if isinstance(self._loop, Loop):
                 del self._loop.at_close[self]
             self.transport.socket.close()
@@ -189,20 +187,6 @@ class LoopDriver:
         if now + _EARLY_SECONDS >= self._http2.alarm:
             self._http2.tick(now)
         self.flush()
-
-    def _watch(self, reading: bool, writing: bool) -> None:
-        if reading != self._reading:
-            self._reading = reading
-            if reading:
-                self._loop.add_reader(self._fd, self._on_readable)
-            else:
-                self._loop.remove_reader(self._fd)
-        if writing != self._writing:
-            self._writing = writing
-            if writing:
-                self._loop.add_writer(self._fd, self.flush)
-            else:
-                self._loop.remove_writer(self._fd)
 
     def _linger(self) -> None:
         """If a socket closes while data arrives, the kernel drops what it has yet to deliver."""

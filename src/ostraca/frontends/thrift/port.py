@@ -13,7 +13,7 @@ from ostraca.frontends.thrift.methods import ThriftMethods
 from ostraca.model.errors import Error
 from ostraca.model.limits import KIB, MIB
 from ostraca.rpc.addresses import join_address, tune
-from ostraca.rpc.loop import Loop
+from ostraca.rpc.loop import Interest, Loop
 from ostraca.rpc.tls import ServerTls, TlsSession
 from ostraca.runtime.future import Future
 from ostraca.service.access.authenticator import Authenticator
@@ -124,7 +124,6 @@ class _Connection:
         self._gateway = gateway
         self._loop = gateway.loop
         self._socket = sock
-        self._fd = sock.fileno()
         self._tls = tls
         self._unread = b""
         self._unsent: bytes | memoryview = b""
@@ -133,7 +132,8 @@ class _Connection:
         self._paid = SMALL_REQUEST
         self._waiting = False  # For memory, for the call's answer, or for that to leave.
         self._answered = False
-        self._reading = self._writing = self._closed = False
+        self._closed = False
+        self._interest = Interest(self._loop, sock.fileno(), self._on_readable, self._flush)
         self._watch()
 
     def is_idle(self) -> bool:
@@ -142,7 +142,7 @@ class _Connection:
     def close(self) -> None:
         if not self._closed:
             self._closed = True
-            self._watch()
+            self._interest.close()
             self._socket.close()
             del self._port.connections[self]
             self._release()
@@ -310,19 +310,7 @@ class _Connection:
     def _watch(self) -> None:
         """While a call is served, it reads only enough to notice a client that hangs up."""
         full = bool(self._unread) if self._waiting else len(self._unread) >= _READ_BYTES
-        reading, writing = not (self._closed or full), bool(self._unsent) and not self._closed
-        if reading != self._reading:
-            self._reading = reading
-            if reading:
-                self._loop.add_reader(self._fd, self._on_readable)
-            else:
-                self._loop.remove_reader(self._fd)
-        if writing != self._writing:
-            self._writing = writing
-            if writing:
-                self._loop.add_writer(self._fd, self._flush)
-            else:
-                self._loop.remove_writer(self._fd)
+        self._interest.set(not full, bool(self._unsent))
 
 
 def _unknown(head: Delimiter) -> str:
