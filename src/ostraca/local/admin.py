@@ -12,7 +12,7 @@ from ostraca.host.admin import CatalogAdmin
 from ostraca.local.placement import SingleServerPlacement
 from ostraca.model.errors import PARTLY_DROPPED, Error, FailedPrecondition, TableNotFound, run_steps
 from ostraca.model.ranges import EVERYTHING, KeyRange
-from ostraca.runtime.interrupts import interrupts_deferred, uninterrupted
+from ostraca.runtime.interrupts import InterruptsDeferred, uninterrupted
 from ostraca.runtime.world import World
 from ostraca.tabletserver.clock import Clock
 from ostraca.tabletserver.server import TabletServer
@@ -85,7 +85,7 @@ class FolderAdmin(CatalogAdmin):
         self._server.flush(table)
 
     def compact(self, table: TableEntry) -> None:
-        with interrupts_deferred() as context:
+        with InterruptsDeferred() as context:
             self._server.compact(table, EVERYTHING, context)
             self._server.release_log()
             self._freed(True)

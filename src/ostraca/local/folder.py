@@ -22,7 +22,7 @@ from ostraca.model.errors import (
     StorageFailed,
 )
 from ostraca.model.limits import MIB
-from ostraca.runtime.interrupts import interrupts_deferred, uninterrupted
+from ostraca.runtime.interrupts import InterruptsDeferred, uninterrupted
 from ostraca.runtime.tasks import PeriodicTask
 from ostraca.runtime.world import RealWorld, World
 from ostraca.storage.disk import Disk, RealDisk
@@ -46,7 +46,7 @@ def open_folder(
         if not create:
             raise layout.no_database(path)
         layout.make_folder(path)
-    with ExitStack() as undo, interrupts_deferred() as context:
+    with ExitStack() as undo, InterruptsDeferred() as context:
         lock = layout.FolderLock(path)
         undo.callback(lock.close)
         new = not layout.is_database(path)

@@ -1,3 +1,4 @@
+# Compiled by mypyc.
 """Keeps Ctrl-C from leaving shared state half changed, or a lock held.
 
 Python raises `KeyboardInterrupt` between any two lines of the main thread, also inside the
@@ -5,56 +6,72 @@ standard library's own locks. So whatever changes shared state on a caller's thr
 """
 
 import _signal  # type: ignore[import-not-found]  # The wrappers in `signal` cost as much as a write.
+import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import wraps
 from signal import SIGINT
-from types import FrameType
-from typing import ParamSpec, TypeVar
+from typing import Any, Final, ParamSpec, TypeVar, final
 
 from ostraca.runtime.context import Context
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_OTHER_SIGNALS = [number for number in _signal.valid_signals() if number != SIGINT]
+_OTHER_SIGNALS: Final = [number for number in _signal.valid_signals() if number != SIGINT]
+_get_handler: Final = _signal.getsignal
+_set_handler: Final = _signal.signal
+_this_thread: Final = threading.get_ident
+_main_thread: Final = [threading.main_thread().ident]
 
 
-@contextmanager
-def interrupts_deferred() -> Iterator[Context]:
+@final
+class InterruptsDeferred:
     """Ctrl-C takes effect when the block ends. Until then it cancels the context, so that long
     work can stop at a safe point."""
-    context = Context()
-    handler = _signal.getsignal(SIGINT)
-    if not callable(handler) or threading.current_thread() is not threading.main_thread():
-        yield context
-        return
-    frames: list[FrameType | None] = []
 
-    def note(number: int, frame: FrameType | None) -> None:
-        frames.append(frame)
-        context.cancelled = True
+    def __init__(self) -> None:
+        self._context = Context()
+        self._handler: Any = None
+        self._frame: object = None  # In which the first one came.
 
-    _signal.signal(SIGINT, note)
-    try:
-        yield context
-    finally:
-        _signal.signal(SIGINT, handler)
-        if frames:
-            handler(SIGINT, frames[0])
+    def __enter__(self) -> Context:
+        if _in_main_thread() and callable(handler := _get_handler(SIGINT)):
+            _set_handler(SIGINT, self._note)
+            self._handler = handler
+        return self._context
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if self._handler is not None:
+            _set_handler(SIGINT, self._handler)
+            if self._context.cancelled:
+                self._handler(SIGINT, self._frame)
+
+    def _note(self, number: int, frame: object) -> None:
+        self._frame = self._frame or frame
+        self._context.cancelled = True
 
 
 def has_other_handlers() -> bool:
     """Whether a program's handler of another signal could run on this thread, at any line."""
-    in_main = threading.current_thread() is threading.main_thread()
-    return in_main and any(map(callable, map(_signal.getsignal, _OTHER_SIGNALS)))
+    return _in_main_thread() and any(map(callable, map(_get_handler, _OTHER_SIGNALS)))
 
 
 def uninterrupted(function: Callable[P, T]) -> Callable[P, T]:
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        with interrupts_deferred():
+        with InterruptsDeferred():
             return function(*args, **kwargs)
 
     return call
+
+
+def _in_main_thread() -> bool:
+    return _this_thread() == _main_thread[0]
+
+
+def _after_fork() -> None:
+    _main_thread[0] = _this_thread()
+
+
+os.register_at_fork(after_in_child=_after_fork)

@@ -34,7 +34,7 @@ class FlushScheduler:
         after: Callable[[Tablet, int], None],
     ) -> None:
         self.task = PeriodicTask("flush", self._work, min(1.0, options.idle / 2), world)
-        self.stall = WriteStall(registry, options, self.task.wake)
+        self.stall = WriteStall(registry, options, self.task.wake, self._log_bytes)
         self._registry = registry
         self._flusher = flusher
         self._log = log
@@ -49,11 +49,6 @@ class FlushScheduler:
         self._damaged: dict[Tablet, float] = {}
         self._activity: dict[Tablet, tuple[int, float]] = {}  # A count of writes, and since when.
 
-    def note_growth(self, size: int) -> None:
-        """The log and the memtables have grown."""
-        self.stall.log_bytes = self._log.bytes_from(self._measured_from)
-        self.stall.note_growth(size)
-
     def idle_for(self, tablet: Tablet) -> float:
         writes, since = self._activity.get(tablet, (-1, 0.0))
         return self._world.monotonic() - since if writes == tablet.writes else 0.0
@@ -64,7 +59,10 @@ class FlushScheduler:
         if not self._registry.disowned:  # Or else tablets that are no longer listed need it.
             self._log.release(position)
             self._measured_from = self._registry.position if self._damaged else position
-            self.stall.log_bytes = self._log.bytes_from(self._measured_from)
+            self.stall.log_bytes = self._log_bytes()
+
+    def _log_bytes(self) -> int:
+        return self._log.bytes_from(self._measured_from)
 
     def _work(self) -> bool:
         try:

@@ -13,7 +13,7 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from ostraca.model.mutations import APPEND, INCREMENT, NOW, SET, RowWrite
+from ostraca.model.mutations import APPEND, INCREMENT, NOW, SET, Mutation, RowWrite
 
 MILLISECOND: Final = 1000
 _GENERATION: Final = 32_768  # Rows. The last two generations are kept.
@@ -51,7 +51,7 @@ class RecentTimestamps:
         """Move timestamps that were rounded down past the row's last write, in the millisecond."""
         if self._latest < 0 or (millisecond := self._noted(table, row)) < 0:
             return
-        for mutation in row.mutations + (row.otherwise or []):
+        for mutation in _either_branch(row):
             if mutation.kind == SET and mutation.timestamp == millisecond:
                 mutation.timestamp = max(millisecond, min(now, millisecond + MILLISECOND - 1))
 
@@ -61,13 +61,17 @@ class RecentTimestamps:
         return self._old.get(key, -1) if noted is None else noted
 
 
+def _either_branch(row: RowWrite) -> list[Mutation]:
+    return row.mutations if row.otherwise is None else row.mutations + row.otherwise
+
+
 def _hash(table: i64, row: RowWrite) -> int:
     return (table ^ i64(hash(row.key))) >> 2
 
 
 def _is_stamped_within(row: RowWrite, millisecond: i64, now: i64, tick: i64) -> bool:
     """Whether the server stamps a cell, or in a finer table, any cell is after `millisecond`."""
-    for mutation in row.mutations + (row.otherwise or []):
+    for mutation in _either_branch(row):
         kind = mutation.kind
         if tick == MILLISECOND:
             if kind == SET and mutation.timestamp == NOW:

@@ -5,16 +5,13 @@ from contextlib import contextmanager, suppress
 
 from msgspec import Struct
 
-from ostraca.backend.data import WriteRequest
 from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.records import ClockEntry, TabletEntry
 from ostraca.catalog.tables import TableEntry
 from ostraca.model.errors import Conflict, Error
 from ostraca.model.limits import MIB
-from ostraca.model.mutations import Written
 from ostraca.model.ranges import EVERYTHING, KeyRange, before_end
 from ostraca.runtime.context import Context
-from ostraca.runtime.future import Future
 from ostraca.runtime.sized_cache import SizedCache
 from ostraca.runtime.world import World
 from ostraca.storage.files import FileStore
@@ -103,7 +100,9 @@ class TabletServer:
         self._manifest = manifest
         self._journals = journals = JournalStore(catalog, sstables, clock, world)
         self.streams = JournalStreams(registry, journals, clock, world, check)
-        self._deletions = RecordedDeletions(registry, journals, self.write, clock)
+        self._deletions = RecordedDeletions(
+            registry, journals, lambda request, context: self.write(request, context), clock
+        )
         self._flusher = flusher = Flusher(registry, sstables, manifest, clock, options, journals)
         self._compactor = compactor = Compactor(
             registry, sstables, manifest, flusher, self._deletions, options, freed
@@ -117,10 +116,8 @@ class TabletServer:
             lambda tablet: self._compactions.before_flush(tablet),
             lambda tablet, size: self._compactions.after_flush(tablet, size),
         )
-        self._committer = Committer(
-            registry, log, clock, world, check, self._flushes.note_growth, options
-        )
         stall = self._flushes.stall
+        self._committer = Committer(registry, log, clock, world, check, stall.note_growth, options)
         self._writer = Writer(registry, clock, self._committer, stall, check, prefetcher)
         self._operations = TabletOperations(registry, manifest, flusher, self._writer, clock)
         self._compactions: CompactionScheduler = CompactionScheduler(
@@ -133,11 +130,9 @@ class TabletServer:
             self._flushes.idle_for,
             freed,
         )
-        # Bound here, to save a frame on each row that is read.
+        # Bound here, to save a frame on each call.
         self.read = TabletReader(registry, clock, check, prefetcher).read
-
-    def write(self, request: WriteRequest, context: Context) -> Future[Written]:
-        return self._writer.write(request, context)
+        self.write = self._writer.write
 
     def start(self) -> None:
         """Begin background work, once every tablet that needs this server's own log is loaded."""

@@ -17,6 +17,7 @@ from ostraca.tabletserver.registry import TabletRegistry
 _SHORTEST_PAUSE: Final = 0.001
 _LONGEST_PAUSE: Final = 0.12
 _CAUTION: Final = 10.0
+_MEASUREMENTS: Final = 1024  # Of the log, while it fills.
 
 
 def pause_after(size: i64, used: i64, limit: i64, waited: float) -> float:
@@ -34,11 +35,15 @@ def pause_after(size: i64, used: i64, limit: i64, waited: float) -> float:
 class WriteStall:
     """A held write has no latch and no thread, so nothing that frees room can wait for it.
 
-    `wake` must lead to a call of `lift`.
+    `wake` must lead to a call of `lift`. `measure_log` gives the bytes that are still needed.
     """
 
     def __init__(
-        self, registry: TabletRegistry, options: Options, wake: Callable[[], None]
+        self,
+        registry: TabletRegistry,
+        options: Options,
+        wake: Callable[[], None],
+        measure_log: Callable[[], int],
     ) -> None:
         self.stalls: i64 = 0
         self.log_bytes: i64 = 0  # As last measured.
@@ -47,6 +52,9 @@ class WriteStall:
         self._most_unflushed: i64 = options.memtable_bytes
         self._most_log: i64 = 2 * options.log_bytes if options.background else 1 << 60
         self._wake = wake
+        self._measure_log = measure_log
+        self._measure_every: i64 = options.log_bytes // _MEASUREMENTS
+        self._unmeasured: i64 = 0
         self._held: deque[Callable[[Error | None], None]] = deque()
         self._due_since = 0.0  # Zero while no flush is known to be due.
         self._pausing = False
@@ -71,6 +79,9 @@ class WriteStall:
 
     def note_growth(self, size: i64) -> None:
         """For the committer, when it has applied `size` bytes."""
+        self._unmeasured += size
+        if self._unmeasured >= self._measure_every:
+            self._unmeasured, self.log_bytes = 0, self._measure_log()
         unflushed, since = self._registry.unflushed, self._due_since
         if 2 * unflushed < self._most_unflushed and 2 * self.log_bytes <= self._most_log:
             self._due_since = 0.0

@@ -25,7 +25,7 @@ from ostraca.model.sites import MAX_SKEW_MICROS
 from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future
 from ostraca.runtime.gil import give_way
-from ostraca.runtime.interrupts import has_other_handlers, interrupts_deferred
+from ostraca.runtime.interrupts import InterruptsDeferred, has_other_handlers
 from ostraca.storage.read_options import Incomplete, ReadOptions
 from ostraca.storage.row.arrival import Arrival
 from ostraca.storage.row.evaluator import RowEvaluator, plain_change
@@ -73,7 +73,7 @@ class Writer:
     def write(self, request: WriteRequest, context: Context) -> Future[Written]:
         if not context.may_wait:
             return self._begin(request, context)
-        with interrupts_deferred():
+        with InterruptsDeferred():
             return self._begin(request, context)
 
     def pause(self, table: ServedTable, bounds: KeyRange) -> PendingWrite:
