@@ -30,9 +30,17 @@ from ostraca.tabletserver.options import Options, parse_size
 _SWITCH_SECONDS = 0.0005
 # More than a batch holds, so that its rows are gone before the collector would look at them.
 _YOUNG_OBJECTS = 50_000
-_M_ARENA_MAX = -8  # From glibc's malloc.h.
-# What is freed in one is of no use to the others, but threads that share one wait for its lock.
-_HEAPS = 16
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -2, -3, -8  # glibc's malloc.h.
+# What is freed in one heap is of no use to the others. But a node's threads allocate without the
+# GIL, and would wait for the lock of a heap that they shared.
+_NODE_MALLOC = {_M_ARENA_MAX: 16}
+# Only the first heap can grow by more than is asked for. The others make a system call each time.
+_SERVER_MALLOC = {
+    _M_ARENA_MAX: 1,
+    _M_TOP_PAD: 4 * MIB,
+    _M_MMAP_THRESHOLD: 16 * MIB,
+    _M_TRIM_THRESHOLD: 32 * MIB,
+}
 _RELOAD_SECONDS = 5.0  # Between looks at the certificate's files.
 _MAX_FILES = 65_536
 
@@ -146,7 +154,7 @@ def serve(
         raise InvalidArgument("other machines cannot reach a Unix socket: give --host and --port")
     await_signal = stop_on_signals()
     signal.signal(signal.SIGHUP, lambda number, frame: None)  # `await_signal` tells of it.
-    _tune_process()
+    _tune_process(_NODE_MALLOC if in_cluster else _SERVER_MALLOC)
     with ExitStack() as stack:
         stack.enter_context(logging_to_stderr(log_format, log_level, audit_file))
         place = services.store if in_cluster else _folder(stack, data, temporary)
@@ -224,14 +232,15 @@ def _is_node(services: Services, node: NodeOptions, has_folder: bool) -> bool:
     return bool(given)
 
 
-def _tune_process() -> None:
+def _tune_process(malloc: dict[int, int]) -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.set_threshold(_YOUNG_OBJECTS)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)  # Each connection is a file.
     with suppress(ValueError):  # The system may allow fewer than `hard` says.
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MAX_FILES)), hard))
     if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, _HEAPS)
+        for setting, value in malloc.items():
+            ctypes.CDLL(None).mallopt(setting, value)
 
 
 def _folder(stack: ExitStack, data: Path | None, temporary: bool) -> Path:
