@@ -60,10 +60,11 @@ if "bdist_wheel" in sys.argv:
     )
     for c_file in Path(scratch, "c").rglob("__native*.c"):
         add_docstrings(c_file, sorted(Path("src/ostraca/api").glob("*.py")))
-    # On a generated file of this size, GCC spends three minutes on this one warning.
     for extension in extensions:
         extension.extra_compile_args = [
             *extension.extra_compile_args,
+            "-fno-plt",  # Calls into Python go straight there.
+            # On a generated file of this size, GCC spends three minutes on this one warning.
             "-Wno-misleading-indentation",
         ]
 

@@ -9,7 +9,7 @@ import pytest
 from ostraca.model.errors import Cancelled, NotFound, PermissionDenied
 from ostraca.rpc.streams import BURST_BYTES
 from ostraca.runtime.future import Future
-from ostraca.service.calls import Method
+from ostraca.service.calls import Interceptor, Method
 from tests.support.data_api import refused
 from tests.support.servers import TRANSPORTS, serve_folder
 from tests.support.waiting import eventually
@@ -17,7 +17,7 @@ from tests.support.waiting import eventually
 PATIENCE = 60
 
 
-class Probe:
+class Probe(Interceptor):
     """Methods, and an interceptor that tells how each call ended."""
 
     def __init__(self):

@@ -23,6 +23,7 @@ from ostraca.cluster.member.settings import NodeSettings
 from ostraca.cluster.rpcs import STATUS
 from ostraca.frontends.native.cluster import ClusterService
 from ostraca.server.server import Server
+from ostraca.service.calls import Interceptor
 from ostraca.storage.objects.bucket import Bucket
 from ostraca.tabletserver.options import Options
 from tests.support.network import Network
@@ -163,7 +164,7 @@ class Cluster:
         self.close()
 
 
-class InnerNode:
+class InnerNode(Interceptor):
     """A node in this process, for tests that reach into it."""
 
     def __init__(self, cluster, world=None):
@@ -195,9 +196,6 @@ class InnerNode:
 
     def begin(self, call):
         self.on_call(call)
-
-    def end(self, call, error):
-        pass
 
     def crash(self):
         """Lose the memtables and the lease, and come back under a new id."""

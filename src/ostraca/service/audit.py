@@ -11,7 +11,7 @@ from ostraca.model.limits import MIB
 from ostraca.runtime.tasks import PeriodicTask
 from ostraca.runtime.world import World
 from ostraca.service.access.caller import NODE
-from ostraca.service.calls import SMALL_REQUEST, Call
+from ostraca.service.calls import SMALL_REQUEST, Call, Interceptor
 from ostraca.service.request_stats import code_name, method_name
 
 # From a request and whether it succeeded: the name of what it is about, and what it asks for.
@@ -38,7 +38,7 @@ def record(
 
 
 @final
-class AuditLog:
+class AuditLog(Interceptor):
     """An interceptor that sees refused calls too. A call is logged as it ends, by the node that
     its caller reached.
 
@@ -51,9 +51,6 @@ class AuditLog:
         self._repeats: dict[_Kind, int] = {}  # Since each was last logged.
         self._task = PeriodicTask("audit", self.summarize, SUMMARY_SECONDS, world)
         self._task.start()
-
-    def begin(self, call: Call) -> None:
-        pass
 
     def end(self, call: Call, error: Error | None) -> None:
         administrative = call.method.access == "admin"

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from threading import get_ident
-from typing import Any, Final, Literal, Protocol, TypeAlias, TypeVar, final
+from typing import Any, Final, Literal, TypeAlias, TypeVar, final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from ostraca.backend.interface import Backend
 from ostraca.model.errors import Error
@@ -268,12 +268,14 @@ class Call(Context):
         """Drop those bytes and end the call, as its client has stalled and others need memory."""
 
 
-class Interceptor(Protocol):
+@mypyc_attr(allow_interpreted_subclasses=True)
+class Interceptor:
     """Wraps every call, for access control, admission or metrics."""
 
     def begin(self, call: Call) -> Future[None] | None:
         """Before the handler. Raises an `Error` to refuse the call. It must not wait, and returns
         a future if it cannot decide yet."""
+        return None
 
     def end(self, call: Call, error: Error | None) -> None:
         """Once for each call that `begin` accepted, however it ends."""

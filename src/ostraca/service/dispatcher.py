@@ -38,8 +38,7 @@ class Dispatcher:
         self._host = host
         self._budget = budget
         self._observers = observers
-        self._beginnings = [interceptor.begin for interceptor in interceptors]
-        self._ends = [interceptor.end for interceptor in interceptors]
+        self._interceptors = list(interceptors)
         self._open: dict[Call, None] = {}  # Calls that have not ended.
         self._stopping = False
         self._review = PeriodicTask("memory", budget.review, REVIEW_SECONDS, host.world)
@@ -67,8 +66,8 @@ class Dispatcher:
         """In place of `begin`, for a call whose request is never read."""
         call.retain()
         self._open[call], call.accepted = None, self._observers
-        for begin in self._beginnings[: self._observers]:
-            begin(call)
+        for observer in self._interceptors[: self._observers]:
+            observer.begin(call)
         self._fail(call, error)
 
     def drain(self, grace: float) -> None:
@@ -88,8 +87,8 @@ class Dispatcher:
         if not on_arrival and call not in self._open:
             return
         call.accepted = accepted
-        while accepted < len(self._beginnings):
-            verdict = self._beginnings[accepted](call)
+        while accepted < len(self._interceptors):
+            verdict = self._interceptors[accepted].begin(call)
             accepted += 1
             if verdict is not None:
                 self._when_done(call, verdict, partial(self._intercept, accepted, False))
@@ -186,7 +185,7 @@ class Dispatcher:
         while accepted:
             accepted -= 1
             try:
-                self._ends[accepted](call, error)
+                self._interceptors[accepted].end(call, error)
             except Exception:
                 _log.exception("an interceptor failed at the end of %s", call.method.path)
         call.release()

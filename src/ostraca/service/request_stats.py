@@ -14,7 +14,7 @@ from ostraca.client.methods import SERVICE
 from ostraca.client.status import code_of
 from ostraca.model.errors import Error, NotServing, PermissionDenied, TableNotFound, Unauthenticated
 from ostraca.service.access.caller import NODE
-from ostraca.service.calls import Call
+from ostraca.service.calls import Call, Interceptor
 
 # The upper bounds of the latency buckets, in seconds.
 BOUNDS: Final = [float(f"{step}e{power}") for power in range(-5, 1) for step in (2.5, 5, 10)]
@@ -71,7 +71,7 @@ class Failure:
         self.peer = self.message = ""
 
 
-class RequestStats:
+class RequestStats(Interceptor):
     """The outermost interceptor, so that it sees the calls that others refuse.
 
     It takes no lock: the GIL is not released within an addition.
@@ -182,7 +182,8 @@ class RequestStats:
 
 def _is_redirection(call: Call, error: Error | None) -> bool:
     """Our own client, unlike Google's, goes on to ask the tablet's new node."""
-    return isinstance(error or call.failure(), NotServing) and SERVICE in call.method.path
+    cause = error or call.failure()
+    return cause is not None and isinstance(cause, NotServing) and SERVICE in call.method.path
 
 
 def method_name(path: str) -> str:

@@ -15,17 +15,17 @@ from ostraca.cluster.records import Member
 from ostraca.cluster.routing.batches import read_many, write_many
 from ostraca.cluster.rpcs import DIRECT, ClusterStatus, Located, TabletOperation
 from ostraca.frontends.native.backend import INLINE_BUDGET, serve
-from ostraca.model.errors import Error, NotFound, NotServing, PermissionDenied, Unavailable
+from ostraca.model.errors import NotFound, NotServing, PermissionDenied, Unavailable
 from ostraca.model.names import split_rows_path
 from ostraca.model.ranges import KeyRange
-from ostraca.service.calls import Call, Method, Reply, Workers
+from ostraca.service.calls import Call, Interceptor, Method, Reply, Workers
 from ostraca.service.table_lookup import resolve
 from ostraca.sql.distributed import ClusterDistributor
 
 _OURS: Final = f"/{SERVICE}/"
 
 
-class ClusterService:
+class ClusterService(Interceptor):
     """Also an interceptor, which keeps calls that are meant for this node from being forwarded."""
 
     def __init__(self, host: ClusterHost) -> None:
@@ -64,9 +64,6 @@ class ClusterService:
             # Our clients then turn to another node, and have no write under way as the port
             # closes. Google's would ask here again, so they are served to the last.
             raise Unavailable(f"node {self.host.address} is shutting down")
-
-    def end(self, call: Call, error: Error | None) -> None:
-        pass
 
     def _locate(self, call: Call, request: tuple[TableRef, bytes, bool]) -> list[Located]:
         ref, key, below = request

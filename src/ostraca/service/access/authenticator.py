@@ -14,7 +14,7 @@ from ostraca.runtime.future import Future
 from ostraca.runtime.world import World
 from ostraca.service.access.caller import ANYONE, NODE, Caller
 from ostraca.service.access.tokens import StoredTokens, Token, TokenList
-from ostraca.service.calls import Call
+from ostraca.service.calls import Call, Interceptor
 from ostraca.service.peers import ClusterPeers
 
 # Raises unless a caller without the root right may make the call.
@@ -24,7 +24,7 @@ _MAX_STRANGERS: Final = 1024
 _MAX_RECOGNIZED: Final = 4096
 
 
-class Authenticator:
+class Authenticator(Interceptor):
     """An interceptor. With `required`, it lets no stranger in even if all tokens vanish.
 
     `rules` go by a method's path. One that has none needs the root right.

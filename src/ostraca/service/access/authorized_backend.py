@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import TypeVar, final
 
 from ostraca.backend.admin import Admin, TabletStatus
 from ostraca.backend.backups import Backups
@@ -31,14 +31,15 @@ T = TypeVar("T")
 
 
 def authorized(backend: Backend, caller: Caller) -> Backend:
-    if isinstance(backend, AuthorizedBackend):
+    if type(backend) is AuthorizedBackend:
         return backend
     last = caller.authorized
-    if not isinstance(last, AuthorizedBackend) or last.inner is not backend:
+    if type(last) is not AuthorizedBackend or last.inner is not backend:
         last = caller.authorized = AuthorizedBackend(backend, caller)
     return last
 
 
+@final
 class AuthorizedBackend(Backend):
     """Rights go by a table's name. Of an entry that it is given, it trusts nothing else.
 

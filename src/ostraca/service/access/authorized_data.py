@@ -20,13 +20,17 @@ T = TypeVar("T")
 
 
 def cached_view(admin: Admin, caller: Caller, name: str) -> TableView | None:
+    last = caller.last_view
+    if last is not None and last.name == name and admin.cached_table(last.path) is last.real:
+        return last
     rights = caller.rights(name)
     rights.require_some(rights.see)
     path, view = split_rows_path(name)
     table = admin.cached_table(path)
     if table is None or (view and view not in table.authorized_views):
         return None
-    return caller.view(table, view)
+    caller.last_view = found = caller.view(table, view)
+    return found
 
 
 @final

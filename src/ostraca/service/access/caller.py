@@ -43,6 +43,7 @@ class Caller:
         self._grants = grants
         self._replicates = replicates
         self.authorized: Backend | None = None  # The last backend that was made for it.
+        self.last_view: TableView | None = None  # That it was allowed.
 
     def view(self, table: TableEntry, authorized: str = "") -> TableView:
         """With `authorized`, through the table's authorized view of that name."""

@@ -38,6 +38,8 @@ class TableView:
 
     def __init__(self, real: TableEntry, rights: TableRights, view: str = "") -> None:
         self.real = real
+        self.path: str = real.name
+        self.name = self.path + (view and AUTHORIZED_VIEWS + view)
         self.rights = rights
         self.subset = subset = Subset(real.authorized_views[view], real.schema) if view else None
         self.reads_all = rights.read.whole and subset is None

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import Final, final
 
 from ostraca.host.host import Host
-from ostraca.model.errors import Error, Overloaded
+from ostraca.model.errors import Overloaded
 from ostraca.service.access.caller import NODE
 from ostraca.service.admission.metered import MeteredData, MeteredStreams
 from ostraca.service.admission.profile import Profile, Slice
 from ostraca.service.admission.quotas import QuotaClient
 from ostraca.service.admission.scheduler import Scheduler
-from ostraca.service.calls import Call, Lane
+from ostraca.service.calls import Call, Interceptor, Lane
 from ostraca.service.instances import (
     DEFAULT_PROFILE,
     InstanceRecord,
@@ -28,7 +28,7 @@ _LONGEST_WAIT: Final = 0.5  # A call that would wait longer is refused.
 _QUICK_SECONDS: Final = 50e-6
 
 
-class Admission:
+class Admission(Interceptor):
     """An interceptor, after the authenticator. It gives every call a permit as its lane."""
 
     def __init__(self, host: Host, budget: MemoryBudget, peers: ClusterPeers | None = None) -> None:
@@ -63,9 +63,6 @@ class Admission:
             call.lane = self._admit(call)
         else:
             call.lane = Permit(call, self._ordinary, self._scheduler)
-
-    def end(self, call: Call, error: Error | None) -> None:
-        pass
 
     def close(self) -> None:
         if self._quotas:

@@ -18,6 +18,7 @@ from ostraca import Family, Micros
 from ostraca.client.connection import Connection
 from ostraca.frontends.bigtable.admin.reservations import ReservationChange
 from ostraca.frontends.native.profiles import RemoteProfiles
+from ostraca.service.calls import Interceptor
 from tests.support.admin import Cloud
 from tests.support.google_clients import aimed_at
 from tests.support.servers import serve_folder
@@ -233,10 +234,7 @@ def test_a_prepared_query_expires_when_its_meaning_changes(running, cloud):
 def test_a_long_query_holds_up_no_other_and_stops_at_its_deadline(tmp_path, query):
     ended = threading.Event()
 
-    class Watch:
-        def begin(self, call):
-            pass
-
+    class Watch(Interceptor):
         def end(self, call, error):
             if call.method.path.endswith("ExecuteQuery"):
                 ended.set()

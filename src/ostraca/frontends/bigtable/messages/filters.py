@@ -1,6 +1,7 @@
+# Compiled by mypyc.
 """RowFilter messages to filters. What holds for filters in any form, the engine checks."""
 
-from typing import Any
+from typing import Any, Final
 
 from google.cloud.bigtable_v2.types import RowFilter
 from google.protobuf.message import DecodeError
@@ -12,9 +13,9 @@ from ostraca.model.limits import MIB
 from ostraca.model.names import check_family_id
 from ostraca.runtime.sized_cache import SizedCache
 
-MAX_FILTER_BYTES = 20_480
+MAX_FILTER_BYTES: Final = 20_480
 
-_parsed = SizedCache(2 * MIB)
+_parsed: Final = SizedCache(2 * MIB)
 
 _FLAGS: dict[str, Filter] = {
     "sink": filters.Sink(),
