@@ -61,6 +61,20 @@ def intersect(a: KeyRange, b: KeyRange) -> KeyRange | None:
     return (start, end) if before_end(start, end) else None
 
 
+def overlap(left: list[KeyRange], right: list[KeyRange]) -> list[KeyRange]:
+    """The keys that are in both of two sorted lists of disjoint ranges."""
+    both: list[KeyRange] = []
+    i = j = 0
+    while i < len(left) and j < len(right):
+        if (common := intersect(left[i], right[j])) is not None:
+            both.append(common)
+        if left[i][1] and before_end(left[i][1], right[j][1]):
+            i += 1
+        else:
+            j += 1
+    return both
+
+
 def subtract(a: KeyRange, b: KeyRange) -> list[KeyRange]:
     """What is left of `a` on either side of `b`."""
     below = intersect(a, (b"", b[0])) if b[0] else None

@@ -18,11 +18,10 @@ from ostraca.client.status import Unimplemented
 from ostraca.cluster.host import ClusterHost
 from ostraca.cluster.routing.forwarding import connection_to, entries_in
 from ostraca.model.errors import Unavailable
-from ostraca.model.ranges import KeyRange
+from ostraca.model.ranges import KeyRange, overlap
 from ostraca.runtime.context import Context
 from ostraca.runtime.future import Future, completed
 from ostraca.sql import plan as p
-from ostraca.sql.execution.key_ranges import overlap
 from ostraca.sql.execution.meter import Meter
 from ostraca.sql.execution.operators import GivenRows
 from ostraca.sql.execution.run import Feed

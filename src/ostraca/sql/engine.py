@@ -7,10 +7,9 @@ from msgspec import DecodeError
 from msgspec.msgpack import Decoder, Encoder
 
 from ostraca.model.errors import InvalidArgument, QueryExpired
-from ostraca.model.ranges import KeyRange
+from ostraca.model.ranges import KeyRange, overlap
 from ostraca.runtime.context import Context
 from ostraca.runtime.sized_cache import SizedCache
-from ostraca.sql.execution.key_ranges import overlap
 from ostraca.sql.execution.meter import Meter
 from ostraca.sql.execution.program import Program
 from ostraca.sql.execution.run import Feed, PageFeed, QueryRun, given, start_meter

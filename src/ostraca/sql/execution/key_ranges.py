@@ -12,9 +12,8 @@ from ostraca.model.key_orders import KeyOrder
 from ostraca.model.ranges import (
     EVERYTHING,
     KeyRange,
-    before_end,
-    intersect,
     is_single_key,
+    overlap,
     single_key,
     union,
     with_prefix,
@@ -25,20 +24,6 @@ from ostraca.sql.key_schema import KeySchema
 
 _MOST_PREFIXES: Final = 10_000
 _NEGATIVES: Final = b"\x80"
-
-
-def overlap(left: list[KeyRange], right: list[KeyRange]) -> list[KeyRange]:
-    """Of two sorted lists of disjoint ranges."""
-    both: list[KeyRange] = []
-    i = j = 0
-    while i < len(left) and j < len(right):
-        if (common := intersect(left[i], right[j])) is not None:
-            both.append(common)
-        if left[i][1] and before_end(left[i][1], right[j][1]):
-            i += 1
-        else:
-            j += 1
-    return both
 
 
 class KeyCondition:

@@ -6,7 +6,7 @@ from typing import Final, TypeAlias
 
 from ostraca.model import filters as f
 from ostraca.model.layout import Layout
-from ostraca.model.ranges import EVERYTHING, KeyRange, before_end, intersect, single_key
+from ostraca.model.ranges import EVERYTHING, KeyRange, before_end, overlap, single_key
 from ostraca.storage.filter.patterns import literal
 from ostraca.storage.filter.planning import RANGE_BYTES, Planning
 
@@ -44,7 +44,7 @@ def chosen_columns(filter: f.Filter, planning: Planning) -> Columns | None:
 
 def common_columns(left: Columns, right: Columns, planning: Planning) -> Columns:
     planning.options.spend(size_of(left) + size_of(right))
-    return {id: both for id in left if (both := _overlap(left[id], right.get(id, [])))}
+    return {id: both for id in left if (both := overlap(left[id], right.get(id, [])))}
 
 
 def size_of(columns: Columns) -> int:
@@ -71,16 +71,3 @@ def _combined(members: tuple[f.Filter, ...], chained: bool, planning: Planning) 
         if any(before_end(after[0], before[1]) for before, after in pairwise(spans)):
             return None
     return combined
-
-
-def _overlap(left: list[KeyRange], right: list[KeyRange]) -> list[KeyRange]:
-    both = []
-    i = j = 0
-    while i < len(left) and j < len(right):
-        if span := intersect(left[i], right[j]):
-            both.append(span)
-        if left[i][1] and before_end(left[i][1], right[j][1]):
-            i += 1
-        else:
-            j += 1
-    return both
