@@ -7,7 +7,9 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 from time import monotonic
+from typing import Any
 
+from ostraca.rpc.acceptor import Acceptor
 from ostraca.rpc.addresses import join_address, tune
 from ostraca.rpc.loop import Loop
 from ostraca.rpc.server import Endpoint, Limits, ServerConnection, Service
@@ -15,7 +17,6 @@ from ostraca.rpc.tls import ServerTls, TlsSession
 from ostraca.rpc.transport import LoopDriver, Transport
 
 _ACCEPTS_PER_TURN = 16
-_PAUSE_SECONDS = 0.1  # After a failure to accept.
 _WARNING_SECONDS = 0.1  # For a client that does not confirm that it has stopped calling.
 _MAX_CONNECTIONS = 20_000
 
@@ -39,15 +40,14 @@ class Listener:
         files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self.max_connections = min(files * 3 // 4, _MAX_CONNECTIONS)
         self.connections: dict[LoopDriver, ServerConnection] = {}  # Oldest first.
-        self._socket = sock
         self._tls = tls
-        self._accepting = True
+        self._acceptor = Acceptor(sock, self.loop, self._admit, _ACCEPTS_PER_TURN, _log_failure)
         self._drained = threading.Event()  # No connection takes new calls.
         self._emptied = threading.Event()  # No connection is left.
 
     def start(self, service: Service, limits: Limits | None = None) -> None:
         self._endpoint = Endpoint(service, self.loop, limits or Limits())
-        self.loop.call_soon_threadsafe(self._watch)
+        self.loop.call_soon_threadsafe(self._acceptor.watch)
 
     def drain(self) -> None:
         """Close the port, and send clients away. On return, every call has reached the service."""
@@ -64,29 +64,11 @@ class Listener:
             self.wait(grace)
             self.loop.close()
 
-    def _watch(self) -> None:
-        if self._accepting:
-            self.loop.add_reader(self._socket.fileno(), self._accept)
-
-    def _accept(self) -> None:
-        for _ in range(_ACCEPTS_PER_TURN):
-            try:
-                sock, address = self._socket.accept()
-            except BlockingIOError:
-                return
-            except ConnectionError:
-                continue
-            except OSError as error:
-                _log.warning("cannot accept a connection: %s", error)
-                self.loop.remove_reader(self._socket.fileno())
-                self.loop.call_later(_PAUSE_SECONDS, self._watch)
-                return
-            if len(self.connections) < self.max_connections or self._evict():
-                self._serve(
-                    sock, f"unix:{sock.fileno()}" if self._path else join_address(*address[:2])
-                )
-            else:
-                sock.close()
+    def _admit(self, sock: socket.socket, address: Any) -> None:
+        if len(self.connections) < self.max_connections or self._evict():
+            self._serve(sock, f"unix:{sock.fileno()}" if self._path else join_address(*address[:2]))
+        else:
+            sock.close()
 
     def _serve(self, sock: socket.socket, peer: str) -> None:
         tls = None if self._tls is None else TlsSession(self._tls.context())
@@ -108,15 +90,13 @@ class Listener:
         self._note_progress()
 
     def _note_progress(self) -> None:
-        if not self._accepting and not self.connections:
+        if self._acceptor.closed and not self.connections:
             self._drained.set()
             self._emptied.set()
 
     def _warn(self) -> None:
-        if self._accepting:
-            self._accepting = False
-            self.loop.remove_reader(self._socket.fileno())
-            self._socket.close()
+        if not self._acceptor.closed:
+            self._acceptor.close()
             if self._path:
                 self._path.unlink(missing_ok=True)
             self._each(lambda _, connection: connection.warn())
@@ -137,6 +117,10 @@ class Listener:
     def _each(self, act: Callable[[LoopDriver, ServerConnection], None]) -> None:
         for driver, connection in list(self.connections.items()):
             act(driver, connection)
+
+
+def _log_failure(error: OSError) -> None:
+    _log.warning("cannot accept a connection: %s", error)
 
 
 def _dismiss(driver: LoopDriver, connection: ServerConnection) -> None:

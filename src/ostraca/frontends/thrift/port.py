@@ -12,6 +12,7 @@ from ostraca.frontends.thrift.messages import Delimiter
 from ostraca.frontends.thrift.methods import ThriftMethods
 from ostraca.model.errors import Error
 from ostraca.model.limits import KIB, MIB
+from ostraca.rpc.acceptor import Acceptor
 from ostraca.rpc.addresses import join_address, tune
 from ostraca.rpc.loop import Interest, Loop
 from ostraca.rpc.tls import ServerTls, TlsSession
@@ -24,7 +25,6 @@ from ostraca.service.profile_check import ProfileCheck
 MAX_CONNECTIONS: Final = 2000
 
 _READ_BYTES: Final = 32 * KIB
-_PAUSE_SECONDS: Final = 0.1  # After a failure to accept.
 
 
 @final
@@ -42,40 +42,31 @@ class ThriftPort:
         self._socket = sock
         self._tls = tls
         self._gateway: _Gateway | None = None
+        self._acceptor: Acceptor | None = None
 
     def start(
         self, loop: Loop, dispatcher: Dispatcher, authenticator: Authenticator, check: ProfileCheck
     ) -> None:
         methods = ThriftMethods(self._namespaces, check, self._socket.getsockname()[1])
         self._gateway = gateway = _Gateway(loop, dispatcher, authenticator, methods)
-        loop.call_soon_threadsafe(partial(self._watch, gateway))
+        self._acceptor = acceptor = Acceptor(self._socket, loop, partial(self._admit, gateway))
+        loop.call_soon_threadsafe(acceptor.watch)
 
     def close(self) -> None:
         """Once the dispatcher has drained, and before the loop closes."""
         gateway, self._gateway = self._gateway, None
         if gateway is not None:
             gateway.methods.close()
-            gateway.loop.call_soon_threadsafe(partial(self._close, gateway))
+            gateway.loop.call_soon_threadsafe(self._close)
 
-    def _close(self, gateway: "_Gateway") -> None:
-        gateway.loop.remove_reader(self._socket.fileno())
-        self._socket.close()
+    def _close(self) -> None:
+        acceptor, self._acceptor = self._acceptor, None
+        if acceptor is not None:
+            acceptor.close()
         for connection in list(self.connections):
             connection.close()
 
-    def _watch(self, gateway: "_Gateway") -> None:
-        if self._gateway is not None:
-            gateway.loop.add_reader(self._socket.fileno(), partial(self._accept, gateway))
-
-    def _accept(self, gateway: "_Gateway") -> None:
-        try:
-            sock, address = self._socket.accept()
-        except (BlockingIOError, ConnectionError):
-            return
-        except OSError:  # Such as too many open files.
-            gateway.loop.remove_reader(self._socket.fileno())
-            gateway.loop.call_later(_PAUSE_SECONDS, partial(self._watch, gateway))
-            return
+    def _admit(self, gateway: "_Gateway", sock: socket.socket, address: Any) -> None:
         if len(self.connections) >= MAX_CONNECTIONS:
             idle = next((each for each in self.connections if each.is_idle()), None)
             if idle is None:
