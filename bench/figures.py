@@ -1,6 +1,6 @@
 """Measurements, and the targets that they are held to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from typing import Literal
@@ -89,6 +89,15 @@ def timing(count: int, calls: Sequence[float]) -> Timing:
     """For calls made one after another, each of which took the given seconds."""
     ordered = sorted(calls)
     return Timing(count, sum(calls), ordered[len(calls) // 2], ordered[len(calls) * 99 // 100])
+
+
+def best_of_three(work: Callable[[], object], clock: Callable[[], float]) -> float:
+    times = []
+    for _ in range(3):
+        began = clock()
+        work()
+        times.append(clock() - began)
+    return min(times)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench.figures import Reading
+from bench.figures import Reading, best_of_three
 from bench.plan import DEFAULT_MEMORY, Plan
 from bench.process import Failure
 from bench.servers import start_ostraca
@@ -98,9 +98,4 @@ def _rate(claim: str, cells: int, work: Callable[[], object], at_least=None) -> 
 
 
 def _seconds(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(3):
-        began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
-    return min(times)
+    return best_of_three(work, time.perf_counter)

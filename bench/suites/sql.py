@@ -21,7 +21,7 @@ from functools import partial
 from pathlib import Path
 
 import ostraca
-from bench.figures import Reading
+from bench.figures import Reading, best_of_three
 from bench.plan import DEFAULT_MEMORY, Plan
 from bench.process import Failure, Process
 from bench.servers import go_program, start_ostraca
@@ -208,9 +208,4 @@ def _drain(ask: Callable[[str], Iterator[object]], query: str) -> None:
 
 
 def _seconds(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(3):
-        began = time.process_time()
-        work()
-        times.append(time.process_time() - began)
-    return min(times)
+    return best_of_three(work, time.process_time)
