@@ -33,6 +33,7 @@ class InterruptsDeferred:
     def __init__(self) -> None:
         self._context = Context()
         self._handler: Any = None
+        self._interrupted = False  # Others may cancel the context too.
         self._frame: object = None  # In which the first one came.
 
     def __enter__(self) -> Context:
@@ -44,12 +45,12 @@ class InterruptsDeferred:
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         if self._handler is not None:
             _set_handler(SIGINT, self._handler)
-            if self._context.cancelled:
+            if self._interrupted:
                 self._handler(SIGINT, self._frame)
 
     def _note(self, number: int, frame: object) -> None:
         self._frame = self._frame or frame
-        self._context.cancelled = True
+        self._interrupted = self._context.cancelled = True
 
 
 def has_other_handlers() -> bool:
