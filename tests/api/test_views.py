@@ -160,6 +160,7 @@ def test_nothing_that_a_view_needs_can_be_changed(db, people):
         lambda: rows.put("k", {"default:": "x"}),
         lambda: rows.delete_all_rows(),
         lambda: rows.delete_family("default"),
+        lambda: db.backups.create_snapshot(rows.path, "kept", 1 << 62, {}),
     ]
     for attempt in attempts:
         with pytest.raises(ostraca.FailedPrecondition):

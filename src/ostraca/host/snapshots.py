@@ -43,6 +43,7 @@ class Snapshots:
     ) -> Snapshot:
         with self._admin.lock:
             entry = self._admin.describe(table)
+            entry.refuse_if_derived("back up")
             self._admin.flush(entry)
             return self._take(
                 entry, entry.id, self._admin.world.micros(), name, expires, attributes
