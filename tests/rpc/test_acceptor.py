@@ -16,11 +16,11 @@ class FailsOnce(socket.socket):
         return super().accept()
 
 
-def test_a_caller_is_accepted_after_a_failure_to_accept():
+def test_a_caller_is_accepted_after_a_failure_to_accept(caplog):
     sock = FailsOnce(fileno=socket.create_server(("127.0.0.1", 0)).detach())
     sock.setblocking(False)
-    loop, accepted, failures = Loop("test"), queue.Queue(), []
-    acceptor = Acceptor(sock, loop, lambda *new: accepted.put(new), failed=failures.append)
+    loop, accepted = Loop("test"), queue.Queue()
+    acceptor = Acceptor(sock, loop, lambda *new: accepted.put(new))
     loop.call_soon_threadsafe(acceptor.watch)
     try:
         with socket.create_connection(sock.getsockname()) as caller:
@@ -30,5 +30,5 @@ def test_a_caller_is_accepted_after_a_failure_to_accept():
     finally:
         loop.call_soon_threadsafe(acceptor.close)
         loop.close()
-    assert [failure.errno for failure in failures] == [errno.EMFILE]
+    assert caplog.text.count("cannot accept a connection: [Errno 24] Too many open files") == 1
     assert sock.fileno() == -1

@@ -1,5 +1,6 @@
 """Takes connections from a listening socket, on a loop."""
 
+import logging
 import socket
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from ostraca.rpc.loop import Loop
 
 _PAUSE_SECONDS = 0.1  # After a failure to accept.
+
+_log = logging.getLogger(__name__)
 
 
 class Acceptor:
@@ -21,14 +24,12 @@ class Acceptor:
         loop: Loop,
         accepted: Callable[[socket.socket, Any], None],
         per_turn: int = 1,
-        failed: Callable[[OSError], None] | None = None,
     ) -> None:
         self.closed = False
         self._socket = sock
         self._loop = loop
         self._accepted = accepted
         self._per_turn = per_turn
-        self._failed = failed
 
     def watch(self) -> None:
         if not self.closed:
@@ -49,8 +50,7 @@ class Acceptor:
             except ConnectionError:
                 continue
             except OSError as error:
-                if self._failed is not None:
-                    self._failed(error)
+                _log.warning("cannot accept a connection: %s", error)
                 self._loop.remove_reader(self._socket.fileno())
                 self._loop.call_later(_PAUSE_SECONDS, self.watch)
                 return

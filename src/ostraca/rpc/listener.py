@@ -1,6 +1,5 @@
 """A port: accepts connections, serves their calls on a loop, and stops without losing any."""
 
-import logging
 import resource
 import socket
 import threading
@@ -19,8 +18,6 @@ from ostraca.rpc.transport import LoopDriver, Transport
 _ACCEPTS_PER_TURN = 16
 _WARNING_SECONDS = 0.1  # For a client that does not confirm that it has stopped calling.
 _MAX_CONNECTIONS = 20_000
-
-_log = logging.getLogger(__name__)
 
 
 class Listener:
@@ -41,7 +38,7 @@ class Listener:
         self.max_connections = min(files * 3 // 4, _MAX_CONNECTIONS)
         self.connections: dict[LoopDriver, ServerConnection] = {}  # Oldest first.
         self._tls = tls
-        self._acceptor = Acceptor(sock, self.loop, self._admit, _ACCEPTS_PER_TURN, _log_failure)
+        self._acceptor = Acceptor(sock, self.loop, self._admit, _ACCEPTS_PER_TURN)
         self._drained = threading.Event()  # No connection takes new calls.
         self._emptied = threading.Event()  # No connection is left.
 
@@ -117,10 +114,6 @@ class Listener:
     def _each(self, act: Callable[[LoopDriver, ServerConnection], None]) -> None:
         for driver, connection in list(self.connections.items()):
             act(driver, connection)
-
-
-def _log_failure(error: OSError) -> None:
-    _log.warning("cannot accept a connection: %s", error)
 
 
 def _dismiss(driver: LoopDriver, connection: ServerConnection) -> None:
