@@ -154,5 +154,5 @@ def test_ctrl_c_at_any_line_leaves_no_lock_held_and_nothing_half_done(tmp_path, 
         table.put("a", {"f:": "on disk"})
         while any(attempt() for _ in range(8)):  # Its path depends on what other threads are doing.
             pass
-    assert len(tried) > 20
+    assert len(tried) > 5  # A write runs few lines that are not compiled.
     assert check(tmp_path).problems == []

@@ -11,6 +11,7 @@ from ostraca import FailedPrecondition, InvalidArgument
 from ostraca.model.errors import Cancelled
 from ostraca.runtime.context import Context
 from ostraca.sql.engine import QueryEngine
+from ostraca.sql.table_access import QueryAccess
 from tests.sql.evaluation import REFUSED, outcome
 from tests.sql.generation import LITERALS, ROUNDS, Generator
 
@@ -212,5 +213,6 @@ def test_planning_stops_once_nobody_wants_the_result(checks):
             super().check()
 
     query = f"SELECT [{', '.join(['1 + 1'] * 2000)}]"
+    access = QueryAccess("projects/p/instances/i", Mock(), Mock(), Mock())
     with pytest.raises(Cancelled):
-        QueryEngine(1 << 24).prepare(query, (), Mock(), Impatient())
+        QueryEngine(1 << 24).prepare(query, (), access, Impatient())

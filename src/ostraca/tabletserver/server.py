@@ -5,13 +5,16 @@ from contextlib import contextmanager, suppress
 
 from msgspec import Struct
 
+from ostraca.backend.data import WriteRequest
 from ostraca.catalog.catalog import Catalog
 from ostraca.catalog.records import ClockEntry, TabletEntry
 from ostraca.catalog.tables import TableEntry
 from ostraca.model.errors import Conflict, Error
 from ostraca.model.limits import MIB
+from ostraca.model.mutations import Written
 from ostraca.model.ranges import EVERYTHING, KeyRange, before_end
 from ostraca.runtime.context import Context
+from ostraca.runtime.future import Future
 from ostraca.runtime.sized_cache import SizedCache
 from ostraca.runtime.world import World
 from ostraca.storage.files import FileStore
@@ -100,9 +103,7 @@ class TabletServer:
         self._manifest = manifest
         self._journals = journals = JournalStore(catalog, sstables, clock, world)
         self.streams = JournalStreams(registry, journals, clock, world, check)
-        self._deletions = RecordedDeletions(
-            registry, journals, lambda request, context: self.write(request, context), clock
-        )
+        self._deletions = RecordedDeletions(registry, journals, self.write, clock)
         self._flusher = flusher = Flusher(registry, sstables, manifest, clock, options, journals)
         self._compactor = compactor = Compactor(
             registry, sstables, manifest, flusher, self._deletions, options, freed
@@ -130,9 +131,11 @@ class TabletServer:
             self._flushes.idle_for,
             freed,
         )
-        # Bound here, to save a frame on each call.
+        # Bound here, to save a frame on each row that is read.
         self.read = TabletReader(registry, clock, check, prefetcher).read
-        self.write = self._writer.write
+
+    def write(self, request: WriteRequest, context: Context) -> Future[Written]:
+        return self._writer.write(request, context)
 
     def start(self) -> None:
         """Begin background work, once every tablet that needs this server's own log is loaded."""
