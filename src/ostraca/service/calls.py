@@ -129,7 +129,7 @@ class Call(Context):
         self._charged: i64 = 0
         self._users: i64 = 0
         self._worker = 0  # The thread of its latest step that may wait.
-        self.check_caller: Callable[[], object] | None = None  # Raises once its token has expired.
+        self.check_caller: Callable[[], object] | None = None  # Raises once its rights have ended.
 
     def check(self) -> None:
         super().check()

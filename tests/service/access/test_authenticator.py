@@ -152,24 +152,37 @@ def test_revoking_a_token_ends_its_change_streams(served):
         assert ended.value.code() == Code.CANCELLED
 
 
-def test_a_change_stream_ends_when_its_token_expires(served):
+def refusal_of_stream(served, metadata, end_rights):
+    """What a running change stream is told, in place of a write that follows `end_rights`."""
     table = ostraca.Database(served.host).create_table("quiet", ["f"], change_stream="1h")
     request = ReadChangeStreamRequest.pb()(
         table_name=table.path,
         partition={"row_range": {"start_key_closed": b"", "end_key_open": b""}},
         heartbeat_duration={"nanos": 1},
     )
-    secret = issue(served, "read quiet", expires=2**62)
     with served.channel() as channel:
         read = channel.unary_stream("/google.bigtable.v2.Bigtable/ReadChangeStream")
-        stream = read(request.SerializeToString(), metadata=bearer(secret), timeout=5)
+        stream = read(request.SerializeToString(), metadata=metadata, timeout=5)
         next(stream)
-        served.server.authenticator.authenticate(secret).expires = 1
+        end_rights()
         table.put("secret", {"f:": "v"})
         with pytest.raises(grpc.RpcError) as ended:
             assert not any(b"secret" in message for message in stream)
-        assert ended.value.code() == Code.UNAUTHENTICATED
-        assert "has expired" in ended.value.details()
+    assert ended.value.code() == Code.UNAUTHENTICATED
+    return ended.value.details()
+
+
+def test_a_change_stream_ends_when_its_token_expires(served):
+    def expire():
+        served.server.authenticator.authenticate(secret).expires = 1
+
+    secret = issue(served, "read quiet", expires=2**62)
+    assert "has expired" in refusal_of_stream(served, bearer(secret), expire)
+
+
+def test_a_change_stream_ends_when_access_control_is_turned_on(tmp_path):
+    with serve_folder(tmp_path) as running:
+        assert "needs a token" in refusal_of_stream(running, [], lambda: issue(running, "root"))
 
 
 def test_a_gate_that_is_required_stays_shut_without_tokens(tmp_path):

@@ -30,7 +30,7 @@ from ostraca.model.changes import (
     stamp_of,
     time_of,
 )
-from ostraca.model.errors import FailedPrecondition, InvalidArgument, Unavailable
+from ostraca.model.errors import FailedPrecondition, InvalidArgument
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.limits import KIB, MAX_TIMESTAMP
 from ostraca.model.ranges import EVERYTHING
@@ -48,8 +48,6 @@ _Partition = types.GenerateInitialChangeStreamPartitionsResponse.pb()
 _PAGE_BYTES = 256 * KIB
 _HEARTBEAT_SECONDS = 5.0
 _CALLERS_LEAD_MICROS = 10_000_000  # By this much, a caller's "now" may be ahead of ours.
-# A call that began while access control was off must not last for ever. Clients resume.
-_CALL_SECONDS = 600.0
 
 
 def change_stream_methods(profiles: ProfileCheck) -> list[Method]:
@@ -115,7 +113,7 @@ class _PartitionStream:
         )
 
     def steps(self) -> Iterator[StreamStep]:
-        began = sent = monotonic()
+        sent = monotonic()
         fetched: list[ChangePage] = []
         while True:
             yield self._pager.fetch(self._call).then(fetched.append)
@@ -134,9 +132,6 @@ class _PartitionStream:
             if splits := _splits(self._table, page):
                 yield self._close_for(page, splits)
                 return
-            if monotonic() >= began + _CALL_SECONDS:
-                yield self._heartbeat_at(page)
-                raise Unavailable("the call has lasted its time: resume it from the last token")
             if monotonic() >= sent + self._heartbeat:
                 yield self._heartbeat_at(page)
                 sent = monotonic()

@@ -52,6 +52,7 @@ class Authenticator(Interceptor):
         self._recognized: dict[str, Caller] = {}  # By their header, to spare its digest.
         self._strangers: set[tuple[str, str]] = set()  # Those that the catalog lacked too.
         self._streams: set[Call] = set()  # To cut short if their token is revoked.
+        self._still_open: Callable[[], object] = self._refuse_if_enforcing  # Bound only once.
         if peers is not None:
             peers.watch(f"{TokenList.KIND}/", self.reload)
         self.reload()
@@ -121,10 +122,18 @@ class Authenticator(Interceptor):
                 caller.require_root(call.method.path.rpartition("/")[2])
             else:
                 rule(caller, call)
-        if access == "read" and caller is not NODE and caller is not ANYONE:
+        if access != "read" or caller is NODE:
+            return
+        if caller is ANYONE:
+            call.check_caller = self._still_open
+        else:
             self._streams.add(call)
             if caller.expires:
                 call.check_caller = partial(self._unexpired, caller)
+
+    def _refuse_if_enforcing(self) -> None:
+        if self.enforcing:
+            raise Unauthenticated("access control has been turned on, so this call needs a token")
 
     def end(self, call: Call, error: Error | None) -> None:
         self._streams.discard(call)

@@ -172,14 +172,3 @@ def test_turning_the_stream_off_ends_its_readers(stream):
     stream.table.set_change_stream(None)
     with pytest.raises(grpc.RpcError, match="has no change stream"):
         list(messages)
-
-
-def test_a_call_that_has_lasted_its_time_ends_with_a_token_to_resume_from(stream, monkeypatch):
-    monkeypatch.setattr("ostraca.frontends.bigtable.change_streams._CALL_SECONDS", 0.1)
-    messages = stream.open()
-    token = next(messages).heartbeat.continuation_token
-    with pytest.raises(grpc.RpcError) as ended:
-        next(messages)
-    assert ended.value.code() == grpc.StatusCode.UNAVAILABLE
-    stream.table.put("k", {"f:": "v"})
-    assert [each.row_key for each in stream.read((), [token])] == [b"k"]
