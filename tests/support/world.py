@@ -38,6 +38,9 @@ class FakeWorld:
             signal.get(timeout=seconds)
         del self._waiting[signal]
 
+    def sleep(self, seconds):
+        self.advance(round(seconds * 1e6))
+
     def new_id(self):
         return self._random.randrange(1, 2**63)
 

@@ -8,7 +8,6 @@ import pytest
 from ostraca import mutations
 from ostraca.catalog.records import ClockEntry
 from ostraca.model.errors import StorageFailed
-from ostraca.tabletserver import clock
 from ostraca.tabletserver.options import Options
 from tests.support.places import WAYS, Place
 from tests.support.world import DAY, FakeWorld
@@ -53,14 +52,14 @@ def test_reads_that_hide_nothing_new_store_nothing(place):
     assert place.folder.catalog.get(ClockEntry, "") == stored
 
 
-def test_the_horizon_is_waited_for_after_a_kill_and_not_after_a_close(place, monkeypatch):
+def test_the_horizon_is_waited_for_after_a_kill_and_not_after_a_close(place):
     assert not read(place)
     waits = []
-    with monkeypatch.context() as patch:
-        patch.setattr(clock.time, "sleep", waits.append)
-        with after_a_kill(place):
-            assert waits == [1.0]
+    place.world.sleep = waits.append
+    with after_a_kill(place):
+        assert waits == [1.0]
     place.reopen()
+    assert waits == [1.0]
     assert place.folder.tablet_server.clock.now() == place.world.wall
 
 

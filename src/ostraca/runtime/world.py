@@ -17,6 +17,9 @@ class World(Protocol):
     def wait(self, signal: SimpleQueue[None], seconds: float) -> None:
         """Take an item from `signal`, or give up once `seconds` have passed."""
 
+    def sleep(self, seconds: float) -> None:
+        """Return once both clocks have moved on by `seconds`."""
+
     def new_id(self) -> int:
         """A positive 62-bit number that nobody has drawn before."""
 
@@ -33,6 +36,9 @@ class RealWorld:
     def wait(self, signal: SimpleQueue[None], seconds: float) -> None:
         with suppress(Empty):
             signal.get(timeout=seconds)
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
 
     def new_id(self) -> int:
         return self._random.randrange(1, 2**62)  # Compiled code keeps these unboxed.

@@ -11,7 +11,6 @@ expired by the last *trusted* time, and goes back to that if the wall does.
 """
 
 import threading
-import time
 from collections.abc import Callable
 from typing import Final, final
 
@@ -100,7 +99,7 @@ class Clock:
         """
         ahead = horizon - self._wall()
         if 0 < ahead <= LEAD_MICROS:
-            time.sleep(ahead / 1e6)
+            self._world.sleep(ahead / 1e6)
         self.reach(horizon)
 
     def is_covered(self, writes: bool) -> bool:
