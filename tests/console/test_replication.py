@@ -16,8 +16,9 @@ def test_the_page_and_the_metrics_show_a_peers_lag_backlog_and_error(served, db,
             lambda: (p := db.replication.status("orders").peers[0]).error and p.state == "ready"
         )
         page.reload()
-        _, own, peer = (row.inner_text().split() for row in page.locator("tr").all())
+        heads, own, peer = (row.inner_text().split() for row in page.locator("tr").all())
         metrics = served.get("/metrics")[1]
+    assert heads[:3] == ["Site", "Address", "State"]
     assert own == ["east", "here", "ready", "primary"]
     assert peer[:3] + peer[4:7] == ["west", other.address, "ready", "s", "4.9", "KiB"]
     assert " ".join(peer[7:]) == "replication is paused at site west"
