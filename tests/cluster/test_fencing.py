@@ -10,7 +10,7 @@ from aetcd import rpc
 from ostraca.catalog.etcd_client import EtcdClient
 from ostraca.cluster.orders import MoveAction, Order
 from ostraca.cluster.rpcs import STATUS
-from ostraca.model.errors import DataDamaged, NotServing, Unavailable
+from ostraca.model.errors import DataDamaged, NotServing, StorageFailed, Unavailable
 from ostraca.model.filters import KEYS_ONLY
 from ostraca.model.mutations import DELETE_ROW, Mutation, RowWrite
 from ostraca.model.ranges import EVERYTHING
@@ -102,6 +102,14 @@ def etcd_full():
             yield
         finally:
             client.call("Alarm", alarm(action="DEACTIVATE"))
+
+
+def test_a_write_that_needs_a_full_etcd_says_so_and_changes_nothing(cluster):
+    table = cluster.db.create_table("t", ["f"])
+    with etcd_full(), pytest.raises(StorageFailed, match="NOSPACE"):
+        table.put("row", {"f:": "lost"})
+    table.put("other", {"f:": "kept"})
+    assert [row.key for row in table.scan()] == [b"other"]
 
 
 def test_a_handover_that_fails_does_not_leave_the_tablet_unserved(tmp_path):

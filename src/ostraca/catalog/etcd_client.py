@@ -192,8 +192,9 @@ class EtcdClient:
             )
         if "database space exceeded" in details:
             return FailedPrecondition(
-                f"{message} (NOSPACE). Run 'etcdctl compact REVISION', 'etcdctl defrag --cluster' "
-                "and 'etcdctl alarm disarm', and give etcd --auto-compaction-retention 10m"
+                f"{message} (NOSPACE). Find its revision with 'etcdctl endpoint status -w json'. "
+                "Run 'etcdctl compact REVISION', 'etcdctl defrag --cluster' and "
+                "'etcdctl alarm disarm', and give etcd --auto-compaction-retention 10m"
             )
         if "lease not found" in details:
             return LeaseGone(message)

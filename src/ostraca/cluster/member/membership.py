@@ -26,7 +26,14 @@ from ostraca.cluster.orders import Order
 from ostraca.cluster.records import Identity, LogMark, Mastership, Member, MemberLevel, TableClosing
 from ostraca.cluster.routing.peers import Peers
 from ostraca.cluster.stores import Stores
-from ostraca.model.errors import Conflict, DataDamaged, Error, NotServing
+from ostraca.model.errors import (
+    Conflict,
+    DataDamaged,
+    Error,
+    FailedPrecondition,
+    NotServing,
+    StorageFailed,
+)
 from ostraca.runtime.tasks import PeriodicTask
 from ostraca.runtime.world import World
 from ostraca.storage.objects.bucket import Bucket
@@ -100,11 +107,14 @@ class Membership:
 
     def publish_clock(self, clock: ClockEntry) -> None:
         """Requests wait for this. So it gives up when the lease lapses, which no commit does."""
-        with suppress(Error, RuntimeError):  # The latter once the membership has ended.
+        try:
             publishing = self._publisher.submit(self._publish_clock, clock)
             while self.lease.holds():
                 with suppress(TimeoutError):
                     return publishing.result(0.05)
+        except (Error, RuntimeError) as error:  # The latter once the membership has ended.
+            if isinstance(error, FailedPrecondition) and self.lease.holds():  # As when it is full.
+                raise StorageFailed(str(error)) from error
         raise NotServing(f"node {self.record.address} has lost touch with etcd")
 
     def set_state(self, draining: bool, leaving: bool = False) -> None:
