@@ -7,7 +7,7 @@ import pytest
 import trustme
 
 from ostraca.model.errors import FailedPrecondition, InvalidArgument, StorageFailed
-from ostraca.storage.objects.bucket import Bucket
+from ostraca.storage.objects.bucket import Bucket, Refused
 from tests.support.clusters import new_bucket, new_store_url, proxied
 
 KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
@@ -133,7 +133,7 @@ def test_a_private_authority_is_trusted_only_if_it_is_named(monkeypatch, tmp_pat
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     with proxied(tls=tls) as (_, url):
-        with pytest.raises(StorageFailed):
-            Bucket(url, patience=0.2).put("a", b"1")
+        with pytest.raises(Refused, match=r"not trusted \(UnknownIssuer\).*AWS_CA_BUNDLE"):
+            Bucket(url).put("a", b"1")
         monkeypatch.setenv("AWS_CA_BUNDLE", str(tmp_path / "ca.pem"))
         assert Bucket(url).claim("a", b"2") == b"2"

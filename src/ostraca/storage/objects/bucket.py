@@ -24,6 +24,7 @@ T = TypeVar("T")
 PART = 5 * MIB  # Of a multipart upload. S3 takes no less.
 
 _PAGE = 1000  # Names in one request to list or delete.
+_DISTRUST = re.compile(r"InvalidCertificate\(\s*(\w+)")
 _STATUS = re.compile(r"status code: (\d{3})")
 _PASSING = {408, 409, 429, 500, 502, 503, 504}
 
@@ -253,7 +254,7 @@ def _status(error: BaseException) -> int | None:
 
 
 def _is_passing(error: BaseException) -> bool:
-    if isinstance(error, GenericError):
+    if isinstance(error, GenericError) and not _DISTRUST.search(str(error)):
         return _status(error) in (None, *_PASSING) or "<Code>RequestTimeout<" in str(error)
     return isinstance(error, _Contended | AlreadyExistsError)
 
@@ -264,5 +265,10 @@ def _reason(error: BaseException) -> str:
     answer = re.search(r"<Code>(.*?)</Code>\s*<Message>(.*?)</Message>", text)
     if answer:
         return f"{answer[2]} ({answer[1]})"
+    if distrust := _DISTRUST.search(str(error)):
+        return (
+            f"the store's certificate is not trusted ({distrust[1]}). "
+            "If a private authority signed it, name that in AWS_CA_BUNDLE"
+        )
     silence = re.search(r"(https?://[^/ ]+).* - HTTP error: (.*)", text)
     return f"no answer from {silence[1]} ({silence[2]})" if silence else text
