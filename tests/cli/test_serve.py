@@ -83,7 +83,8 @@ def test_options_that_make_no_sense_are_refused(tmp_path, monkeypatch):
 def test_a_unix_socket_serves_googles_client_and_ours_and_is_removed(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(long := tmp_path / ("long" * 50)))
     long.mkdir()
-    with TemporaryDirectory(dir="/tmp") as short:  # A socket's path has about 100 bytes at most.
+    assert "is too long" in refusal("--temporary", "--address", long / "socket")
+    with TemporaryDirectory(dir="/tmp") as short:
         path = Path(short, "socket")
         with serve_process("--temporary", "--address", path) as running, running.connect() as db:
             assert running.address == f"unix://{path}"

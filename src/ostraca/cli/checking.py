@@ -52,7 +52,7 @@ def check(target: Target, json: Json = False) -> None:
         verdict = counted(len(found.problems), "problem") if found.problems else "no damage"
         print(f"Checked {counted(found.files, 'file')} ({show_size(found.bytes)}): {verdict}.")
         if found.problems:
-            print("Restore from a backup, or save what can be saved with `ostraca repair`.")
+            print("Restore from a backup. Of a folder, `ostraca repair --data` saves what it can.")
     if found.problems:
         raise click.exceptions.Exit(exit_code(DataDamaged()))
 

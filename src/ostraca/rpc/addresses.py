@@ -9,6 +9,7 @@ from pathlib import Path
 from ostraca.model.errors import InvalidArgument
 
 _ADDRESS = re.compile(r"(\[[0-9a-zA-Z:.%]+\]|[-_.0-9a-zA-Z]+):([0-9]{1,5})")
+_LONGEST_PATH = 107  # Of Linux's `sun_path`, less the zero that ends it.
 # A Python that was built for an old C library, as conda's is, lacks the name of Linux's option.
 _TCP_NOTSENT_LOWAT: int = getattr(socket, "TCP_NOTSENT_LOWAT", 25)
 
@@ -20,9 +21,8 @@ def join_address(host: str, port: int) -> str:
 def split_address(address: str) -> tuple[str, int]:
     match = _ADDRESS.fullmatch(address)
     if match is None or not 0 < int(match[2]) < 65536:
-        raise InvalidArgument(
-            f"{address[:100]!r} is not an address: write HOST:PORT, as in 127.0.0.1:8086"
-        )
+        form = "unix:PATH for a socket" if address[:1] == "/" else "HOST:PORT, as in 127.0.0.1:8086"
+        raise InvalidArgument(f"{address[:100]!r} is not an address: write {form}")
     return match[1].strip("[]"), int(match[2])
 
 
@@ -55,6 +55,10 @@ def listen(interface: str, port: int) -> socket.socket:
 
 def listen_at_path(path: Path) -> socket.socket:
     """A socket that a killed server has left there is replaced. Nothing else is."""
+    if len(bytes(path)) > _LONGEST_PATH:
+        raise InvalidArgument(
+            f"{path} is too long: a socket's path has {_LONGEST_PATH} bytes at most"
+        )
     if path.is_socket():
         with socket.socket(socket.AF_UNIX) as probe:
             if probe.connect_ex(str(path)) == errno.ECONNREFUSED:
