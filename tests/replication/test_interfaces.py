@@ -81,6 +81,14 @@ def test_the_manuals_drill_loses_only_writes_within_the_reported_lag(tmp_path):
     assert all(safe_until <= at <= died + 0.1 for k, at in acknowledged.items() if k not in found)
 
 
+def test_a_token_that_the_other_site_refuses_is_named(tmp_path):
+    with serve_folder(tmp_path / "a") as a, serve_folder(tmp_path / "b") as b:
+        (token := tmp_path / "token").write_text(issue(a, "root"))
+        issue(b, "root")
+        line = f"replicate t --server {a.address} --with {b.address} --token-file {token}"
+        assert re.search(f"{b.address}: .*--with-token-file", Shell().run(line).stderr)
+
+
 def test_sites_behind_tls_share_a_token_that_can_do_nothing_else(tmp_path):
     with serve_folder(tmp_path / "a", "tls") as a, serve_folder(tmp_path / "b", "tls") as b:
         roots = [issue(each, "root", name="root") for each in (a, b)]

@@ -14,6 +14,7 @@ from ostraca.catalog.replica_records import PeerMark, ReplicaCheckpoint
 from ostraca.model.mutations import ARRIVAL, Mutation, RowWrite
 from ostraca.replication.replica import backlog_start
 from ostraca.replication.seeding import seed_name
+from ostraca.replication.site_admin import SiteAdmin
 from ostraca.runtime.context import BLOCKING
 from tests.support.clusters import InnerCluster
 from tests.support.sites import cells
@@ -61,6 +62,61 @@ def test_a_table_with_other_data_is_not_overwritten_but_an_empty_one_is(new_site
     b.db.create_table("t", "g")
     a.share("t", b)
     assert list(in_step(a.db, b.db)) == [b"ours"]
+
+
+def test_a_client_of_both_sites_passes_over_one_that_has_come_back_empty(pair):
+    a, b = pair
+    sites = [a.address, b.address]
+    b.db.create_table("own", "f")
+    with ostraca.connect(sites=sites) as reader, ostraca.connect(sites=sites) as writer:
+        read, written = reader.table("t"), writer.table("t")
+        assert read.get("first", "f:q") == written.get("first", "f:q") == b"1"
+        a.stop()
+        shutil.rmtree(a.path)
+        a.start()
+        eventually(lambda: a.db.tables() == [])
+        assert read.get("first", "f:q") == b"1"
+        with written.batch() as batch:
+            batch.put("second", {"f:q": "2"})
+            batch.put("third", {"f:q": "3"})
+    with ostraca.connect(sites=sites) as db:
+        for name in ("own", "absent"):
+            with pytest.raises(ostraca.NotFound):
+                db.table(name).get("first")
+        assert db.tables() == []  # It is still with the first site.
+        assert list(cells(db.table("t"))) == [b"first", b"second", b"third"]
+
+
+def test_a_transaction_with_the_primary_dead_is_told_how_to_move_the_role(pair):
+    a, b = pair
+    a.stop()
+    told = pytest.raises(ostraca.Unavailable, match=r"replication promote.*cannot connect")
+    with ostraca.connect(sites=[a.address, b.address], patience=0.1) as db, told:
+        db.table("t").increment("n", "f:n")
+
+
+def test_a_site_that_was_taken_out_while_away_is_told_how_to_leave(pair):
+    a, b = pair
+    b.stop()
+    a.db.replication.end("t", site="b")
+    b.start()
+    b.error_about("t", "a", "the other site no longer replicates 't'")
+    b.db.replication.end("t", force=True)
+    assert b.db.replication.statuses() == []
+
+
+def test_ending_succeeds_if_the_site_hears_of_it_from_its_peer_first(pair, monkeypatch):
+    a, b = pair
+    clear = SiteAdmin.clear_if_over
+
+    def once_the_other_has_heard(admin, name):
+        if admin._host is b.host:
+            eventually(lambda: a.db.replication.statuses() == [])
+        return clear(admin, name)
+
+    monkeypatch.setattr(SiteAdmin, "clear_if_over", once_the_other_has_heard)
+    a.db.replication.end("t", force=True)
+    assert a.db.replication.statuses() == b.db.replication.statuses() == []
 
 
 def test_only_the_primary_takes_transactions_and_schema_changes_until_the_role_moves(pair):

@@ -12,7 +12,7 @@ from ostraca.cli.parameters import Argument, Group, Option
 from ostraca.cli.printing import print_json, print_table, show_size
 from ostraca.cli.target import Target, with_target
 from ostraca.cli.terminal import progress
-from ostraca.model.errors import Unavailable
+from ostraca.model.errors import Unauthenticated, Unavailable
 
 if TYPE_CHECKING:
     from ostraca.api.replication import ReplicationAdmin
@@ -67,6 +67,10 @@ def replicate(
     token_file, ca = other_token_file or target.token_file, other_tls_ca or target.tls_ca
     there = replace(target, data=None, server=other, token_file=token_file, tls_ca=ca)
     with target.open() as db, there.open() as peer:
+        try:
+            peer.replication.statuses()
+        except Unauthenticated as error:
+            raise Unauthenticated(f"{other}: {error}. Give its own in --with-token-file") from error
         db.replication.add(
             table,
             peer,

@@ -19,6 +19,7 @@ from ostraca.model.errors import (
     NotPrimary,
     Overloaded,
     StorageFailed,
+    TableNotFound,
     Unavailable,
 )
 from ostraca.rpc.channel import background_loop
@@ -63,9 +64,10 @@ class Connection:
         self.closed = False
         self.spans_sites = False  # Then what one site refuses for its role is tried at the others.
 
-    def call(self, rpc: Rpc[Q, A], request: Q) -> A:
+    def call(self, rpc: Rpc[Q, A], request: Q, replicated: bool = False) -> A:
+        """A call about a `replicated` table passes over sites that lack it, as a new one does."""
         message = _encode(request)
-        attempts = _Attempts()
+        attempts = _Attempts(replicated)
         while True:
             link = self._current
             try:
@@ -74,7 +76,9 @@ class Connection:
                 error = self._explain(link, rpc, failure)
             time.sleep(self._pause_after(error, link, attempts))
 
-    def submit(self, rpc: Rpc[Q, A], request: Q, convert: Callable[[A], T]) -> Future[T]:
+    def submit(
+        self, rpc: Rpc[Q, A], request: Q, convert: Callable[[A], T], replicated: bool = False
+    ) -> Future[T]:
         """Like `call`, without waiting. `convert` and the future's callbacks run on a loop.
 
         That is the caller's own if it has one, and then no other thread is woken.
@@ -84,7 +88,7 @@ class Connection:
         except InvalidArgument as error:
             return failed(error)
         loop = current_loop()
-        call = _Submitted(self, rpc, message, convert, loop or background_loop())
+        call = _Submitted(self, rpc, message, convert, loop or background_loop(), replicated)
         if loop is None:
             background_loop().call_soon_threadsafe(call.attempt)
         else:
@@ -123,7 +127,7 @@ class Connection:
 
     def _pause_after(self, error: Error, link: Link, attempts: "_Attempts") -> float:
         """How long to wait before the next attempt. Raises `error` if there is to be none."""
-        elsewhere = self.spans_sites and isinstance(error, NotPrimary)
+        elsewhere = self.spans_sites and attempts.is_for_another_site(error, link)
         if not (isinstance(error, Unavailable) or elsewhere) or isinstance(error, StorageFailed):
             raise error
         attempts.failed += 1
@@ -137,14 +141,28 @@ class Connection:
             if attempts.failed % len(links):
                 return 0.0
         if waited + pause > self.patience:
+            if attempts.refusal and isinstance(error, Unreachable):
+                raise Unreachable(f"{attempts.refusal}. But {error}")
             raise error
         return pause * random.uniform(1, 1.5)
 
 
 class _Attempts:
-    def __init__(self) -> None:
+    def __init__(self, replicated: bool) -> None:
         self.started = time.monotonic()
         self.failed = 0
+        self.refusal = ""  # By a site that is not the primary.
+        self._replicated = replicated
+        self._lacking: Link | None = None  # The first that lacked the table.
+
+    def is_for_another_site(self, error: Error, link: Link) -> bool:
+        if isinstance(error, NotPrimary):
+            self.refusal = str(error)
+            return True
+        if self._replicated and isinstance(error, TableNotFound) and link is not self._lacking:
+            self._lacking = self._lacking or link
+            return True
+        return False
 
 
 @final
@@ -158,8 +176,9 @@ class _Submitted(_Attempts):
         message: bytes,
         convert: Callable[[Any], Any],
         loop: EventLoop,
+        replicated: bool,
     ) -> None:
-        super().__init__()
+        super().__init__(replicated)
         self._connection = connection
         self._rpc = rpc
         self._message = message

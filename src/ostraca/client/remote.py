@@ -13,6 +13,7 @@ from ostraca.client.placement import RemotePlacement
 from ostraca.client.remote_data import KnownTables, RemoteData
 from ostraca.client.status import Unimplemented
 from ostraca.client.streams import RemoteStreams
+from ostraca.model.errors import TableNotFound
 from ostraca.model.key_orders import KEY_ORDERS
 from ostraca.model.ranges import KeyRange
 from ostraca.model.schema import Schema
@@ -54,7 +55,18 @@ class RemoteAdmin:
         self.connection.call(rpcs.DROP_RANGE, (self.known.ref(table), bounds))
 
     def describe(self, name: str) -> TableEntry:
-        return self.known.remember(self.connection.call(rpcs.DESCRIBE, name))
+        connection = self.connection
+        try:
+            table = connection.call(rpcs.DESCRIBE, name)
+        except TableNotFound:
+            if not connection.spans_sites:
+                raise
+            lacking = connection.address
+            table = connection.call(rpcs.DESCRIBE, name, replicated=True)
+            if table.replication is None:  # Then it is another table, of the same name.
+                connection.switch_to(lacking)
+                raise
+        return self.known.remember(table)
 
     def tables(self, prefix: str = "") -> list[TableEntry]:
         return self.connection.call(rpcs.TABLES, prefix)

@@ -63,40 +63,41 @@ class RemoteData:
     def read(self, request: ReadRequest, context: Context) -> Future[Page]:
         ref = self._tables.ref(request.table)
         message = read_message(ref, self._profile or context.profile, request)
-        return self._send(READ, ref, message, to_page, context.may_wait)
+        return self._send(READ, request.table, message, to_page, context.may_wait)
 
     def write(self, request: WriteRequest, context: Context) -> Future[Written]:
         ref = self._tables.ref(request.table)
         message = write_message(ref, self._profile or context.profile, request.rows)
         wait = self._eager and context.may_wait and len(request.rows) == 1
-        return self._send(WRITE, ref, message, to_written, wait)
+        return self._send(WRITE, request.table, message, to_written, wait)
 
     def _send(
         self,
         rpc: Rpc[Any, Any],
-        ref: TableRef,
+        table: TableEntry,
         message: object,
         convert: Callable[[Any], T],
         wait: bool,
     ) -> Future[T]:
+        replicated = table.replication is not None
         if wait:
             future: Future[T] = Future()
             try:
-                future.set_result(convert(self._connection.call(rpc, message)))
+                future.set_result(convert(self._connection.call(rpc, message, replicated)))
             except Exception as error:
                 future.set_exception(error)
         else:
-            future = self._connection.submit(rpc, message, convert)
-        future.add_follower(_DeletionWatch(self._tables, ref))
+            future = self._connection.submit(rpc, message, convert, replicated)
+        future.add_follower(_DeletionWatch(self._tables, table.name))
         return future
 
 
 @final
 class _DeletionWatch(Follower):
-    def __init__(self, tables: KnownTables, ref: TableRef) -> None:
+    def __init__(self, tables: KnownTables, name: str) -> None:
         self._tables = tables
-        self._ref = ref
+        self._name = name
 
     def follow(self, done: Future[Any]) -> None:
         if isinstance(done.exception(), TableNotFound):
-            self._tables.mark_stale(self._ref.name)
+            self._tables.mark_stale(self._name)

@@ -53,7 +53,12 @@ class LocalSite:
 
     def table_for(self, sender: Sender) -> TableEntry:
         table = self.host.admin.describe(sender.table)
-        if replication_of(table).group != sender.group:
+        if table.replication is None:  # The sender shows this, so "this site" would mislead.
+            raise FailedPrecondition(
+                f"the other site no longer replicates {table.short_name!r}. If it should not, "
+                "run `ostraca replication end --force`"
+            )
+        if table.replication.group != sender.group:
             raise FailedPrecondition(f"table {table.short_name!r} is replicated with other sites")
         return table
 

@@ -157,7 +157,7 @@ class SiteAdmin:
             self._catch_up(table, former)
         except Unavailable as error:
             raise FailedPrecondition(
-                f"the primary cannot hand its role over: {error}. See `ostraca replication`, "
+                f"the primary cannot hand its role over ({error}). See `ostraca replication`, "
                 "and only if it is dead, add --force"
             ) from error
 
@@ -214,9 +214,17 @@ class SiteAdmin:
         self.end_site(sender_of(table), leaving.name)
 
     def end_site(self, sender: Sender, name: str) -> None:
-        table = self._local.table_for(sender)
-        self._local.update(table.name, lambda r: r.merged(replace(r.named(name), standing="ended")))
-        self.clear_if_over(table.name)
+        """The news also comes with a peer's changes, so the replication may be over already."""
+
+        def ended(table: TableEntry) -> TableEntry:
+            own = table.replication
+            if own is None or own.group != sender.group:
+                return table
+            left = replace(own.named(name), standing="ended")
+            return replace(table, replication=own.merged(left))
+
+        self._local.change_table(sender.table, ended)
+        self.clear_if_over(sender.table)
 
     def clear_if_over(self, name: str) -> bool:
         """Remove what is left of a replication that has ended. Says whether there is none now."""
