@@ -21,7 +21,7 @@ from bench.process import HOST, Failure, cpu_seconds
 from ostraca.catalog.catalog import encode, key_of
 from ostraca.catalog.etcd_client import EtcdClient, EtcdSettings
 from ostraca.catalog.etcd_lease import Lease
-from ostraca.catalog.records import FORMAT_LEVEL
+from ostraca.catalog.records import FORMAT_LEVEL, ClockEntry
 from ostraca.client.connection import Connection
 from ostraca.cluster.records import MemberLevel
 from ostraca.cluster.rpcs import STATUS
@@ -72,9 +72,9 @@ def run(plan: Plan) -> Iterator[Reading]:
 def _fill(etcd: str, tablets: int, address: str) -> int:
     members, tables = made_up.members(tablets, address), made_up.tables(tablets)
     levels = [MemberLevel(member.name, FORMAT_LEVEL) for member in members]
-    records = {
-        key_of(r): encode(r) for r in chain(members, levels, tables, made_up.entries(tablets, 4))
-    }
+    clock = ClockEntry(RealWorld().micros())  # A cluster's first write stores one.
+    made = chain([clock], members, levels, tables, made_up.entries(tablets, 4))
+    records = {key_of(record): encode(record) for record in made}
     with closing(EtcdClient(EtcdSettings(etcd))) as client:
         lease = Lease(client, RealWorld(), seconds=60)
         lease.keys.commit_in_batches(records)
