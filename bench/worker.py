@@ -40,14 +40,15 @@ class Worker:
         self._rows = rows
         self._random = random.Random(1)
         self._calls: list[float] = []
-        self._busy = 0.0
+        self._busy = 0.0  # CPU time in those calls.
+        self._elapsed = 0.0  # Their sum. Adding them up each round would empty the CPU's caches.
 
     def run(self, step: str, seconds: float) -> Work:
-        self._calls, self._busy = [], 0.0
+        self._calls, self._busy, self._elapsed = [], 0.0, 0.0
         started, count = time.thread_time(), 0
         for done in getattr(self, step)():
             count += done
-            if sum(self._calls) > seconds:
+            if self._elapsed > seconds:
                 break
         return Work(timing(count, self._calls), time.thread_time() - started - self._busy)
 
@@ -127,12 +128,14 @@ class Worker:
         return len(rows)
 
     def _time(self, call: Callable[[T], R], arguments: list[T]) -> list[R]:
+        first = len(self._calls)
         results, clock, started = [], time.perf_counter, time.thread_time()
         for argument in arguments:
             began = clock()
             results.append(call(argument))
             self._calls.append(clock() - began)
         self._busy += time.thread_time() - started
+        self._elapsed += sum(self._calls[first:])
         return results
 
 
