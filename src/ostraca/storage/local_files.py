@@ -1,6 +1,7 @@
 """SSTables in a local folder."""
 
 import errno
+import resource
 import threading
 import weakref
 from contextlib import suppress
@@ -9,7 +10,7 @@ from pathlib import Path
 from ostraca.model.errors import DataDamaged, StorageFailed
 from ostraca.storage.disk import Disk, refused
 
-_MOST_OPEN = 128
+_OPEN_AT_LEAST = 128
 
 
 class _Handle:
@@ -44,7 +45,10 @@ class _NewFile:
 
 
 class LocalFiles:
+    """It keeps open an eighth of the files that the process may have: connections need the most."""
+
     def __init__(self, disk: Disk, folder: Path) -> None:
+        self._most_open = max(resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 8, _OPEN_AT_LEAST)
         self._disk = disk
         self._folder = folder
         self._open: dict[str, _Handle] = {}
@@ -92,7 +96,7 @@ class LocalFiles:
             self.close()  # Reads can go on with the descriptors that they had.
             number = self._disk.open(self._folder / name)
         with self._lock:
-            if len(self._open) >= _MOST_OPEN:
+            if len(self._open) >= self._most_open:
                 del self._open[next(iter(self._open))]
             handle = self._open[name] = _Handle(self._disk, number)
         return handle
