@@ -3,13 +3,19 @@
 
 Readers find an entry in a list that its parent has, and set `used`; a hit takes no lock. Eviction
 is by the CLOCK rule, which spares an entry that was used since the hand last passed it.
+
+A full cache takes in a block of data only at its second miss. Most blocks of a long scan, or of
+random reads of a large table, are read once, and would push out those that are read often.
 """
 
 from collections import deque
-from typing import final
+from typing import Final, final
 
+from librt.strings import BytesWriter
 from librt.threading import Lock
-from mypy_extensions import i64
+from mypy_extensions import i64, u8
+
+_BYTES_PER_BIT: Final = 256  # So with blocks of 8 KiB, at most one bit in 16 is set.
 
 
 class Cached:
@@ -35,6 +41,36 @@ class Share:
 
 
 @final
+class _Doorkeeper:
+    """As in TinyLFU: a bitmap of recent misses, which starts afresh after twice `capacity` bytes.
+
+    It may take a first miss for a second. So may a race, which does no other harm.
+    """
+
+    def __init__(self, capacity: i64) -> None:
+        self._window = 2 * capacity
+        self._bits = int(capacity // _BYTES_PER_BIT | 7)  # Odd, to spread regular offsets.
+        self._left = self._window
+        self._seen = self._empty()
+
+    def has_seen(self, identity: int, size: i64) -> bool:
+        """From now on, it has."""
+        seen, bit = self._seen, i64(identity % self._bits)
+        if i64(seen[bit >> 3]) & 1 << (bit & 7):
+            return True
+        seen[bit >> 3] = seen[bit >> 3] | u8(1 << (bit & 7))
+        self._left -= size
+        if self._left < 0:
+            self._left, self._seen = self._window, self._empty()
+        return False
+
+    def _empty(self) -> BytesWriter:
+        bitmap = BytesWriter()
+        bitmap.write(bytes(self._bits // 8 + 1))
+        return bitmap
+
+
+@final
 class BlockCache:
     def __init__(self, capacity: i64) -> None:
         self.capacity = capacity
@@ -44,7 +80,18 @@ class BlockCache:
         self._reserved: i64 = 0  # In all shares, which together get at most three quarters.
         self._yielding: dict[Share, None] = {}  # Those that yield first, and hold something.
         self._ring: deque[Cached] = deque()
+        self._doorkeeper = _Doorkeeper(capacity)
         self._lock = Lock()
+
+    def offer(
+        self, home: list[Cached | None], slot: i64, entry: Cached, share: Share, identity: int
+    ) -> None:
+        """As `add`, for data. `identity` is a number that its other misses have too."""
+        has_room = share.limit > 0 or self.size + entry.size <= self.capacity
+        if has_room or self._doorkeeper.has_seen(identity, entry.size):
+            self.add(home, slot, entry, share)
+        else:
+            self.misses += 1
 
     def add(self, home: list[Cached | None], slot: i64, entry: Cached, share: Share) -> None:
         """Put `entry` in `home`, until it is evicted."""

@@ -155,7 +155,8 @@ class SSTable:
             section = IndexBlock(content, root.floor_of(at))
         except DataDamaged as error:
             raise self.damaged(root.floor_of(at), root.key(at), error) from error
-        self._keep(root.children, at, section, options)
+        if options.fill_cache:
+            self._cache.add(root.children, at, section, self._share)
         return section
 
     def rows(self, section: IndexBlock, at: i64, options: ReadOptions) -> RowBlock:
@@ -163,13 +164,12 @@ class SSTable:
         if isinstance(found, RowBlock):
             self._cache.hits += 1
             return found
+        offset = section.offset(at)
         try:
-            block = RowBlock(
-                self._read(self._file, section.offset(at), section.length(at), options)
-            )
+            block = RowBlock(self._read(self._file, offset, section.length(at), options))
         except DataDamaged as error:
             raise self.damaged(section.floor_of(at), section.key(at), error) from error
-        self._keep(section.children, at, block, options)
+        self._offer(section.children, at, block, self._file.salt ^ offset, options)
         return block
 
     def packed(self, block: RowBlock, at: i64, options: ReadOptions) -> PackedRow:
@@ -201,7 +201,7 @@ class SSTable:
             raise DataDamaged(
                 f"blob file {file.name} is damaged {where}: {error}. Run `ostraca check`"
             ) from error
-        self._keep(pin.values, pointer.number, _Piece(value), options)
+        self._offer(pin.values, pointer.number, _Piece(value), file.salt ^ pointer.offset, options)
         return value
 
     def piece(self, block: RowBlock, at: i64, options: ReadOptions) -> bytes:
@@ -219,7 +219,7 @@ class SSTable:
         except DataDamaged as error:
             key = block.key(block.count - 1)
             raise self.damaged(key, key, error) from error
-        self._keep(block.pieces, at, piece, options)
+        self._offer(block.pieces, at, piece, self._file.salt ^ offsets[at], options)
         return piece.packed
 
     def bytes_before(self, key: bytes) -> int:
@@ -247,11 +247,11 @@ class SSTable:
             found.used = True
         return found
 
-    def _keep(
-        self, home: list[Cached | None], at: i64, entry: Cached, options: ReadOptions
+    def _offer(
+        self, home: list[Cached | None], at: i64, entry: Cached, identity: int, options: ReadOptions
     ) -> None:
         if options.fill_cache:
-            self._cache.add(home, at, entry, self._share)
+            self._cache.offer(home, at, entry, self._share, identity)
 
     def _read(self, file: StoredFile, offset: int, length: int, options: ReadOptions) -> bytes:
         if not 0 <= offset <= file.size or not 0 <= length <= file.size - offset:
