@@ -105,7 +105,8 @@ class RowWrite:
 
     def size(self) -> i64:
         """Roughly the bytes that it takes, in memory or in a message."""
-        return len(self.key) + _size_of(self.mutations) + _size_of(self.otherwise or [])
+        size = len(self.key) + _size_of(self.mutations)
+        return size if self.otherwise is None else size + _size_of(self.otherwise)
 
 
 def _size_of(mutations: list[Mutation]) -> i64:

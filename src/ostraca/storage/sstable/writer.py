@@ -125,7 +125,7 @@ class SSTableWriter(PackedRowWriter):
         self._blob_bytes = 0  # That the rows placed so far point to.
         self._blob_bytes_indexed = 0
         self._plain_blocks: i64 = 0  # To write before compression is tried again.
-        self._failed_trials: i64 = 0
+        self._backoff: i64 = 0  # How many the next trial adds, if it fails.
         self._file = file
         self._origin = origin
         self._salt = salt
@@ -263,10 +263,10 @@ class SSTableWriter(PackedRowWriter):
             return self._emit(content, has_rows, False)
         offset = self._emit(content, has_rows)
         if self._offset - offset < len(content):
-            self._failed_trials = 0
+            self._backoff = 0
         else:
-            self._plain_blocks = min(self._failed_trials, _MOST_PLAIN_BLOCKS)
-            self._failed_trials += 1
+            self._plain_blocks = self._backoff
+            self._backoff = min(2 * self._backoff + 1, _MOST_PLAIN_BLOCKS)
         return offset
 
     def _emit(self, content: bytes, has_rows: bool = False, compress: bool = True) -> int:
