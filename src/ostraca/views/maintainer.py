@@ -68,6 +68,13 @@ class Maintainer:
             return True
         return now.schema == then.schema and now.dependents.get(name) == then.dependents[name]
 
+    def is_deposed(self) -> bool:
+        """Whether a later term is known to have begun."""
+        known = self._host.admin.cached_table(self._view.name)
+        return bool(
+            known and known.version > self._view.version and known.writer != self._view.writer
+        )
+
     def step(self) -> bool:
         """Returns whether there may be more to do at once."""
         page = self._next_changes()

@@ -94,7 +94,7 @@ class _ViewThread:
             if not (busy := maintainer.step()):
                 maintainer.wait().add_done_callback(lambda _: self.task.wake())
         except Error:
-            if not self._is_wanted():
+            if not self._is_wanted() or (maintainer is not None and maintainer.is_deposed()):
                 return False
             raise
         self._maintainer = maintainer
