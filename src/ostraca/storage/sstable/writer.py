@@ -137,6 +137,7 @@ class SSTableWriter(PackedRowWriter):
         self._root = BlockBuilder()
         self._hashes = BytesWriter()  # Of the section's keys.
         self._stats = _CellStats()
+        self._uncounted: list[bytes] = []  # The block's rows.
         self._first_key = b""
         # Of the row's pieces so far.
         self._lasts: list[Position] = []
@@ -169,8 +170,8 @@ class SSTableWriter(PackedRowWriter):
         if self.settled > 0:
             packed = without_notes(packed, self.settled)
         if packed:
-            self._stats.count(packed, False)
             self._place(key, packed)
+            self._uncounted.append(packed)
 
     def add_opaque(self, key: bytes, value: bytes) -> None:
         """For a file whose values are not packed rows."""
@@ -239,6 +240,9 @@ class SSTableWriter(PackedRowWriter):
     def _end_block(self, tail: bytes = b"") -> None:
         if self._block.count:
             offset = self._emit_cells(self._block.take(tail), True)
+            for packed in self._uncounted:  # Only now: copying has put them in the CPU's cache.
+                self._stats.count(packed, False)
+            self._uncounted.clear()
             self._blob_bytes_indexed = self._blob_bytes
             self._section.add(self._block.last_key, self._place_since(offset))
             full = self._section.size() >= _SECTION_BYTES and self._section.count >= _SECTION_BLOCKS
