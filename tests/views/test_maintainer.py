@@ -112,7 +112,10 @@ def test_late_writes_of_a_deposed_maintainer_are_refused(place, fenced):
     views.catch_up(old)
     folder.data = data
     place.table.put("k", {"f:n": "2"})
-    views.catch_up(views.maintainer(folder, "by_n"))
+    assert not old.is_deposed()
+    views.catch_up(new := views.maintainer(folder, "by_n"))
+    assert old.is_deposed()
+    assert not new.is_deposed()
     for request in late.requests:
         for row in [] if fenced else request.rows:
             row.token = folder.table(request.table.name).writer.to_bytes(8)
