@@ -24,3 +24,17 @@ class Page:
         self.bytes_seen: i64 = 0
         self.cells_dropped: i64 = 0  # Cells that were read, and then filtered out.
         self.charged: i64 = 0  # To the context of its read, which may give that back.
+
+    def followed_by(self, later: "Page") -> "Page":
+        """Take in the page that comes next."""
+        if later.families is not self.families:
+            self.families = self.families | later.families
+        self.keys += later.keys
+        self.rows += later.rows
+        self.reached = later.reached
+        self.last_seen = later.last_seen or self.last_seen
+        self.rows_seen += later.rows_seen
+        self.bytes_seen += later.bytes_seen
+        self.cells_dropped += later.cells_dropped
+        self.charged += later.charged
+        return self

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from mypy_extensions import i64
 
 from ostraca.backend.data import NO_LIMIT, ReadRequest
-from ostraca.backend.pager import Pager
+from ostraca.backend.pager import FIRST_BUDGET, Pager
 from ostraca.catalog.tables import TableEntry
 from ostraca.frontends.bigtable.messages.chunks import ChunkWriter
 from ostraca.frontends.bigtable.messages.requests import ReadRowsRequest
@@ -24,6 +24,7 @@ from ostraca.runtime.future import Future, after
 from ostraca.service.calls import Call, Reply, StreamStep
 
 _PAGE_BYTES: Final = 512 * 1024  # About a millisecond of work.
+_JOINING_SECONDS: Final = 0.001
 _LARGE_BYTES: Final = 4 << 20
 _BYTEWISE: Final = KEY_ORDERS["bytewise"]
 _Response: Final = ReadRowsResponse.pb()
@@ -46,7 +47,7 @@ def read_rows(call: Call, table: TableEntry) -> Reply:
     limit, data = int(request.limit) or NO_LIMIT, call.backend.data
     pager = Pager(data, table, ranges, request.filter, request.reverse, limit, _PAGE_BYTES)
     stream = _RowStream(call, pager, order, request.stats)
-    first = next(stream, None)
+    first = stream.scattered() if len(ranges) > 1 and not pager.done() else next(stream, None)
     return first.then(stream.after) if isinstance(first, Future) else stream.after(first)
 
 
@@ -126,6 +127,18 @@ class _RowStream:
             stats, self._stats = self._stats, None
             return stats.response()
         raise StopIteration
+
+    def scattered(self) -> StreamStep:
+        """The first step, for keys that may lie in many tablets. It joins their small pages, since
+        handing each to another thread would cost more than reading it."""
+        until = time.monotonic() + _JOINING_SECONDS
+        fetched = self._pager.fetch(self._call)
+        while fetched.done() and not self._pager.done() and time.monotonic() < until:
+            page = fetched.result()
+            if page.charged or page.bytes_seen >= FIRST_BUDGET:
+                break
+            fetched = self._pager.fetch(self._call).then(page.followed_by)
+        return after(fetched, self._begin_page)
 
     def after(self, first: bytes | None) -> Reply:
         """The whole reply, once its first step has been taken."""

@@ -48,6 +48,20 @@ def test_a_row_set_is_the_union_of_its_keys_and_ranges(new_table):
         assert b"".join(api.keys(rows=rows, reversed=True, rows_limit=2)) == expected[::-1][:2]
 
 
+@pytest.mark.parametrize("size", [1, 50_000, MIB])
+@pytest.mark.parametrize("reverse", [False, True])
+def test_keys_in_many_tablets_are_each_read_once(new_table, size, reverse):
+    api = new_table(splits=list("bcdefg"))
+    fill(api, "acdgh", bytes(size))
+    wanted = {"rows": ranges(keys=[bytes([key]) for key in b"abcdefgh"]), "reversed": reverse}
+    expected = b"hgdca" if reverse else b"acdgh"
+    assert b"".join(api.keys(**wanted)) == expected
+    assert b"".join(api.keys(**wanted, rows_limit=3)) == expected[:3]
+    *_, last = api.call("ReadRows", request_stats_view="REQUEST_STATS_FULL", **wanted)
+    counts = last.request_stats.full_read_stats_view.read_iteration_stats
+    assert (counts.rows_seen_count, counts.rows_returned_count) == (5, 5)
+
+
 def test_bad_reads_are_refused(api):
     for bounds in ("[k,k)", "(k,k]", "(k,k)", "[k\0,k]", "[z,a]"):
         with refused(IA, "start_key must be less than end_key"):
