@@ -32,19 +32,9 @@ def extend_page(router: Router, request: ReadRequest, context: Context, page: Pa
         ]
         reads = [router.threads.submit(router.read, each, context) for each in requests]
         for part, read in zip(parts, reads, strict=True):
-            _append(page, more := read.result().result())
+            page.followed_by(more := read.result().result())
             page.reached = part[-1][1] if more.reached is None else more.reached
             if more.reached is not None:
                 return
     except Error:
         return  # The next page starts there, and meets the error itself if that lasts.
-
-
-def _append(page: Page, more: Page) -> None:
-    page.families = page.families | more.families
-    page.keys += more.keys
-    page.rows += more.rows
-    page.last_seen = more.last_seen or page.last_seen
-    page.rows_seen += more.rows_seen
-    page.bytes_seen += more.bytes_seen
-    page.cells_dropped += more.cells_dropped
